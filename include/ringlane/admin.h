@@ -1,0 +1,135 @@
+/*
+ * Inspecting, checking and removing queues and stores.
+ *
+ * Before a call fills a struct, set its struct_size to its size. Figures are
+ * exact while the store is quiet, after crashes too, and close while it is busy.
+ */
+#ifndef RINGLANE_ADMIN_H
+#define RINGLANE_ADMIN_H
+
+#include <ringlane/ringlane.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct rlq_queue_stats {
+    uint32_t struct_size;
+    uint32_t flags; /**< RLQ_QUEUE_MEMORY and RLQ_QUEUE_DROP_OLDEST */
+    char name[RLQ_MAX_NAME_BYTES + 1];
+
+    /* Now. */
+    uint64_t ready;
+    uint64_t taken;
+    uint64_t body_bytes;   /**< Of ready and taken messages. */
+    uint64_t memory_bytes; /**< What they and open drafts count against the share. */
+    uint32_t handles;
+    uint32_t waiting_consumers;
+    uint32_t waiting_producers;
+
+    /* Settings; a limit of 0 is none. */
+    uint32_t alignment;
+    uint64_t max_messages;
+    uint64_t max_bytes;
+    uint64_t max_memory_bytes; /**< The share in force, default or not. */
+
+    /* Since the queue was created. */
+    uint64_t total_put;
+    uint64_t total_acked;
+    uint64_t total_redelivered; /**< Made ready again, by a release or a death. */
+    uint64_t total_dropped;     /**< Discarded by RLQ_QUEUE_DROP_OLDEST. */
+} rlq_queue_stats;
+
+/** Returns 0, or -ENOENT if there is no such queue. */
+RLQ_API int rlq_stat(rlq_store *store, const char *name, rlq_queue_stats *out);
+
+/** Call `visit` for each queue, in no set order. A non-zero result ends the list and is returned.
+ */
+RLQ_API int rlq_list(rlq_store *store, int (*visit)(const rlq_queue_stats *stats, void *context),
+                     void *context);
+
+/**
+ * Remove a queue and its messages. Waiters wake with -EIDRM. Messages that are
+ * held stay readable, and can be settled, until their handles close.
+ *
+ * Returns 0, or -ENOENT if there is no such queue.
+ */
+RLQ_API int rlq_drop(rlq_store *store, const char *name);
+
+#define RLQ_MAX_NUMA_NODES 64
+
+/** Its strings are valid until rlq_close(). */
+typedef struct rlq_store_info {
+    uint32_t struct_size;
+    uint32_t layout_version;
+    const char *path;
+    const char *memory_file;
+    uint64_t budget_bytes;
+    uint64_t backed_bytes;   /**< Taken from the system; kept for reuse once free. */
+    uint64_t used_bytes;     /**< Blocks in use: rings, bodies and drafts. */
+    uint64_t max_body_bytes; /**< The largest body that the budget could hold. */
+    uint32_t clients;        /**< Including the caller. */
+    uint32_t queues;
+    uint32_t owner;
+    int32_t group;        /**< -1 if the store is its owner's alone. */
+    uint32_t numa_policy; /**< enum rlq_numa_policy */
+    uint32_t reserved;
+    uint64_t numa_node_mask; /**< The nodes that the policy names. */
+    /** Where the memory is, from a sample of pages. All 0 if the kernel will not say. */
+    uint64_t numa_node_bytes[RLQ_MAX_NUMA_NODES];
+} rlq_store_info;
+
+RLQ_API int rlq_info(rlq_store *store, rlq_store_info *out);
+
+/**
+ * Raise the budget, for every client and for good.
+ *
+ * Returns 0, or -EINVAL if that would lower it, or raise it beyond what the live
+ * memory can address: 32 GiB, or twice the budget that it began with.
+ */
+RLQ_API int rlq_set_budget(rlq_store *store, uint64_t budget_bytes);
+
+/**
+ * Verify the store while others use it, calling `report`, if not NULL, with a
+ * sentence for each fault. A queue that nobody has open is also audited: its
+ * counts must match its messages, and all its memory must be accounted for.
+ *
+ * Returns 0, or -EUCLEAN if there was a fault.
+ */
+RLQ_API int rlq_check(rlq_store *store, void (*report)(const char *fault, void *context),
+                      void *context);
+
+/**
+ * Remove the store at `path` (NULL: the default store) and its memory, damaged
+ * or not. Other files in its directory are left, and then so is the directory.
+ *
+ * Returns 0, or:
+ *   -ENOENT  there is no store there
+ *   -EBUSY   a client is attached
+ */
+RLQ_API int rlq_destroy(const char *path);
+
+enum rlq_gc_flags {
+    /** Report what would be removed, and remove nothing. */
+    RLQ_GC_DRY_RUN = 1 << 0,
+};
+
+typedef struct rlq_orphan {
+    const char *memory_file;
+    const char *store_path; /**< Where its store was when last opened. */
+    uint64_t backed_bytes;
+} rlq_orphan;
+
+/**
+ * Remove the memory files in `memory_dir` (NULL: /dev/shm) that no client has
+ * open and whose store is gone, calling `report`, if not NULL, for each. A store
+ * that was moved looks gone until it has been opened at its new path.
+ */
+RLQ_API int rlq_gc(const char *memory_dir, uint32_t flags,
+                   void (*report)(const rlq_orphan *orphan, void *context), void *context);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
