@@ -1,0 +1,59 @@
+/*
+ * One timed run of one peer, with one setting, on one workload.
+ *
+ * Fill in the first group of fields, then call run_start(), run_measure() if that succeeded,
+ * and run_end() in any case.
+ */
+#ifndef BENCH_RUN_H
+#define BENCH_RUN_H
+
+#include "board.h"
+#include "peer.h"
+
+#include <limits.h>
+
+enum metric {
+    METRIC_RATE, /* Messages received per second. */
+    METRIC_P50,  /* Nanoseconds. */
+    METRIC_P99,
+    METRIC_P999,
+    METRIC_CPU, /* The consumer's, all threads, as a percentage of one core. */
+    METRIC_MESSAGES,
+    METRIC_COUNT,
+};
+
+struct run {
+    const struct peer *peer;
+    struct setting setting;
+    struct workload workload;
+    int64_t duration_ns;
+    uint64_t min_messages;  /* A slow peer gets a few more durations to reach this. */
+    const char *parent_dir; /* Where to make `dir`; NULL if the peer needs none. */
+
+    char dir[PATH_MAX / 2]; /* For the adapter's files. Removed, with them, by run_end(). */
+    void *channels;         /* The adapter's own. Workers inherit it. */
+
+    struct board *board;
+    pid_t workers[MAX_PRODUCERS + MAX_CONSUMERS];
+    unsigned worker_count;
+    char error[ERROR_BYTES];
+};
+
+/* Make the channels and the workers, which then sleep. Returns 0, or -1 with run->error set. */
+int run_start(struct run *run);
+
+/*
+ * Warm up, measure, drain, check that what was sent is what arrived, and end the workers.
+ *
+ * Returns 0, or with run->error set:
+ *   -ETIMEDOUT  the peer all but stopped, and the watchdog ended the run
+ *   -1          anything else
+ */
+int run_measure(struct run *run, double out[METRIC_COUNT]);
+
+void run_end(struct run *run);
+
+/* Set run->error, unless an earlier cause is there. Returns -1. */
+int run_fail(struct run *run, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+#endif

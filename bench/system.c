@@ -1,0 +1,99 @@
+/* Thin wrappers around system calls; system.h has their contracts. */
+#include "system.h"
+
+#include <limits.h>
+#include <linux/futex.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static volatile sig_atomic_t caught_signal;
+
+static struct timespec to_timespec(int64_t time_ns)
+{
+    return (struct timespec){.tv_sec = time_ns / SECOND_NS, .tv_nsec = time_ns % SECOND_NS};
+}
+
+void futex_wait(uint32_t *word, uint32_t expected, int64_t deadline_ns)
+{
+    struct timespec deadline = to_timespec(deadline_ns);
+    syscall(SYS_futex, word, FUTEX_WAIT_BITSET, expected,
+            deadline_ns == NEVER_NS ? NULL : &deadline, NULL, FUTEX_BITSET_MATCH_ANY);
+}
+
+void futex_wake_all(uint32_t *word)
+{
+    syscall(SYS_futex, word, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+}
+
+void *shared_alloc(size_t size_bytes)
+{
+    void *memory =
+        mmap(NULL, size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    return memory == MAP_FAILED ? NULL : memory;
+}
+
+void shared_free(void *memory, size_t size_bytes)
+{
+    if (memory)
+        munmap(memory, size_bytes);
+}
+
+static void note_signal(int number)
+{
+    caught_signal = number;
+}
+
+static void handle_interruptions(void (*handler)(int))
+{
+    struct sigaction action = {.sa_handler = handler, .sa_flags = SA_RESTART};
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+    sigaction(SIGHUP, &action, NULL);
+}
+
+void catch_interruptions(void)
+{
+    handle_interruptions(note_signal);
+}
+
+int interruption(void)
+{
+    return caught_signal;
+}
+
+void sleep_ns(int64_t duration_ns)
+{
+    struct timespec duration = to_timespec(duration_ns);
+    if (!interruption())
+        nanosleep(&duration, NULL);
+}
+
+pid_t fork_bound(void)
+{
+    pid_t parent = getpid();
+    pid_t child = fork();
+    if (child != 0)
+        return child;
+
+    handle_interruptions(SIG_DFL);
+    /* The parent may have died before the request took effect. */
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent)
+        _exit(1);
+    return 0;
+}
+
+bool child_has_ended(pid_t child)
+{
+    siginfo_t info = {0};
+    return waitid(P_PID, (id_t)child, &info, WEXITED | WNOHANG | WNOWAIT) < 0 || info.si_pid != 0;
+}
+
+void child_kill_and_reap(pid_t child)
+{
+    kill(child, SIGKILL);
+    waitpid(child, NULL, 0);
+}

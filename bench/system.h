@@ -1,0 +1,63 @@
+/* The clock, futexes, memory and child processes, as the harness and the adapters use them. */
+#ifndef BENCH_SYSTEM_H
+#define BENCH_SYSTEM_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+#include <time.h>
+
+/* For code that runs once per message, where a call would be a measurable cost. */
+#define HOT static inline __attribute__((always_inline))
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+#define KIB ((size_t)1 << 10)
+#define MIB ((size_t)1 << 20)
+
+#define MILLISECOND_NS INT64_C(1000000)
+#define SECOND_NS INT64_C(1000000000)
+#define NEVER_NS INT64_MAX
+
+/* Two cache lines, because processors fetch them in pairs. */
+#define APART __attribute__((aligned(128)))
+
+HOT int64_t clock_ns(clockid_t clock)
+{
+    struct timespec now = {0, 0};
+    clock_gettime(clock, &now);
+    return now.tv_sec * SECOND_NS + now.tv_nsec;
+}
+
+HOT int64_t now_ns(void)
+{
+    return clock_ns(CLOCK_MONOTONIC);
+}
+
+/* Sleep while *word is `expected`, at most until deadline_ns. May return early. */
+void futex_wait(uint32_t *word, uint32_t expected, int64_t deadline_ns);
+void futex_wake_all(uint32_t *word);
+
+/* Zeroed memory that later children share. Returns NULL, with errno set, on failure. */
+void *shared_alloc(size_t size_bytes);
+void shared_free(void *memory, size_t size_bytes);
+
+/* From now on SIGINT, SIGTERM and SIGHUP only set interruption(), so that cleanup can run. */
+void catch_interruptions(void);
+
+/* The signal that asked the program to end, or 0. */
+int interruption(void);
+
+/* Returns early on an interruption. */
+void sleep_ns(int64_t duration_ns);
+
+/* As fork(), but the child is killed when this process ends, however it ends. */
+pid_t fork_bound(void);
+
+/* Leaves the child unreaped, so that its pid cannot come to name another process. */
+bool child_has_ended(pid_t child);
+
+void child_kill_and_reap(pid_t child);
+
+#endif

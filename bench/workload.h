@@ -1,0 +1,47 @@
+/* What a run asks of a peer, in terms that no peer is favoured by. */
+#ifndef BENCH_WORKLOAD_H
+#define BENCH_WORKLOAD_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    MAX_PRODUCERS = 64,
+    MAX_CONSUMERS = 64,
+    MAX_BATCH = 4096,
+};
+
+enum pattern {
+    PATTERN_STREAM,     /* Producers send as fast as they can. */
+    PATTERN_ROUND_TRIP, /* One message at a time, answered at once on a second channel. */
+    PATTERN_PACED,      /* One message each millisecond. */
+    PATTERN_IDLE,       /* One message, and then silence. */
+};
+
+struct workload {
+    enum pattern pattern;
+    size_t size_bytes;
+    size_t batch; /* Messages per call, for the peers that have such calls. */
+    unsigned producers;
+    unsigned consumers;
+    bool blocking; /* Waits must be able to sleep. */
+};
+
+enum {
+    CHANNEL_FORWARD,
+    CHANNEL_REPLY,
+    MAX_CHANNELS,
+};
+
+static inline unsigned workload_channels(const struct workload *workload)
+{
+    return workload->pattern == PATTERN_ROUND_TRIP ? 2 : 1;
+}
+
+static inline unsigned workload_workers(const struct workload *workload)
+{
+    return workload->producers + workload->consumers;
+}
+
+#endif
