@@ -1,0 +1,204 @@
+/* Parsing the command line, and --help. */
+#include "options.h"
+
+#include "body.h"
+#include "units.h"
+
+#include <getopt.h>
+#include <ringlane/ringlane.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static const char usage[] =
+    "Usage: ringlane-bench [OPTION]...\n"
+    "Time Ringlane and its peers in the same loop, and compare them with the speed targets.\n"
+    "\n"
+    "  -s, --scenario A,B    scenarios to run (default: all)\n"
+    "  -p, --peer A,B        peers to run (default: all)\n"
+    "  -r, --rounds N        runs of each setting of each peer (default: 5)\n"
+    "  -d, --duration TIME   measured time of a run; a few scenarios take a multiple\n"
+    "                        (default: 100ms)\n"
+    "      --size BYTES      body size, 8B to 1GiB\n"
+    "      --producers N     producers in a stream, up to 64\n"
+    "      --consumers N     consumers in a stream, up to 64\n"
+    "                        These three change the chosen scenarios (default: single).\n"
+    "      --batch N         messages per call in the batch scenario (default: 64)\n"
+    "      --queue-memory BYTES\n"
+    "                        max_memory_bytes of Ringlane's queue (default: 4MiB)\n"
+    "      --setting A,B     try these instead of each peer's own settings; each is\n"
+    "                        spin|pause|back-off|yield|block[:CAPACITY[:VARIANT]]\n"
+    "      --far TIME        the cache-line round trip from which two CPUs count as far\n"
+    "                        (default: 280ns)\n"
+    "      --store DIR       where to make temporary stores; a store that is already\n"
+    "                        there is not touched (default: $TMPDIR or /tmp)\n"
+    "      --json            print JSON, with every run's figures\n"
+    "  -v, --verbose         list every setting, and not only each peer's best\n"
+    "  -h, --help\n"
+    "\n"
+    "Exits with 1 if a run failed or Ringlane stalled. A missed target is not an error.\n";
+
+static const struct option long_options[] = {
+    {"scenario", required_argument, NULL, 's'},
+    {"peer", required_argument, NULL, 'p'},
+    {"rounds", required_argument, NULL, 'r'},
+    {"duration", required_argument, NULL, 'd'},
+    {"size", required_argument, NULL, 'Z'},
+    {"producers", required_argument, NULL, 'P'},
+    {"consumers", required_argument, NULL, 'C'},
+    {"batch", required_argument, NULL, 'B'},
+    {"queue-memory", required_argument, NULL, 'M'},
+    {"setting", required_argument, NULL, 'T'},
+    {"far", required_argument, NULL, 'F'},
+    {"store", required_argument, NULL, 'S'},
+    {"json", no_argument, NULL, 'J'},
+    {"verbose", no_argument, NULL, 'v'},
+    {"help", no_argument, NULL, 'h'},
+    {NULL, 0, NULL, 0},
+};
+
+static void print_help(void)
+{
+    printf("%s\nScenarios:\n", usage);
+    for (size_t i = 0; i < scenario_count; i++)
+        printf("  %-10s%s\n", scenarios[i].name, scenarios[i].summary);
+    printf("\nPeers in this build:");
+    for (const struct peer *const *peer = peers; *peer; peer++)
+        printf(" %s", (*peer)->name);
+    printf("\n");
+}
+
+static bool add_scenario(struct options *options, char *name)
+{
+    const struct scenario *scenario = scenario_find(name);
+    for (size_t i = 0; i < options->scenario_count; i++)
+        if (options->scenarios[i] == scenario)
+            return true;
+    options->scenarios[options->scenario_count++] = scenario;
+    return scenario != NULL;
+}
+
+static bool add_peer(struct options *options, char *name)
+{
+    const struct peer *peer = peer_find(name);
+    for (size_t i = 0; i < options->peer_count; i++)
+        if (options->peers[i] == peer)
+            return true;
+    options->peers[options->peer_count++] = peer;
+    return peer != NULL;
+}
+
+static bool add_setting(struct options *options, char *text)
+{
+    return options->setting_count < MAX_CHOICES &&
+           setting_parse(text, &options->settings[options->setting_count++]);
+}
+
+/* Leaves *value at the item that was refused, if one was. */
+static bool add_each(struct options *options, char **value, bool (*add)(struct options *, char *))
+{
+    for (char *rest = *value; rest;) {
+        *value = strsep(&rest, ",");
+        if (!add(options, *value))
+            return false;
+    }
+    return true;
+}
+
+static bool apply(struct options *options, int key, char **value)
+{
+    switch (key) {
+    case 's':
+        return add_each(options, value, add_scenario);
+    case 'p':
+        return add_each(options, value, add_peer);
+    case 'T':
+        return add_each(options, value, add_setting);
+    case 'r':
+        return parse_count(*value, MAX_ROUNDS, &options->rounds);
+    case 'd':
+        return parse_duration(*value, &options->duration_ns);
+    case 'Z':
+        return parse_bytes(*value, &options->size_bytes) && options->size_bytes >= MIN_BODY_BYTES &&
+               options->size_bytes <= RLQ_MAX_BODY_BYTES;
+    case 'P':
+        return parse_count(*value, MAX_PRODUCERS, &options->producers);
+    case 'C':
+        return parse_count(*value, MAX_CONSUMERS, &options->consumers);
+    case 'B':
+        return parse_count(*value, MAX_BATCH, &options->batch);
+    case 'M':
+        return parse_bytes(*value, &options->queue_memory_bytes);
+    case 'F':
+        return parse_duration(*value, &options->far_ns);
+    case 'S':
+        options->parent_dir = *value;
+        return **value != '\0';
+    case 'J':
+        options->json = true;
+        return true;
+    case 'v':
+        options->verbose = true;
+        return true;
+    case 'h':
+        print_help();
+        exit(0);
+    default:
+        exit(2); /* getopt_long() has said why. */
+    }
+}
+
+static void refuse(const char *value)
+{
+    fprintf(stderr, "ringlane-bench: cannot use '%s'; --help lists the choices and limits\n",
+            value);
+    exit(2);
+}
+
+void options_parse(int argc, char **argv, struct options *out)
+{
+    const char *temporary_dir = getenv("TMPDIR");
+    *out = (struct options){
+        .queue_memory_bytes = 4 * MIB,
+        .rounds = 5,
+        .duration_ns = 100 * MILLISECOND_NS,
+        .far_ns = 280,
+        .parent_dir = temporary_dir && *temporary_dir ? temporary_dir : "/tmp",
+    };
+
+    for (int key; (key = getopt_long(argc, argv, "s:p:r:d:vh", long_options, NULL)) != -1;) {
+        char *value = optarg;
+        if (!apply(out, key, &value))
+            refuse(value);
+    }
+    if (optind < argc)
+        refuse(argv[optind]);
+
+    if (out->scenario_count == 0) {
+        out->scenario_count = options_are_free_form(out) ? 1 : scenario_count;
+        for (size_t i = 0; i < out->scenario_count; i++)
+            out->scenarios[i] = &scenarios[i];
+    }
+    if (out->peer_count == 0)
+        for (; peers[out->peer_count]; out->peer_count++)
+            out->peers[out->peer_count] = peers[out->peer_count];
+}
+
+struct workload options_workload(const struct options *options, const struct scenario *scenario)
+{
+    struct workload workload = scenario->workload;
+
+    if (options->size_bytes)
+        workload.size_bytes = options->size_bytes;
+    if (options->batch && workload.batch > 1)
+        workload.batch = options->batch;
+    if (options->producers && workload.pattern == PATTERN_STREAM)
+        workload.producers = options->producers;
+    if (options->consumers && workload.pattern == PATTERN_STREAM)
+        workload.consumers = options->consumers;
+    return workload;
+}
+
+bool options_are_free_form(const struct options *options)
+{
+    return options->size_bytes || options->producers || options->consumers;
+}

@@ -1,0 +1,44 @@
+/* The command line. */
+#ifndef BENCH_OPTIONS_H
+#define BENCH_OPTIONS_H
+
+#include "scenario.h"
+
+enum {
+    MAX_ROUNDS = 100,
+    MAX_CHOICES = 64,
+};
+
+struct options {
+    const struct scenario *scenarios[MAX_CHOICES];
+    size_t scenario_count;
+    const struct peer *peers[MAX_CHOICES];
+    size_t peer_count;
+    struct setting settings[MAX_CHOICES]; /* If any, they replace every peer's own. */
+    size_t setting_count;
+
+    /* Changes to the scenarios; 0 is none. */
+    size_t size_bytes;
+    unsigned producers;
+    unsigned consumers;
+    unsigned batch;
+
+    size_t queue_memory_bytes;
+    unsigned rounds;
+    int64_t duration_ns;
+    int64_t far_ns;
+    const char *parent_dir;
+    bool json;
+    bool verbose;
+};
+
+/* Exits after --help, and with status 2 after a mistake. */
+void options_parse(int argc, char **argv, struct options *out);
+
+/* The scenario's workload, with the command line's changes. */
+struct workload options_workload(const struct options *options, const struct scenario *scenario);
+
+/* Whether the workloads differ from those that the targets were set for. */
+bool options_are_free_form(const struct options *options);
+
+#endif

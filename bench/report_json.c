@@ -1,0 +1,134 @@
+/* The results as one JSON document, with every run in it. A figure that is missing is null. */
+#include "report.h"
+
+#include "body.h"
+#include "cpus.h"
+#include "target.h"
+
+#include <jansson.h>
+#include <math.h>
+#include <ringlane/ringlane.h>
+
+static const char *const metric_keys[METRIC_COUNT] = {
+    [METRIC_RATE] = "messages_per_second",
+    [METRIC_P50] = "p50_ns",
+    [METRIC_P99] = "p99_ns",
+    [METRIC_P999] = "p999_ns",
+    [METRIC_CPU] = "consumer_cpu_percent",
+    [METRIC_MESSAGES] = "messages",
+};
+
+static json_t *number(double value)
+{
+    return isfinite(value) ? json_real(value) : json_null();
+}
+
+static json_t *machine_json(const struct machine *machine)
+{
+    return json_pack("{s:s, s:b, s:i, s:i, s:i, s:s, s:s, s:f, s:s, s:i}", "cpu",
+                     machine->cpu_model, "virtual", machine->virtual_machine, "cpus", cpus_count(),
+                     "producer_cpu", cpus_choose(true, 0), "consumer_cpu", cpus_choose(false, 0),
+                     "architecture", machine->system.machine, "kernel", machine->system.release,
+                     "load_average", machine->load_average, "compiler", __VERSION__, "vector_bytes",
+                     BODY_VECTOR_BYTES);
+}
+
+static json_t *sample_json(const struct sample *sample)
+{
+    bool kept = sample->placement != PLACEMENT_UNKNOWN;
+    json_t *json =
+        json_pack("{s:s?, s:[o, o]}", "placement", kept ? placement_name(sample->placement) : NULL,
+                  "probes_ns", number(sample->probe_before_ns), number(sample->probe_after_ns));
+
+    for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+        json_object_set_new(json, metric_keys[metric], number(sample->figures[metric]));
+    return json;
+}
+
+static json_t *medians_json(const struct series_list *list, const struct series *series,
+                            enum placement placement)
+{
+    const struct scenario *scenario = series->scenario;
+    if (series_runs(series, placement) == 0)
+        return json_null();
+
+    bool best = series == series_best(list, scenario, series->peer, placement, scenario->metric);
+    json_t *json =
+        json_pack("{s:i, s:b, s:o}", "runs", series_runs(series, placement), "best_setting", best,
+                  "ringlane_ratio", number(series_ringlane_ratio(list, series, placement)));
+    for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+        json_object_set_new(json, metric_keys[metric],
+                            number(series_median(series, placement, metric)));
+    return json;
+}
+
+static json_t *series_json(const struct series_list *list, const struct series *series)
+{
+    char setting[SETTING_TEXT_BYTES];
+    setting_format(&series->setting, setting);
+
+    json_t *runs = json_array();
+    for (unsigned i = 0; i < series->sample_count; i++)
+        json_array_append_new(runs, sample_json(&series->samples[i]));
+
+    return json_pack("{s:s, s:s, s:o, s:o, s:i, s:i, s:s?, s:o}", "peer", series->peer->name,
+                     "setting", setting, "near", medians_json(list, series, PLACEMENT_NEAR), "far",
+                     medians_json(list, series, PLACEMENT_FAR), "stalls", series->stalls,
+                     "failures", series->failures, "error", *series->error ? series->error : NULL,
+                     "runs", runs);
+}
+
+static json_t *scenario_json(const struct report *report, const struct scenario *scenario)
+{
+    const struct series_list *list = report->list;
+    struct workload workload = options_workload(report->options, scenario);
+
+    json_t *series = json_array();
+    for (size_t i = 0; i < list->count; i++)
+        if (list->items[i].scenario == scenario)
+            json_array_append_new(series, series_json(list, &list->items[i]));
+
+    return json_pack("{s:s, s:I, s:I, s:i, s:i, s:s, s:o}", "name", scenario->name, "size_bytes",
+                     (json_int_t)workload.size_bytes, "batch", (json_int_t)workload.batch,
+                     "producers", workload.producers, "consumers", workload.consumers, "metric",
+                     metric_keys[scenario->metric], "series", series);
+}
+
+static json_t *target_json(const struct series_list *list, const struct target *target)
+{
+    json_t *json = json_pack("{s:s, s:s, s:s}", "scenario", target->scenario, "measure",
+                             target->summary, "bound", bound_symbol(target->bound));
+
+    for (enum placement placement = 0; placement < PLACEMENT_COUNT; placement++) {
+        double value = target_value(target, list, placement);
+        json_object_set_new(json, placement_name(placement),
+                            json_pack("{s:o, s:f, s:s}", "value", number(value), "limit",
+                                      target->limits[placement], "verdict",
+                                      target_verdict(target, placement, value)));
+    }
+    return json;
+}
+
+int report_json(const struct report *report)
+{
+    const struct options *options = report->options;
+
+    json_t *results = json_array();
+    for (size_t i = 0; i < options->scenario_count; i++)
+        json_array_append_new(results, scenario_json(report, options->scenarios[i]));
+
+    json_t *verdicts = json_array();
+    for (size_t i = 0; i < target_count; i++)
+        if (target_applies(&targets[i], options))
+            json_array_append_new(verdicts, target_json(report->list, &targets[i]));
+
+    json_t *json =
+        json_pack("{s:s, s:s, s:o, s:i, s:I, s:I, s:o, s:o}", "ringlane", rlq_version(), "date",
+                  report->machine->date, "machine", machine_json(report->machine), "rounds",
+                  options->rounds, "duration_ns", (json_int_t)options->duration_ns, "far_ns",
+                  (json_int_t)options->far_ns, "scenarios", results, "targets", verdicts);
+    int rc = json_dumpf(json, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
+    json_decref(json);
+    putchar('\n');
+    return rc;
+}

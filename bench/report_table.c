@@ -1,0 +1,155 @@
+/* The results as tables: one for each scenario, and then the targets. */
+#include "report.h"
+
+#include "cpus.h"
+#include "target.h"
+#include "units.h"
+
+#include <math.h>
+#include <ringlane/ringlane.h>
+#include <stdio.h>
+
+static void print_heading(const struct scenario *scenario, const struct workload *workload)
+{
+    char size[BYTES_TEXT_BYTES];
+    format_bytes(workload->size_bytes, size);
+    printf("\n%s: %s (%s, %u to %u", scenario->name, scenario->summary, size, workload->producers,
+           workload->consumers);
+    if (workload->batch > 1)
+        printf(", %zu per call", workload->batch);
+    printf(")\n  %-5s %-9s %-22s %4s", "CPUs", "peer", "setting", "runs");
+
+    if (scenario->metric == METRIC_RATE)
+        printf(" %9s %9s", "M msg/s", "GB/s");
+    else if (scenario->metric == METRIC_CPU)
+        printf(" %9s", "% of core");
+    else
+        printf(" %9s %9s %9s %9s", "p50 us", "p99 us", "p99.9 us", "samples");
+    printf(" %15s\n", "ringlane / peer");
+}
+
+static void print_row(const struct report *report, const struct series *series,
+                      enum placement placement)
+{
+    const struct scenario *scenario = series->scenario;
+    double figure = series_median(series, placement, scenario->metric);
+    char setting[SETTING_TEXT_BYTES];
+
+    setting_format(&series->setting, setting);
+    printf("  %-5s %-9s %-22s %4u", placement_name(placement), series->peer->name, setting,
+           series_runs(series, placement));
+
+    if (scenario->metric == METRIC_RATE) {
+        size_t size_bytes = options_workload(report->options, scenario).size_bytes;
+        printf(" %#9.4g %9.2f", figure / 1e6, figure * (double)size_bytes / 1e9);
+    } else if (scenario->metric == METRIC_CPU) {
+        printf(" %9.3f", figure);
+    } else {
+        printf(" %9.3f %9.3f %9.3f %9.0f", figure / 1e3,
+               series_median(series, placement, METRIC_P99) / 1e3,
+               series_median(series, placement, METRIC_P999) / 1e3,
+               series_median(series, placement, METRIC_MESSAGES));
+    }
+
+    double ratio = series_ringlane_ratio(report->list, series, placement);
+    if (!isnan(ratio))
+        printf(" %14.2fx", ratio);
+    printf("\n");
+}
+
+static void print_rows(const struct report *report, const struct scenario *scenario,
+                       enum placement placement)
+{
+    const struct series_list *list = report->list;
+
+    for (size_t i = 0; i < list->count; i++) {
+        const struct series *series = &list->items[i];
+        if (series->scenario != scenario || series_runs(series, placement) == 0)
+            continue;
+        if (report->options->verbose ||
+            series == series_best(list, scenario, series->peer, placement, scenario->metric))
+            print_row(report, series, placement);
+    }
+}
+
+static void print_notes(const struct report *report, const struct scenario *scenario,
+                        const struct workload *workload)
+{
+    for (size_t i = 0; i < report->options->peer_count; i++) {
+        const struct peer *peer = report->options->peers[i];
+        const char *reason = peer->refuse && !peer->bare ? peer->refuse(workload) : NULL;
+        if (reason)
+            printf("  %s is left out: %s\n", peer->name, reason);
+    }
+    for (size_t i = 0; i < report->list->count; i++) {
+        const struct series *series = &report->list->items[i];
+        if (series->scenario != scenario || series->error[0] == '\0')
+            continue;
+        char setting[SETTING_TEXT_BYTES];
+        setting_format(&series->setting, setting);
+        printf("  %s (%s) %s in %u runs: %s\n", series->peer->name, setting,
+               series->failures ? "FAILED" : "stalled", series->failures + series->stalls,
+               series->error);
+    }
+}
+
+static void print_run_counts(const struct report *report)
+{
+    unsigned runs[PLACEMENT_UNKNOWN + 1] = {0};
+
+    for (size_t i = 0; i < report->list->count; i++)
+        for (enum placement placement = 0; placement <= PLACEMENT_UNKNOWN; placement++)
+            runs[placement] += series_runs(&report->list->items[i], placement);
+    printf("Runs: %u near, %u far, %u discarded because the placement changed or was unclear\n",
+           runs[PLACEMENT_NEAR], runs[PLACEMENT_FAR], runs[PLACEMENT_UNKNOWN]);
+}
+
+static void print_target(const struct report *report, const struct target *target)
+{
+    printf("  %-9s %-18s", target->scenario, target->summary);
+    for (enum placement placement = 0; placement < PLACEMENT_COUNT; placement++) {
+        double value = target_value(target, report->list, placement);
+        if (isnan(value))
+            printf(" %8s", "-");
+        else
+            printf(" %8.3f", value);
+        printf(" %-2s %-4g %-*s", bound_symbol(target->bound), target->limits[placement],
+               placement == PLACEMENT_NEAR ? 8 : 0, target_verdict(target, placement, value));
+    }
+    printf("\n");
+}
+
+static void print_targets(const struct report *report)
+{
+    bool first = true;
+
+    for (size_t i = 0; i < target_count; i++) {
+        if (!target_applies(&targets[i], report->options))
+            continue;
+        if (first)
+            printf("\n%-30s %8s %25s\n", "Targets", "near", "far");
+        first = false;
+        print_target(report, &targets[i]);
+    }
+}
+
+void report_table(const struct report *report)
+{
+    const struct machine *machine = report->machine;
+
+    printf("Ringlane %s on %s%s, %u CPUs, Linux %s, %s\n", rlq_version(), machine->cpu_model,
+           machine->virtual_machine ? " (virtual)" : "", cpus_count(), machine->system.release,
+           machine->date);
+    print_run_counts(report);
+
+    for (size_t i = 0; i < report->options->scenario_count; i++) {
+        const struct scenario *scenario = report->options->scenarios[i];
+        struct workload workload = options_workload(report->options, scenario);
+
+        print_heading(scenario, &workload);
+        for (enum placement placement = 0; placement < PLACEMENT_COUNT; placement++)
+            print_rows(report, scenario, placement);
+        print_notes(report, scenario, &workload);
+    }
+    print_targets(report);
+}

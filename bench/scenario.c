@@ -1,0 +1,37 @@
+/* The table of scenarios. */
+#include "scenario.h"
+
+#include <string.h>
+
+/* clang-format off */
+#define STREAM(bytes, batch, workers) {PATTERN_STREAM, bytes, batch, workers, workers, false}
+#define PAIR(pattern, blocking) {pattern, 64, 1, 1, 1, blocking}
+/* clang-format on */
+
+const struct scenario scenarios[] = {
+    {"single", STREAM(64, 1, 1), METRIC_RATE, 1, 20, "one call per message"},
+    {"batch", STREAM(64, 64, 1), METRIC_RATE, 1, 20, "batch calls, where a peer has them"},
+    {"4x4", STREAM(64, 1, 4), METRIC_RATE, 2, 20, "competing producers and consumers"},
+    {"16x16", STREAM(64, 1, 16), METRIC_RATE, 2, 20, "many more processes than cores"},
+    {"1KiB", STREAM(KIB, 1, 1), METRIC_RATE, 1, 20, "medium bodies"},
+    {"64KiB", STREAM(64 * KIB, 1, 1), METRIC_RATE, 1, 20, "large bodies"},
+    {"polling", PAIR(PATTERN_ROUND_TRIP, false), METRIC_P50, 1, 20000,
+     "round trip, polling allowed"},
+    {"blocking", PAIR(PATTERN_ROUND_TRIP, true), METRIC_P50, 1, 5000,
+     "round trip with blocking calls"},
+    {"paced", PAIR(PATTERN_PACED, true), METRIC_CPU, 2, 1,
+     "consumer CPU at 1,000 messages a second"},
+    {"wake", PAIR(PATTERN_PACED, true), METRIC_P50, 2, 1,
+     "one way, to a consumer asleep on another core"},
+    {"idle", PAIR(PATTERN_IDLE, true), METRIC_CPU, 6, 0, "consumer CPU with no messages"},
+};
+
+const size_t scenario_count = COUNT_OF(scenarios);
+
+const struct scenario *scenario_find(const char *name)
+{
+    for (size_t i = 0; i < scenario_count; i++)
+        if (strcmp(scenarios[i].name, name) == 0)
+            return &scenarios[i];
+    return NULL;
+}
