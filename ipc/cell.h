@@ -1,0 +1,113 @@
+/*
+ * The shared layout of a ring: a list of write-once segments, each a row of cells.
+ *
+ * A cell starts with a word, and its span leads to the next cell:
+ *
+ *   bits 0-2 state, 3-14 span in 16-byte units, 15-31 holder, 32-63 detail
+ *
+ *   EMPTY -> WRITING -> READY -> TAKEN <-> MOVING
+ *     |        |  \      ^
+ *     |        |   PREPARED                (the target of a move; see move.h)
+ *     v        v   /
+ *   SEALED    VOID
+ *
+ * One exchange on the word of its first cell claims a whole run: a producer's
+ * run for writing, or a consumer's run of READY cells. Nobody else can reach the
+ * cells inside, because every walk has to step over the first. The two kinds of
+ * run need not line up: a cell inside a consumer's run stays READY for ever, and
+ * still leads a producer to the right place.
+ *
+ * A producer's run ends on a cache line, and a new segment has a zero, which is
+ * EMPTY, at the start of each line. A segment is used once, so no word ever
+ * returns to an earlier value, except from MOVING.
+ */
+#ifndef IPC_CELL_H
+#define IPC_CELL_H
+
+#include "ipc/heap.h"
+
+#define CELL_UNIT 16
+#define MAX_RUN_BYTES (4095 * CELL_UNIT)
+#define MAX_RUN_CELLS 32
+
+enum cell_state {
+    CELL_EMPTY,
+    CELL_WRITING,
+    CELL_PREPARED, /* Detail: the span that it will have when READY. */
+    CELL_READY,
+    CELL_TAKEN,  /* Detail: a bit for each cell of the run that is not yet settled. */
+    CELL_MOVING, /* Detail: the mover's serial number. */
+    CELL_VOID,
+    CELL_SEALED, /* The end of the segment. */
+};
+
+static inline uint64_t cell_word(enum cell_state state, uint32_t span, uint32_t holder,
+                                 uint32_t detail)
+{
+    return (uint64_t)detail << 32 | (uint64_t)holder << 15 | (uint64_t)span / CELL_UNIT << 3 |
+           state;
+}
+
+static inline enum cell_state cell_state(uint64_t word)
+{
+    return bit_field(word, 0, 3);
+}
+
+static inline uint32_t cell_span(uint64_t word)
+{
+    return bit_field(word, 3, 12) * CELL_UNIT;
+}
+
+static inline uint32_t cell_holder(uint64_t word)
+{
+    return bit_field(word, 15, OWNER_BITS);
+}
+
+static inline uint32_t cell_detail(uint64_t word)
+{
+    return bit_field(word, 32, 32);
+}
+
+/* The cells of a run that `holder` has yet to settle. */
+static inline uint32_t cell_leases(uint64_t word, uint32_t holder)
+{
+    return (word & UINT32_MAX & ~cell_word(0, MAX_RUN_BYTES, 0, 0)) ==
+                   cell_word(CELL_TAKEN, 0, holder, 0)
+               ? cell_detail(word)
+               : 0;
+}
+
+static inline uint64_t cell_without(uint64_t taken_word, uint32_t leases)
+{
+    return taken_word & ~((uint64_t)leases << 32);
+}
+
+struct segment {
+    _Atomic block_ref next;  /* Set once, after the segment is SEALED. */
+    uint64_t first_position; /* Positions count CELL_UNITs, and are never reused. */
+    int64_t created_ns;
+
+    /* Offsets of run boundaries that each side has reached. They may lag. */
+    alignas(CACHE_LINE) _Atomic uint32_t put_hint;
+    alignas(CACHE_LINE) _Atomic uint32_t take_hint;
+};
+
+#define FIRST_CELL 256U
+static_assert(sizeof(struct segment) <= FIRST_CELL, "the header overlaps the first cell");
+
+/* The last line is kept for the word that seals the segment. */
+#define SEGMENT_OVERHEAD (FIRST_CELL + CACHE_LINE)
+#define MAX_SEGMENT_BYTES (256 * KIB)
+
+static inline _Atomic uint64_t *cell_at(void *segment, uint32_t offset)
+{
+    return (_Atomic uint64_t *)((char *)segment + offset);
+}
+
+/* Both are 0 until the first put. The head never passes the tail. */
+struct ring {
+    _Atomic block_ref head;
+    _Atomic block_ref tail;
+};
+
+#endif

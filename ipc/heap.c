@@ -1,0 +1,343 @@
+#include "ipc/heap.h"
+
+#include "ipc/crash_point.h"
+
+/* How many spans to try above the lowest freed block, which is likely still in cache. */
+#define PROBE_SPANS 64
+
+/* A span's page word with the state and nonce left out. */
+#define SHAPE_MASK UINT64_C(0x3fffff0)
+
+static uint64_t shape_of(uint64_t pages, uint64_t blocks)
+{
+    return pages << 11 | blocks << 4;
+}
+
+static uint32_t shape_pages(uint64_t shape)
+{
+    return bit_field(shape, 11, 15);
+}
+
+static uint32_t shape_blocks(uint64_t shape)
+{
+    return bit_field(shape, 4, 7);
+}
+
+static uint32_t shape_block_bytes(uint64_t shape)
+{
+    uint64_t units = shape_pages(shape) * (PAGE_BYTES / MIN_BLOCK_BYTES);
+    return (uint32_t)(units / MAX(shape_blocks(shape), 1) * MIN_BLOCK_BYTES);
+}
+
+/* 1, 2, 3, 4, 6, 8, 12 ... 96, 128 KiB, and then whole pages. */
+uint32_t heap_block_bytes(uint64_t bytes)
+{
+    if (bytes <= 2 * MIN_BLOCK_BYTES)
+        return (uint32_t)round_up(MAX(bytes, 1), MIN_BLOCK_BYTES);
+    return (uint32_t)round_up(bytes, MIN(UINT64_C(1) << (log2_floor(bytes - 1) - 1), PAGE_BYTES));
+}
+
+static uint64_t shape_for(uint32_t block_bytes)
+{
+    if (block_bytes % PAGE_BYTES == 0)
+        return shape_of(block_bytes / PAGE_BYTES, 1);
+
+    /* Three pages divide evenly into 24, 48 and 96 KiB. */
+    uint64_t pages = block_bytes >= 24 * KIB && block_bytes % 3 == 0 ? 3 : 1;
+    return shape_of(pages, pages * PAGE_BYTES / block_bytes);
+}
+
+static struct size_class *class_of(const struct heap *heap, uint64_t shape)
+{
+    uint32_t units = MAX(shape_block_bytes(shape) / (uint32_t)MIN_BLOCK_BYTES, 1);
+    unsigned power = log2_floor(units);
+    return &heap->state->classes[2 * power + (units != 1U << power)];
+}
+
+static _Atomic uint64_t *page_word(const struct heap *heap, uint32_t page)
+{
+    return &heap->pages.table.words[page];
+}
+
+static bool is_span(uint64_t word)
+{
+    return page_state(word) == PAGE_SPAN || page_state(word) == PAGE_CLOSING;
+}
+
+static bool is_span_of(uint64_t word, uint64_t shape)
+{
+    return is_span(word) && (word & SHAPE_MASK) == shape;
+}
+
+static uint64_t span_word(uint64_t shape)
+{
+    return (shape & SHAPE_MASK) | PAGE_BACKED | PAGE_SPAN;
+}
+
+static block_ref ref_of(uint32_t page, uint32_t place, uint32_t generation)
+{
+    return (uint64_t)generation << 32 | (uint64_t)page << 8 | (uint64_t)place << 2;
+}
+
+static bool is_free(uint64_t word)
+{
+    return bit_field(word, 0, 3) == BLOCK_FREE;
+}
+
+static bool span_is_empty(const struct heap *heap, uint32_t page, uint64_t shape)
+{
+    for (uint32_t place = 0; place < shape_blocks(shape); place++) {
+        if (!is_free(atomic_load(block_word(heap, ref_of(page, place, 0)))))
+            return false;
+    }
+    return true;
+}
+
+/*
+ * An allocator takes a block and then reads the span; we mark the span and then
+ * read its blocks. So either we see the block, or it sees the mark and cancels
+ * it (span_keep), or it comes too late and gives the block back.
+ */
+static bool span_dissolve(const struct heap *heap, uint32_t page, uint64_t word)
+{
+    if (!span_is_empty(heap, page, word))
+        return false;
+
+    uint64_t nonce = atomic_fetch_add(&heap->state->closing_nonce, 1);
+    uint64_t closing = nonce << 32 | (word & SHAPE_MASK) | PAGE_BACKED | PAGE_CLOSING;
+    if (!cas64(page_word(heap, page), word, closing))
+        return false;
+    CRASH_POINT("heap.span_closing");
+
+    if (!span_is_empty(heap, page, word) || !pages_take_over(&heap->pages, page, closing))
+        return false;
+    CRASH_POINT("heap.span_closed");
+    pages_release(&heap->pages, page);
+    return true;
+}
+
+static bool span_keep(const struct heap *heap, uint32_t page, uint64_t shape)
+{
+    for (;;) {
+        uint64_t word = atomic_load(page_word(heap, page));
+        if (!is_span_of(word, shape))
+            return false;
+        if (page_state(word) == PAGE_SPAN || cas64(page_word(heap, page), word, span_word(shape)))
+            return true;
+    }
+}
+
+struct request {
+    const struct heap *heap;
+    uint64_t shape;
+    uint32_t owner;
+    _Atomic uint64_t *claim;
+    block_ref result;
+};
+
+static bool take_block(struct request *request, uint32_t page)
+{
+    for (uint32_t place = 0; place < shape_blocks(request->shape); place++) {
+        _Atomic uint64_t *word = block_word(request->heap, ref_of(page, place, 0));
+        uint64_t seen = atomic_load(word);
+        if (!is_free(seen))
+            continue;
+
+        block_ref ref = ref_of(page, place, MAX(bit_field(seen, 32, 32) + 1, 1));
+        uint64_t mine = block_word_for(ref, BLOCK_PRIVATE, 0, request->owner);
+        store_release(request->claim, ref); /* Published by the exchange below. */
+        CRASH_POINT("heap.claim_noted");
+        if (!cas64(word, seen, mine))
+            continue;
+        CRASH_POINT("heap.block_taken");
+
+        if (span_keep(request->heap, page, request->shape)) {
+            request->result = ref;
+            return true;
+        }
+        atomic_store(word, block_word_for(ref, BLOCK_FREE, 0, 0));
+        return false;
+    }
+    return false;
+}
+
+static bool take_from_new_span(struct request *request, uint32_t claimed_page)
+{
+    atomic_store(page_word(request->heap, claimed_page), span_word(request->shape));
+    CRASH_POINT("heap.span_formed");
+    return take_block(request, claimed_page);
+}
+
+/* Lowest first keeps a flowing queue within the few blocks that it has in flight. */
+static bool probe_recently_freed(struct request *request, struct size_class *class)
+{
+    uint32_t hint = load_relaxed(&class->lowest_freed);
+    if (hint == 0)
+        return false;
+
+    uint32_t used = table_used(&request->heap->pages.table);
+    uint32_t page = hint;
+    for (int tried = 0; tried < PROBE_SPANS && page < used; tried++) {
+        uint64_t word = atomic_load(page_word(request->heap, page));
+        if (is_span_of(word, request->shape) && take_block(request, page)) {
+            if (page != hint)
+                cas32(&class->lowest_freed, hint, page);
+            return true;
+        }
+        page += is_span(word) ? MAX(shape_pages(word), 1) : 1;
+    }
+    cas32(&class->lowest_freed, hint, 0);
+    return false;
+}
+
+/* Looks at each page in [first, end) once, for a free block or enough pages for a span. */
+static bool search(struct request *request, uint32_t first, uint32_t end)
+{
+    const struct heap *heap = request->heap;
+    uint32_t needed = shape_pages(request->shape);
+    uint32_t free_run = 0;
+
+    for (uint32_t page = first; page < end; page++) {
+        uint64_t word = atomic_load(page_word(heap, page));
+        if (is_span_of(word, request->shape) && take_block(request, page))
+            return true;
+
+        bool available =
+            page_state(word) == PAGE_FREE || (is_span(word) && span_dissolve(heap, page, word));
+        free_run = available ? free_run + 1 : 0;
+        if (free_run == needed) {
+            uint32_t start = page + 1 - needed;
+            if (pages_claim_free(&heap->pages, start, needed) && take_from_new_span(request, start))
+                return true;
+            free_run = 0;
+        }
+    }
+    return false;
+}
+
+static int alloc_normal(struct request *request)
+{
+    const struct pages *pages = &request->heap->pages;
+    struct size_class *class = class_of(request->heap, request->shape);
+    if (probe_recently_freed(request, class))
+        return 0;
+
+    uint32_t first = pages->budget->reserve_pages;
+    uint32_t end = table_used(&pages->table);
+    uint32_t rover = (uint32_t)clamp(load_relaxed(&class->rover), first, end);
+    bool found = search(request, rover, end) ||
+                 search(request, first, MIN(rover + shape_pages(request->shape), end));
+    while (!found) {
+        uint32_t page;
+        int rc = pages_claim_new(pages, shape_pages(request->shape), &page);
+        if (rc < 0)
+            return rc;
+        found = take_from_new_span(request, page);
+    }
+    store_relaxed(&class->rover, block_page(request->result));
+    return 0;
+}
+
+int heap_alloc(const struct heap *heap, uint64_t bytes, enum heap_zone zone, uint32_t owner,
+               _Atomic uint64_t *claim, struct block *out)
+{
+    uint32_t block_bytes = heap_block_bytes(bytes);
+    struct request request = {heap, shape_for(block_bytes), owner, claim, 0};
+
+    int rc;
+    if (zone == HEAP_NORMAL) {
+        rc = alloc_normal(&request);
+    } else {
+        uint32_t end = heap->pages.budget->reserve_pages / (zone == HEAP_RESERVE_HALF ? 2 : 1);
+        rc = search(&request, 0, end) ? 0 : -EAGAIN;
+    }
+    if (rc < 0)
+        return rc;
+    *out = (struct block){request.result, block_address(heap, request.result, block_bytes),
+                          block_bytes};
+    return 0;
+}
+
+bool heap_free_if(const struct heap *heap, block_ref ref, uint64_t word)
+{
+    uint32_t page = block_page(ref);
+    struct size_class *class = class_of(heap, load_relaxed(page_word(heap, page)));
+    if (!cas64(block_word(heap, ref), word, block_word_for(ref, BLOCK_FREE, 0, 0)))
+        return false;
+    CRASH_POINT("heap.block_freed");
+
+    uint32_t hint = load_relaxed(&class->lowest_freed);
+    if (page >= heap->pages.budget->reserve_pages && (hint == 0 || page < hint))
+        store_relaxed(&class->lowest_freed, page);
+    return true;
+}
+
+void heap_free(const struct heap *heap, block_ref ref)
+{
+    for (;;) {
+        uint64_t word = atomic_load(block_word(heap, ref));
+        if (block_state(word, ref) == BLOCK_FREE || heap_free_if(heap, ref, word))
+            return;
+    }
+}
+
+struct block heap_locate(const struct heap *heap, block_ref ref)
+{
+    uint32_t bytes = shape_block_bytes(atomic_load(page_word(heap, block_page(ref))));
+    return (struct block){ref, block_address(heap, ref, bytes), bytes};
+}
+
+void heap_dissolve_empty(const struct heap *heap)
+{
+    for (uint32_t page = 0; page < table_used(&heap->pages.table); page++) {
+        uint64_t word = atomic_load(page_word(heap, page));
+        if (is_span(word))
+            span_dissolve(heap, page, word);
+    }
+}
+
+/* Every word, not only those of today's spans: an allocator can die holding a stale one. */
+void heap_scan(const struct heap *heap, void (*visit)(block_ref ref, uint64_t word, void *context),
+               void *context)
+{
+    for (uint32_t page = 0; page < table_used(&heap->pages.table); page++) {
+        for (uint32_t place = 0; place < BLOCKS_PER_SPAN; place++) {
+            uint64_t word = atomic_load(block_word(heap, ref_of(page, place, 0)));
+            if (!is_free(word))
+                visit(ref_of(page, place, bit_field(word, 32, 32)), word, context);
+        }
+    }
+}
+
+static const char *verify_page(const struct heap *heap, uint32_t page, uint64_t word)
+{
+    if (page_state(word) > PAGE_TAIL)
+        return "has an unknown state";
+    if (!is_span(word))
+        return NULL;
+
+    uint32_t block_bytes = shape_block_bytes(word);
+    if (block_bytes == 0 || block_bytes > GIB || shape_for(block_bytes) != (word & SHAPE_MASK) ||
+        page + shape_pages(word) > table_used(&heap->pages.table))
+        return "has an impossible shape";
+
+    /* A span in use cannot be dissolved, so its tails cannot change under us. */
+    uint64_t first_block = atomic_load(block_word(heap, ref_of(page, 0, 0)));
+    for (uint32_t tail = page + 1; tail < page + shape_pages(word); tail++) {
+        if (page_state(atomic_load(page_word(heap, tail))) != PAGE_TAIL && !is_free(first_block) &&
+            atomic_load(page_word(heap, page)) == word &&
+            atomic_load(block_word(heap, ref_of(page, 0, 0))) == first_block)
+            return "overlaps another span";
+    }
+    return NULL;
+}
+
+const char *heap_verify(const struct heap *heap, uint32_t *page)
+{
+    for (*page = 0; *page < table_used(&heap->pages.table); ++*page) {
+        const char *fault = verify_page(heap, *page, atomic_load(page_word(heap, *page)));
+        if (fault != NULL)
+            return fault;
+    }
+    return NULL;
+}

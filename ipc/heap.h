@@ -1,0 +1,141 @@
+/*
+ * A lock-free heap of blocks from 1 KiB to 1 GiB.
+ *
+ * A span is a run of pages cut into equal blocks; a large block is a span of
+ * one. Each block has a word beside the page table, never among user bytes:
+ *
+ *   bits 0-2 state, 3-14 tag, 15-31 owner, 32-63 generation
+ *
+ * Allocating and freeing are each one exchange on that word. The generation
+ * rises with each allocation and is part of a block_ref, so freeing twice is
+ * harmless, which is what lets recovery repeat a dead process's last step.
+ *
+ * An empty span stays as it is, ready for its size, until another size needs
+ * its pages.
+ */
+#ifndef IPC_HEAP_H
+#define IPC_HEAP_H
+
+#include "ipc/pages.h"
+
+#define BLOCKS_PER_SPAN 64
+#define MIN_BLOCK_BYTES (PAGE_BYTES / BLOCKS_PER_SPAN)
+#define OWNER_BITS 17
+#define SIZE_CLASSES 48
+
+/* Bits 0-1 are zero (see pins.h), 2-7 place in the span, 8-31 page, 32-63 generation. */
+typedef uint64_t block_ref;
+
+/* The heap only tells FREE from the rest. The last three are a ring segment's life. */
+enum block_state {
+    BLOCK_FREE,
+    BLOCK_PRIVATE,
+    BLOCK_LINKED,
+    BLOCK_PASSED,
+    BLOCK_FENCED
+};
+
+struct block {
+    block_ref ref;
+    char *data;
+    uint32_t bytes;
+};
+
+enum heap_zone {
+    HEAP_NORMAL,
+    HEAP_RESERVE_HALF, /* For finishing work that was admitted before the store filled. */
+    HEAP_RESERVE,      /* For giving messages back. */
+};
+
+struct heap_state {
+    struct page_budget budget;
+    _Atomic uint32_t closing_nonce;
+
+    /* Hints, as page numbers. */
+    struct size_class {
+        alignas(CACHE_LINE) _Atomic uint32_t lowest_freed; /* 0 for none. */
+        _Atomic uint32_t rover;
+    } classes[SIZE_CLASSES];
+};
+
+struct heap {
+    struct pages pages;
+    struct heap_state *state;
+};
+
+static inline uint32_t block_page(block_ref ref)
+{
+    return bit_field(ref, 8, 24);
+}
+
+static inline _Atomic uint64_t *block_word(const struct heap *heap, block_ref ref)
+{
+    return (_Atomic uint64_t *)heap->pages.table.records + bit_field(ref, 2, 30);
+}
+
+static inline uint64_t block_word_for(block_ref ref, enum block_state state, uint32_t tag,
+                                      uint32_t owner)
+{
+    return (ref & ~UINT64_C(0xffffffff)) | (uint64_t)owner << 15 | (uint64_t)tag << 3 | state;
+}
+
+/* The state of the block that `ref` names: FREE if the word has moved on to another. */
+static inline enum block_state block_state(uint64_t word, block_ref ref)
+{
+    return (word ^ ref) >> 32 ? BLOCK_FREE : bit_field(word, 0, 3);
+}
+
+static inline uint32_t block_tag(uint64_t word)
+{
+    return bit_field(word, 3, 12);
+}
+
+static inline uint32_t block_owner(uint64_t word)
+{
+    return bit_field(word, 15, OWNER_BITS);
+}
+
+static inline char *block_address(const struct heap *heap, block_ref ref, uint32_t block_bytes)
+{
+    return page_address(&heap->pages, block_page(ref)) + (size_t)bit_field(ref, 2, 6) * block_bytes;
+}
+
+/* Whether a reference read from shared memory is safe to look up. */
+static inline bool block_is_in_range(const struct heap *heap, block_ref ref)
+{
+    return block_page(ref) < table_used(&heap->pages.table);
+}
+
+/* Means nothing unless the block is known to be allocated. */
+struct block heap_locate(const struct heap *heap, block_ref ref);
+
+/* The size of the block that a request for `bytes` gets. */
+uint32_t heap_block_bytes(uint64_t bytes);
+
+/*
+ * Allocates a PRIVATE block. Each candidate is written to *claim before it is
+ * tried, so if the caller dies, the block is its own exactly when *claim names a
+ * PRIVATE block with this owner.
+ *
+ * Returns 0, -EAGAIN with no sentence if the zone is full, or an error.
+ */
+int heap_alloc(const struct heap *heap, uint64_t bytes, enum heap_zone zone, uint32_t owner,
+               _Atomic uint64_t *claim, struct block *out);
+
+/* Frees the block if its word is still `word`. */
+bool heap_free_if(const struct heap *heap, block_ref ref, uint64_t word);
+
+/* Frees the block unless that has been done. */
+void heap_free(const struct heap *heap, block_ref ref);
+
+/* Turns every empty span into free pages. */
+void heap_dissolve_empty(const struct heap *heap);
+
+/* Calls `visit` for each allocated block. */
+void heap_scan(const struct heap *heap, void (*visit)(block_ref ref, uint64_t word, void *context),
+               void *context);
+
+/* Returns NULL, or what is wrong with the page table and at which page. */
+const char *heap_verify(const struct heap *heap, uint32_t *page);
+
+#endif

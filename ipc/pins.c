@@ -1,0 +1,270 @@
+#include "ipc/pins.h"
+
+#include "ipc/error.h"
+
+#include <linux/membarrier.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static bool membarrier(int command)
+{
+    return syscall(SYS_membarrier, command, 0, 0) == 0;
+}
+
+enum pin_kind pins_register_process(void)
+{
+    return membarrier(MEMBARRIER_CMD_REGISTER_GLOBAL_EXPEDITED) ? PIN_RESTING : PIN_HELD;
+}
+
+static void give_back(struct pins *pins, struct pin *pin)
+{
+    store_release(pin->slot, 0);
+    *pin = (struct pin){.slot = pin->slot, .index = pin->index, .next_free = pins->free};
+    pins->free = pin;
+    pins->free_count++;
+}
+
+static struct pin *next_free(struct pins *pins)
+{
+    struct pin *pin = pins->free;
+    assert(pin != NULL && "SPARE_PINS is too small");
+    pins->free = pin->next_free;
+    pins->free_count--;
+    return pin;
+}
+
+int pins_add_board(struct pins *pins, uint32_t id)
+{
+    struct pin **boards = reallocarray(pins->boards, pins->board_count + 1, sizeof(void *));
+    struct pin *added = calloc(BOARD_PINS, sizeof *added);
+    if (boards != NULL)
+        pins->boards = boards;
+    if (boards == NULL || added == NULL) {
+        free(added);
+        return fail(ENOMEM, "out of memory for a queue handle");
+    }
+
+    for (uint32_t i = BOARD_PINS; i-- > 0;) {
+        added[i].slot = &roster_board(&pins->roster, id)->pins[i];
+        added[i].index = pins->board_count * BOARD_PINS + i;
+        give_back(pins, &added[i]);
+    }
+    pins->boards[pins->board_count++] = added;
+    return 0;
+}
+
+void pins_destroy(struct pins *pins)
+{
+    for (uint32_t i = 0; i < pins->board_count; i++)
+        free(pins->boards[i]);
+    free(pins->boards);
+}
+
+int pin_new_block(struct pins *pins, uint64_t bytes, enum heap_zone zone, struct pin **out)
+{
+    struct pin *pin = next_free(pins);
+    int rc = heap_alloc(pins->heap, bytes, zone, pins->holder, pin->slot, &pin->block);
+    if (rc < 0) {
+        give_back(pins, pin);
+        return rc;
+    }
+    *out = pin;
+    return 0;
+}
+
+void pin_forget_block(struct pins *pins, struct pin *pin)
+{
+    give_back(pins, pin);
+    CRASH_POINT("pin.block_forgotten");
+}
+
+void pin_free_block(struct pins *pins, struct pin *pin)
+{
+    heap_free(pins->heap, pin->block.ref);
+    give_back(pins, pin);
+}
+
+static bool is_passed(enum block_state state)
+{
+    return state == BLOCK_PASSED || state == BLOCK_FENCED;
+}
+
+/* A segment is marked just before the head moves on, so the mark alone is not enough. */
+static bool is_behind_head(const struct roster *roster, block_ref segment, uint64_t word)
+{
+    return is_passed(block_state(word, segment)) &&
+           atomic_load(&roster->rings[block_tag(word) % RINGS_PER_ROSTER].head) != segment;
+}
+
+static uint64_t with_owner(uint64_t word, block_ref segment, uint32_t owner)
+{
+    return block_word_for(segment, block_state(word, segment), block_tag(word), owner);
+}
+
+/*
+ * Frees a passed segment unless it is pinned. We sign its word first, and free it
+ * only if the signature stands: a later collector or borrower signs over it, and
+ * with that takes on the duty to try again.
+ */
+static void collect(const struct pins *pins, block_ref segment)
+{
+    _Atomic uint64_t *word = block_word(pins->heap, segment);
+    uint64_t seen;
+    do {
+        seen = atomic_load(word);
+        if (!is_behind_head(&pins->roster, segment, seen))
+            return;
+    } while (!cas64(word, seen, with_owner(seen, segment, pins->holder)));
+    CRASH_POINT("pin.collect_signed");
+
+    bool resting_counts = block_state(seen, segment) != BLOCK_FENCED;
+    FOR_EACH_BOARD (id, &pins->roster) {
+        struct board *board = roster_board(&pins->roster, id);
+        for (int i = 0; i < BOARD_PINS; i++) {
+            uint64_t slot = atomic_load(&board->pins[i]);
+            if (slot == (segment | PIN_HELD) || (resting_counts && slot == (segment | PIN_RESTING)))
+                return;
+        }
+    }
+    CRASH_POINT("pin.collect_scanned");
+    heap_free_if(pins->heap, segment, with_owner(seen, segment, pins->holder));
+}
+
+void pin_drop(struct pins *pins, struct pin *pin)
+{
+    /* Store, then scan: of two that leave at once, at least one sees that the other has. */
+    atomic_store(pin->slot, pin->block.ref | PIN_LEAVING);
+    CRASH_POINT("pin.leaving");
+    collect(pins, pin->block.ref);
+    pins->segment_bytes -= pin->block.bytes;
+    give_back(pins, pin);
+    CRASH_POINT("pin.dropped");
+}
+
+void pin_drop_for_dead(struct pins *pins, _Atomic uint64_t *slot, uint64_t seen)
+{
+    uint64_t leaving = slot_block(seen) | PIN_LEAVING;
+    cas64(slot, seen, leaving);
+    CRASH_POINT("pin.leaving_for_dead");
+    collect(pins, slot_block(seen));
+    cas64(slot, leaving, 0);
+    CRASH_POINT("pin.dropped_for_dead");
+}
+
+static struct pin *post(struct pins *pins, block_ref segment)
+{
+    struct pin *pin = next_free(pins);
+    pin->block.ref = segment;
+    atomic_store(pin->slot, segment | PIN_HELD);
+    CRASH_POINT("pin.posted");
+    return pin;
+}
+
+static struct pin *confirm(struct pins *pins, struct pin *pin)
+{
+    pin->block = heap_locate(pins->heap, pin->block.ref);
+    pin->uses = 1;
+    pins->segment_bytes += pin->block.bytes;
+    return pin;
+}
+
+struct pin *pin_ring_end(struct pins *pins, _Atomic block_ref *end)
+{
+    for (;;) {
+        block_ref segment = atomic_load(end);
+        if (segment == 0 || !block_is_in_range(pins->heap, segment))
+            return NULL;
+
+        /* Still an end after we posted, so any collector comes later and will see the pin. */
+        struct pin *pin = post(pins, segment);
+        if (atomic_load(end) == segment)
+            return confirm(pins, pin);
+        pin_drop(pins, pin);
+    }
+}
+
+struct pin *pin_borrow(struct pins *pins, block_ref segment)
+{
+    if (!block_is_in_range(pins->heap, segment))
+        return NULL;
+
+    struct pin *pin = post(pins, segment);
+    _Atomic uint64_t *word = block_word(pins->heap, segment);
+    for (;;) {
+        uint64_t seen = atomic_load(word);
+        enum block_state state = block_state(seen, segment);
+        if (state == BLOCK_LINKED)
+            return confirm(pins, pin);
+        if (!is_passed(state))
+            break;
+
+        /* A collector may have scanned our board already. Signing stops it. */
+        if (cas64(word, seen, with_owner(seen, segment, pins->holder))) {
+            CRASH_POINT("pin.borrow_signed");
+            return confirm(pins, pin);
+        }
+    }
+    pin_drop(pins, pin);
+    return NULL;
+}
+
+/* Lists up to `capacity` passed segments that cursors rest on, and returns how many. */
+static size_t find_stale_rests(const struct heap *heap, const struct roster *roster,
+                               block_ref *found, size_t capacity)
+{
+    size_t count = 0;
+    FOR_EACH_BOARD (id, roster) {
+        struct board *board = roster_board(roster, id);
+        for (int i = 0; i < BOARD_PINS && count < capacity; i++) {
+            uint64_t slot = atomic_load(&board->pins[i]);
+            block_ref segment = slot_block(slot);
+            if (slot_kind(slot) != PIN_RESTING || !block_is_in_range(heap, segment))
+                continue;
+
+            uint64_t word = atomic_load(block_word(heap, segment));
+            if (block_state(word, segment) == BLOCK_PASSED && is_behind_head(roster, segment, word))
+                found[count++] = segment;
+        }
+    }
+    return count;
+}
+
+bool pins_have_stale_rest(const struct heap *heap, const struct roster *roster)
+{
+    block_ref segment;
+    return find_stale_rests(heap, roster, &segment, 1) > 0;
+}
+
+/* We pin it meanwhile, so that if we die with the mark made, our reaper collects it. */
+static void mark_fenced(struct pins *pins, block_ref segment)
+{
+    struct pin *pin = post(pins, segment);
+    _Atomic uint64_t *word = block_word(pins->heap, segment);
+    uint64_t seen;
+    do
+        seen = atomic_load(word);
+    while (
+        block_state(seen, segment) == BLOCK_PASSED &&
+        !cas64(word, seen, block_word_for(segment, BLOCK_FENCED, block_tag(seen), pins->holder)));
+    CRASH_POINT("pin.fenced");
+    pin_drop(pins, pin);
+}
+
+/*
+ * After the barrier, a holder that has woken one of these pins shows it as HELD,
+ * and one that wakes it later sees that the ring has moved on, and never touches it.
+ */
+void pins_evict_resting(struct pins *pins)
+{
+    block_ref segments[256];
+    size_t capacity = sizeof segments / sizeof segments[0];
+    size_t count;
+    do {
+        count = find_stale_rests(pins->heap, &pins->roster, segments, capacity);
+        if (count == 0 || !membarrier(MEMBARRIER_CMD_GLOBAL_EXPEDITED))
+            return;
+        for (size_t i = 0; i < count; i++)
+            mark_fenced(pins, segments[i]);
+    } while (count == capacity);
+}

@@ -1,0 +1,138 @@
+/*
+ * Pins: hazard slots in shared memory, which decide when a segment can be freed.
+ *
+ * A segment is freed once the head has PASSED it and no board pins it. Whoever
+ * lets go of a pin then looks at all the others, so the last one out frees it.
+ * A held message costs its own segment and nothing more.
+ *
+ * A slot holds a block_ref and, in its low bits, one of:
+ *
+ *   OWNED    a block that the holder allocated and has not yet published
+ *   HELD     a segment that the holder is using, or has leases in
+ *   RESTING  a segment where a cursor waits between calls
+ *   LEAVING  a segment that the holder has let go of, and may have to free
+ *
+ * Going between RESTING and HELD is a plain store with no fence, so a call costs
+ * nothing for its pin. An idle holder must still not keep a segment for ever:
+ * pins_evict_resting() supplies the missing fence from outside, with membarrier(),
+ * and marks the segment FENCED. From then on, RESTING pins on it do not count.
+ */
+#ifndef IPC_PINS_H
+#define IPC_PINS_H
+
+#include "ipc/board.h"
+#include "ipc/crash_point.h"
+
+enum pin_kind {
+    PIN_OWNED,
+    PIN_HELD,
+    PIN_RESTING,
+    PIN_LEAVING
+};
+
+static inline enum pin_kind slot_kind(uint64_t slot)
+{
+    return bit_field(slot, 0, 2);
+}
+
+static inline block_ref slot_block(uint64_t slot)
+{
+    return slot & ~UINT64_C(3);
+}
+
+/* The private side of one slot. */
+struct pin {
+    _Atomic uint64_t *slot;
+    struct block block;
+    uint32_t uses;         /* Calls in progress, and runs with leases. */
+    uint32_t index;        /* For pins_find(). */
+    uint64_t resting_slot; /* What to post when unused; 0 if no cursor is here. */
+    struct pin *next_free;
+};
+
+/* One holder's pins. */
+struct pins {
+    const struct heap *heap;
+    struct roster roster;
+    uint32_t holder;
+    struct board *board;
+    enum pin_kind resting_kind; /* HELD, in a process that membarrier() cannot reach. */
+
+    struct pin **boards; /* BOARD_PINS pins for each. */
+    uint32_t board_count;
+    struct pin *free;
+    uint32_t free_count;
+    uint64_t segment_bytes; /* Of the segments pinned. */
+};
+
+/* No single call needs more pins than this, so keeping them free lets every call finish. */
+#define SPARE_PINS 10
+
+/* Once per process, before any pins_init(). Returns what its resting pins must be posted as. */
+enum pin_kind pins_register_process(void);
+
+/* Makes a board's slots available. Returns 0 or -ENOMEM. */
+int pins_add_board(struct pins *pins, uint32_t id);
+
+void pins_destroy(struct pins *pins);
+
+static inline struct pin *pins_find(const struct pins *pins, uint32_t index)
+{
+    return index / BOARD_PINS < pins->board_count
+               ? &pins->boards[index / BOARD_PINS][index % BOARD_PINS]
+               : NULL;
+}
+
+/* Allocates a block, OWNED by the pin. Returns as heap_alloc() does. */
+int pin_new_block(struct pins *pins, uint64_t bytes, enum heap_zone zone, struct pin **out);
+
+/* Lets go of an OWNED block that now belongs to a ring. */
+void pin_forget_block(struct pins *pins, struct pin *pin);
+
+void pin_free_block(struct pins *pins, struct pin *pin);
+
+/* Pins the segment at a ring's head or tail, with one use. NULL if there is none. */
+struct pin *pin_ring_end(struct pins *pins, _Atomic block_ref *end);
+
+/* Pins a segment known from anywhere else, with one use. NULL if it has been freed. */
+struct pin *pin_borrow(struct pins *pins, block_ref segment);
+
+/* Lets go of a segment, and frees it if nobody else needs it. */
+void pin_drop(struct pins *pins, struct pin *pin);
+
+/* The same, for a slot on a dead holder's board that was last seen holding `seen`. */
+void pin_drop_for_dead(struct pins *pins, _Atomic uint64_t *slot, uint64_t seen);
+
+/* Whether a passed segment is waiting for nothing but a cursor at rest. Needs no board. */
+bool pins_have_stale_rest(const struct heap *heap, const struct roster *roster);
+
+void pins_evict_resting(struct pins *pins);
+
+/* The caller must then check that the segment is still at its end of the ring. */
+ALWAYS_INLINE void pin_use(struct pin *pin)
+{
+    pin->uses++;
+
+    /* Ordered before that check by the membarrier() in pins_evict_resting(). */
+    store_relaxed(pin->slot, pin->block.ref | PIN_HELD);
+    atomic_signal_fence(memory_order_seq_cst);
+    CRASH_POINT("pin.woken");
+}
+
+/* Returns true if that let go of the segment. */
+ALWAYS_INLINE bool pin_unuse(struct pins *pins, struct pin *pin)
+{
+    if (--pin->uses > 0)
+        return false;
+    if (unlikely(pin->resting_slot == 0)) {
+        pin_drop(pins, pin);
+        return true;
+    }
+
+    /* Release: pairs with the scan in collect(), so our reads come before any reuse. */
+    store_release(pin->slot, pin->resting_slot);
+    CRASH_POINT("pin.rested");
+    return false;
+}
+
+#endif

@@ -1,0 +1,109 @@
+#include "ipc/region.h"
+
+#include "ipc/crash_point.h"
+#include "ipc/error.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define TABLE_STEP 32
+
+int region_map(struct region *region, uint64_t bytes)
+{
+    /* Mapped inaccessible first, or a caller's mlockall(MCL_FUTURE) would fill every hole. */
+    void *base = mmap(NULL, bytes, PROT_NONE, MAP_SHARED | MAP_NORESERVE, region->fd, 0);
+    if (base == MAP_FAILED)
+        return fail_errno("cannot reserve %" PRIu64 " GiB of address space; check ulimit -v",
+                          bytes / GIB);
+    region->base = base;
+    region->bytes = bytes;
+    munlock(base, bytes);
+
+    /* A core dump would fill the holes too. */
+    madvise(base, bytes, MADV_DONTDUMP);
+    if (mprotect(base, bytes, PROT_READ | PROT_WRITE) < 0)
+        return fail_errno("cannot map the store's memory");
+    return 0;
+}
+
+void region_unmap(struct region *region)
+{
+    if (region->base != NULL)
+        munmap(region->base, region->bytes);
+    if (region->fd >= 0)
+        close(region->fd);
+    *region = (struct region){.fd = -1};
+}
+
+void region_ask_for_huge_pages(struct region *region)
+{
+    region->huge_pages = madvise(region->base, region->bytes, MADV_HUGEPAGE) == 0;
+}
+
+void region_populate(void *start, uint64_t bytes)
+{
+    uintptr_t lead = (uintptr_t)start % (uintptr_t)getpagesize();
+    madvise((char *)start - lead, bytes + lead, MADV_POPULATE_WRITE);
+}
+
+static int allocate(const struct region *region, int mode, const void *start, uint64_t bytes)
+{
+    int rc;
+    do
+        rc = fallocate(region->fd, mode, (const char *)start - region->base, (off_t)bytes);
+    while (rc < 0 && errno == EINTR);
+    return rc;
+}
+
+int region_back(const struct region *region, void *start, uint64_t bytes)
+{
+    /* fallocate() ignores the advice, so fault the range in once the file reaches its end. */
+    if (region->huge_pages && allocate(region, 0, (char *)start + bytes - 1, 1) == 0)
+        region_populate(start, bytes);
+
+    if (allocate(region, 0, start, bytes) == 0)
+        return 0;
+    if (errno == ENOSPC)
+        return fail(ENOSPC, "the file system that holds the store's memory is full; enlarge it "
+                            "(Docker: --shm-size) or choose another with 'ringlane init "
+                            "--memory-dir'");
+    return fail_errno("cannot add %" PRIu64 " bytes to the store's memory", bytes);
+}
+
+void region_unback(const struct region *region, void *start, uint64_t bytes)
+{
+    (void)allocate(region, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, start, bytes);
+}
+
+static uint32_t whole_steps(const struct table *table, uint32_t count)
+{
+    return MIN((uint32_t)round_up(count, TABLE_STEP), table->capacity);
+}
+
+int table_grow(const struct region *region, const struct table *table, uint32_t count)
+{
+    uint32_t used = table_used(table);
+    if (count <= used)
+        return 0;
+
+    count = whole_steps(table, count);
+    uint64_t added = count - used;
+    int rc = region_back(region, (void *)&table->words[used], added * sizeof table->words[0]);
+    if (rc == 0)
+        rc = region_back(region, table_record(table, used), added * table->record_bytes);
+    if (rc < 0)
+        return rc;
+    CRASH_POINT("table.backed");
+    raise_to32(table->used, count);
+    return 0;
+}
+
+uint64_t table_bytes(const struct table *table, uint32_t count)
+{
+    uint64_t entries = whole_steps(table, count);
+    uint64_t page_bytes = (uint64_t)getpagesize();
+    return round_up(entries * sizeof table->words[0], page_bytes) +
+           round_up(entries * table->record_bytes, page_bytes);
+}

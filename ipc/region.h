@@ -1,0 +1,56 @@
+/*
+ * One large, sparse, shared mapping, and the tables laid out in it.
+ *
+ * Nothing is touched before it is backed, so a full file system is an error
+ * and never a SIGBUS. Tables only grow and never change type, so any entry below
+ * `used` may be read at any time, even by a process acting on stale news.
+ */
+#ifndef IPC_REGION_H
+#define IPC_REGION_H
+
+#include "ipc/base.h"
+
+struct region {
+    int fd;
+    char *base;
+    uint64_t bytes;
+    bool huge_pages;
+};
+
+/* Each entry is a state word, in a dense array that is quick to scan, and a record. */
+struct table {
+    _Atomic uint64_t *words;
+    char *records;
+    uint32_t record_bytes;
+    uint32_t capacity;
+    _Atomic uint32_t *used;
+};
+
+/* Maps `bytes` of region->fd, however short the file is. */
+int region_map(struct region *region, uint64_t bytes);
+void region_unmap(struct region *region);
+
+void region_ask_for_huge_pages(struct region *region);
+int region_back(const struct region *region, void *start, uint64_t bytes);
+void region_unback(const struct region *region, void *start, uint64_t bytes);
+
+/* Fills this process's page tables for a backed range, in one call instead of many faults. */
+void region_populate(void *start, uint64_t bytes);
+
+/* Backs the table until it has at least `count` entries, which start as zeros. */
+int table_grow(const struct region *region, const struct table *table, uint32_t count);
+
+/* The memory that the table takes once it has `count` entries. */
+uint64_t table_bytes(const struct table *table, uint32_t count);
+
+static inline uint32_t table_used(const struct table *table)
+{
+    return atomic_load(table->used);
+}
+
+static inline void *table_record(const struct table *table, uint32_t index)
+{
+    return table->records + (size_t)index * table->record_bytes;
+}
+
+#endif
