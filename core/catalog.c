@@ -1,0 +1,168 @@
+#include "core/catalog.h"
+
+#include "core/holder.h"
+#include "core/sweep.h"
+#include "core/wait.h"
+#include "ipc/futex.h"
+
+#include <string.h>
+
+#define CREATOR_PATIENCE_NS (2 * SECOND)
+
+int catalog_check_name(const char *name)
+{
+    if (name == NULL || name[0] == '\0')
+        return fail(EINVAL, "a queue needs a name");
+    if (strnlen(name, RLQ_MAX_NAME_BYTES + 1) > RLQ_MAX_NAME_BYTES)
+        return fail(ENAMETOOLONG, "a queue's name may be at most %d bytes long",
+                    RLQ_MAX_NAME_BYTES);
+    return 0;
+}
+
+static bool look_up(const rlq_store *store, const char *name, struct queue_ref *out)
+{
+    uint32_t hash = hash_bytes(name, strlen(name));
+    uint32_t used = table_used(&store->queues);
+    for (uint32_t index = 0; index < used; index++) {
+        /* The name is only known to be that queue's if it is still live afterwards. */
+        if (catalog_read(store, index, out) && bit_field(out->live_word, 32, 32) == hash &&
+            strncmp(store_queue(store, index)->name, name, RLQ_MAX_NAME_BYTES + 1) == 0 &&
+            catalog_is_live(store, *out))
+            return true;
+    }
+    return false;
+}
+
+int catalog_find(rlq_store *store, const char *name, int64_t timeout_ns, struct queue_ref *out)
+{
+    int64_t deadline_ns = deadline_after(now_ns(), timeout_ns);
+    for (;;) {
+        uint32_t creations = atomic_load(&store->header->creations);
+        if (look_up(store, name, out))
+            return 0;
+
+        int64_t left_ns = deadline_ns - now_ns();
+        if (left_ns <= 0)
+            return fail(ENOENT, "there is no queue named '%s' in the store at %s", name,
+                        store->dir.path);
+        futex_wait(&store->header->creations, creations, MIN(left_ns, MAX_SLEEP_NS));
+    }
+}
+
+static int lock_creation(rlq_store *store)
+{
+    struct store_header *header = store->header;
+    uint32_t creations = atomic_load(&header->creations);
+    int64_t deadline_ns = now_ns() + CREATOR_PATIENCE_NS;
+    for (;;) {
+        uint32_t creator = atomic_load(&header->creator);
+        if (!client_is_alive(&header->clients, creator)) {
+            if (cas32(&header->creator, creator, store->client))
+                return 0;
+            continue;
+        }
+
+        /* Losing to others who make progress is no reason to give up. */
+        if (atomic_load(&header->creations) != creations) {
+            creations = atomic_load(&header->creations);
+            deadline_ns = now_ns() + CREATOR_PATIENCE_NS;
+        }
+        if (now_ns() > deadline_ns)
+            return fail(EBUSY,
+                        "process %d has been creating a queue for too long; it may be stopped, so "
+                        "resume it or end it",
+                        atomic_load(&header->clients.slots[creator % MAX_CLIENTS].pid));
+        sleep_ns(200 * MICROSECOND);
+        sweep_if_due(store, coarse_now_ns());
+    }
+}
+
+static int add(rlq_store *store, const char *name, const struct queue_settings *settings,
+               struct queue_ref *out)
+{
+    uint32_t used = table_used(&store->queues);
+    uint32_t index = 0;
+    while (index < used && catalog_state(atomic_load(&store->queues.words[index])) != QUEUE_FREE)
+        index++;
+    int rc = index == used ? store_grow_table(store, &store->queues, used + 1, "queue") : 0;
+    if (rc < 0)
+        return rc;
+
+    struct queue *queue = store_queue(store, index);
+    clear_shared(queue, offsetof(struct queue, settings));
+    queue->settings = *settings;
+    memcpy(queue->name, name, strlen(name) + 1);
+    CRASH_POINT("catalog.entry_written");
+
+    uint32_t generation = catalog_generation(atomic_load(&store->queues.words[index]));
+    *out = (struct queue_ref){index,
+                              catalog_word(QUEUE_LIVE, generation, hash_bytes(name, strlen(name)))};
+    atomic_store(&store->queues.words[index], out->live_word);
+    CRASH_POINT("catalog.published");
+    return 0;
+}
+
+int catalog_create(rlq_store *store, const char *name, const struct queue_settings *settings,
+                   struct queue_ref *out)
+{
+    int rc = lock_creation(store);
+    if (rc < 0)
+        return rc;
+    CRASH_POINT("catalog.locked");
+
+    if (!look_up(store, name, out))
+        rc = add(store, name, settings, out);
+    atomic_fetch_add(&store->header->creations, 1);
+    atomic_store(&store->header->creator, NO_CLIENT);
+    futex_wake(&store->header->creations);
+    return rc;
+}
+
+bool catalog_drop(rlq_store *store, struct queue_ref queue)
+{
+    bool dropped = cas64(&store->queues.words[queue.index], queue.live_word,
+                         catalog_word(QUEUE_DROPPED, catalog_generation(queue.live_word), 0));
+    CRASH_POINT("catalog.dropped");
+    return dropped;
+}
+
+struct demolition {
+    rlq_store *store;
+    struct queue_ref queue;
+};
+
+static void free_if_queues(block_ref ref, uint64_t word, void *context)
+{
+    const struct demolition *demolition = context;
+    if (holder_belongs_to(demolition->store, block_owner(word), demolition->queue))
+        heap_free_if(&demolition->store->heap, ref, word);
+}
+
+/*
+ * An opener claims a holder and then checks that the queue is live; we see that
+ * it is not, and then check for holders. So nobody is inside once we go on.
+ * Every block names a holder of its queue, which makes freeing them repeatable
+ * with no list to walk.
+ */
+void catalog_try_to_free(rlq_store *store, uint32_t index)
+{
+    _Atomic uint64_t *entry = &store->queues.words[index];
+    uint64_t word = atomic_load(entry);
+    struct demolition demolition = {store, {index, word}};
+
+    bool ours_to_free =
+        catalog_state(word) == QUEUE_DYING
+            ? !client_is_alive(&store->header->clients, bit_field(word, 32, 32))
+            : catalog_state(word) == QUEUE_DROPPED && holders_in_use(store, demolition.queue) == 0;
+    uint32_t generation = catalog_generation(word);
+    if (!ours_to_free || !cas64(entry, word, catalog_word(QUEUE_DYING, generation, store->client)))
+        return;
+    CRASH_POINT("catalog.dying");
+
+    heap_scan(&store->heap, free_if_queues, &demolition);
+
+    /* The new generation also frees the queue's idle holders. */
+    atomic_store(entry, catalog_word(QUEUE_FREE, generation + 1, 0));
+    CRASH_POINT("catalog.freed");
+    wake_all_producers(store);
+}

@@ -1,0 +1,40 @@
+/*
+ * The catalog of queues: FREE -> LIVE -> DROPPED -> DYING -> FREE.
+ *
+ * Only creating takes a lock, to keep names unique; it publishes with one store,
+ * so a creator that dies leaves nothing to undo. A dropped queue's memory stays
+ * until its last holder has gone.
+ */
+#ifndef CORE_CATALOG_H
+#define CORE_CATALOG_H
+
+#include "core/store.h"
+
+int catalog_check_name(const char *name);
+
+/* Returns 0, or -ENOENT once the timeout has passed. */
+int catalog_find(rlq_store *store, const char *name, int64_t timeout_ns, struct queue_ref *out);
+
+/* Succeeds too if someone else has just created it. */
+int catalog_create(rlq_store *store, const char *name, const struct queue_settings *settings,
+                   struct queue_ref *out);
+
+/* Returns false if someone else dropped it first. */
+bool catalog_drop(rlq_store *store, struct queue_ref queue);
+
+/* Frees a dropped queue if it has no holders left. Anyone may call this at any time. */
+void catalog_try_to_free(rlq_store *store, uint32_t index);
+
+static inline bool catalog_is_live(const rlq_store *store, struct queue_ref queue)
+{
+    return atomic_load(&store->queues.words[queue.index]) == queue.live_word;
+}
+
+/* Whether entry `index` is a live queue, and if so which. */
+static inline bool catalog_read(const rlq_store *store, uint32_t index, struct queue_ref *out)
+{
+    *out = (struct queue_ref){index, atomic_load(&store->queues.words[index])};
+    return catalog_state(out->live_word) == QUEUE_LIVE;
+}
+
+#endif

@@ -1,0 +1,241 @@
+/*
+ * Verifying a store that may be in use.
+ *
+ * The shape of the heap and of every ring can be checked at any time. Counts and
+ * leaks can be judged only in a queue that nobody else touches, so that verdict
+ * is kept only if the queue was closed before the walk and is unchanged after.
+ */
+#include "core/catalog.h"
+#include "core/holder.h"
+#include "core/stats.h"
+#include "core/sweep.h"
+
+#include <ringlane/admin.h>
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+struct audit {
+    bool unused; /* Nobody had it open when we began. */
+    struct queue_ref ref;
+    struct totals before;
+    uint32_t attachments;
+
+    struct tally found;
+    uint64_t blocks_reached;
+    uint64_t blocks_owned;
+    uint64_t bodies_lost;
+};
+
+struct checker {
+    rlq_store *store;
+    void (*report)(const char *fault, void *context);
+    void *context;
+    uint64_t faults;
+    struct audit *audits; /* By catalog index. */
+    uint32_t queue_count;
+};
+
+static __attribute__((format(printf, 2, 3))) void fault(struct checker *checker, const char *format,
+                                                        ...)
+{
+    char sentence[512];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(sentence, sizeof sentence, format, arguments);
+    va_end(arguments);
+
+    checker->faults++;
+    if (checker->report != NULL)
+        checker->report(sentence, checker->context);
+}
+
+static const char *check_record(const struct heap *heap, struct record *record, uint32_t span,
+                                struct audit *audit)
+{
+    if (record->span != span || record->flags & ~(RECORD_IN_BLOCK | RECORD_RETURNED) ||
+        (uint64_t)record_header_bytes(record->flags) + record_payload_bytes(record) > span)
+        return "a message does not fit its cell";
+    tally_add(&audit->found, record->size, record_block_bytes(record));
+    if (!(record->flags & RECORD_IN_BLOCK))
+        return NULL;
+
+    const struct record_block *block = record_payload(record);
+    if (!block_is_in_range(heap, block->ref) || record->size > block->bytes)
+        return "a message's body is outside the heap";
+    audit->blocks_reached++;
+    audit->bodies_lost +=
+        block_state(atomic_load(block_word(heap, block->ref)), block->ref) != BLOCK_PRIVATE ||
+        heap_locate(heap, block->ref).bytes != block->bytes;
+    return NULL;
+}
+
+/* Sets *sealed if the segment has ended. */
+static const char *check_segment(const struct heap *heap, struct pin *pin, struct audit *audit,
+                                 bool *sealed)
+{
+    if (pin->block.bytes < MIN_BLOCK_BYTES || pin->block.bytes > MAX_SEGMENT_BYTES)
+        return "a segment has an impossible size";
+
+    for (struct cursor at = {pin, FIRST_CELL};;) {
+        uint64_t word = atomic_load(cursor_word(&at));
+        *sealed = word == CELL_SEALED;
+        if (word == CELL_EMPTY || *sealed)
+            return NULL;
+        if (cell_state(word) == CELL_EMPTY || cell_state(word) == CELL_SEALED ||
+            cell_span(word) == 0 || !cursor_fits(&at, cell_span(word)))
+            return "a cell leads outside its segment";
+
+        const char *problem =
+            cell_state(word) == CELL_READY
+                ? check_record(heap, (struct record *)cursor_cell(&at), cell_span(word), audit)
+                : NULL;
+        if (problem != NULL)
+            return problem;
+        at.offset += cell_span(word);
+    }
+}
+
+static const char *check_ring(rlq_queue *queue, struct ring *ring, struct audit *audit)
+{
+    struct pins *pins = &queue->pins;
+    block_ref head = atomic_load(&ring->head);
+    uint64_t position = 0;
+
+    for (block_ref segment = head; segment != 0;) {
+        /* It is no fault if consumers have overtaken us, or a link is still being made. */
+        struct pin *pin = pin_borrow(pins, segment);
+        if (pin == NULL) {
+            bool pending =
+                block_is_in_range(pins->heap, segment) &&
+                block_state(atomic_load(block_word(pins->heap, segment)), segment) != BLOCK_FREE;
+            return pending || atomic_load(&ring->head) != head ? NULL : "a segment is missing";
+        }
+
+        bool sealed = false;
+        struct segment *header = (struct segment *)pin->block.data;
+        const char *problem = check_segment(pins->heap, pin, audit, &sealed);
+        if (problem == NULL && header->first_position < position)
+            problem = "its segments are out of order";
+        position = header->first_position + 1;
+        segment = sealed ? atomic_load(&header->next) : 0;
+        audit->blocks_reached++;
+        pin_unuse(pins, pin);
+        if (problem != NULL)
+            return problem;
+    }
+    return NULL;
+}
+
+static void check_queue(struct checker *checker, struct queue_ref ref)
+{
+    rlq_store *store = checker->store;
+    struct queue *shared = store_queue(store, ref.index);
+    struct audit *audit = &checker->audits[ref.index];
+    audit->ref = ref;
+    audit->attachments = atomic_load(&shared->attachments) + 1; /* With our own. */
+    audit->unused = queue_totals(store, ref.index).handles == 0;
+    audit->before = queue_totals(store, ref.index);
+
+    rlq_queue *queue;
+    int rc = handle_attach(store, ref, &queue);
+    if (rc < 0) {
+        audit->unused = false;
+        if (rc != -EIDRM)
+            fault(checker, "queue '%.255s' cannot be opened: %s", shared->name, error_sentence());
+        return;
+    }
+
+    size_t length = strnlen(shared->name, sizeof shared->name);
+    if (hash_bytes(shared->name, length) != bit_field(ref.live_word, 32, 32))
+        fault(checker, "queue '%.255s' has a damaged name", shared->name);
+    for (int ring = 0; ring < RINGS_PER_ROSTER; ring++) {
+        const char *problem = check_ring(queue, &shared->rings[ring], audit);
+        if (problem != NULL) {
+            fault(checker, "queue '%.255s' is damaged: %s", shared->name, problem);
+            audit->unused = false;
+        }
+    }
+    handle_detach(queue);
+}
+
+static void count_block(block_ref ref, uint64_t word, void *context)
+{
+    struct checker *checker = context;
+    rlq_store *store = checker->store;
+    uint32_t id = block_owner(word);
+    uint64_t owner = id < table_used(&store->holders) ? holder_word(store, id) : HOLDER_FREE;
+
+    struct queue_ref queue;
+    if (holder_live_queue(store, owner, &queue) && queue.index < checker->queue_count)
+        checker->audits[queue.index].blocks_owned++;
+    else if (holder_is_unattached(store, owner) &&
+             atomic_load(block_word(&store->heap, ref)) == word)
+        fault(checker, "a block in page %u belongs to no queue", block_page(ref));
+}
+
+static bool is_unchanged(const rlq_store *store, const struct audit *audit)
+{
+    return atomic_load(&store_queue(store, audit->ref.index)->attachments) == audit->attachments &&
+           catalog_is_live(store, audit->ref);
+}
+
+static void judge(struct checker *checker, const struct audit *audit)
+{
+    if (!audit->unused || !is_unchanged(checker->store, audit))
+        return;
+
+    const char *name = store_queue(checker->store, audit->ref.index)->name;
+    static const char *const units[] = {"messages", "bytes of bodies", "bytes of memory"};
+    for (enum count gauge = 0; gauge < GAUGES; gauge++) {
+        int64_t counted = (int64_t)(audit->before.in.of[gauge] - audit->before.out.of[gauge]);
+        if (counted != (int64_t)audit->found.of[gauge])
+            fault(checker, "queue '%.255s' counts %" PRId64 " %s but holds %" PRIu64, name, counted,
+                  units[gauge], audit->found.of[gauge]);
+    }
+    if (audit->before.leases != 0 || audit->before.draft_bytes != 0)
+        fault(checker, "queue '%.255s' counts leases or drafts, but has no handle", name);
+    if (audit->bodies_lost != 0)
+        fault(checker, "queue '%.255s' has lost the bodies of %" PRIu64 " messages", name,
+              audit->bodies_lost);
+    if (audit->blocks_owned != audit->blocks_reached)
+        fault(checker, "queue '%.255s' owns %" PRIu64 " blocks but uses %" PRIu64, name,
+              audit->blocks_owned, audit->blocks_reached);
+}
+
+int rlq_check(rlq_store *store, void (*report)(const char *fault, void *context), void *context)
+{
+    int rc = store_check_handle(store);
+    if (rc < 0)
+        return rc;
+
+    struct checker checker = {store, report, context, 0, NULL, table_used(&store->queues)};
+    uint32_t page;
+    const char *problem = heap_verify(&store->heap, &page);
+    if (problem != NULL) {
+        fault(&checker, "page %u %s", page, problem);
+        return fail(EUCLEAN, "the store's heap is damaged: page %u %s", page, problem);
+    }
+
+    checker.audits = calloc(checker.queue_count + 1, sizeof *checker.audits);
+    if (checker.audits == NULL)
+        return fail(ENOMEM, "out of memory for checking the store");
+    sweep(store);
+
+    for (uint32_t index = 0; index < checker.queue_count; index++) {
+        struct queue_ref ref;
+        if (catalog_read(store, index, &ref))
+            check_queue(&checker, ref);
+    }
+    heap_scan(&store->heap, count_block, &checker);
+    for (uint32_t index = 0; index < checker.queue_count; index++)
+        judge(&checker, &checker.audits[index]);
+    free(checker.audits);
+
+    if (checker.faults > 0)
+        return fail(EUCLEAN, "the store at %s has %" PRIu64 " faults", store->dir.path,
+                    checker.faults);
+    return 0;
+}

@@ -1,0 +1,40 @@
+/*
+ * A queue's limits.
+ *
+ * What a queue holds is a sum over its holders' ledgers, too slow to take for
+ * each put. So each gauge has a pool of credit, which producers draw on and
+ * refill from that sum when it runs out. Credit that is lost to a failed put or
+ * a death comes back with the next refill, so recovery has nothing to do.
+ *
+ * Messages and bytes are exact: a producer raises its pending count before it
+ * draws, so a refill either counts that put or fails. Memory is drawn only as
+ * segments and blocks are allocated, which costs a plain queue nothing.
+ */
+#ifndef CORE_LIMITS_H
+#define CORE_LIMITS_H
+
+#include "core/handle.h"
+
+/* 0 for none. */
+uint64_t queue_limit(const rlq_store *store, const struct queue *queue, enum count gauge);
+
+/* What the queue holds: never too little, and exact when it is quiet. */
+uint64_t queue_usage(const rlq_store *store, uint32_t index, enum count gauge);
+
+/* Each returns 0, or -EAGAIN with queue->shortage set. */
+
+/* Looks for room under the exact limits without taking it. */
+int limits_probe(rlq_queue *queue, const struct tally *step);
+
+/* Takes the room, and begins the step in the ledger of puts. */
+int limits_admit(rlq_queue *queue, const struct tally *step);
+
+int limits_draw_memory(rlq_queue *queue, uint64_t bytes);
+
+/* Returns -EMSGSIZE for a body that no amount of waiting would fit. */
+int limits_check_size(const rlq_queue *queue, size_t size);
+
+/* Returns -EAGAIN, with a sentence on queue->shortage. */
+int limits_fail_full(const rlq_queue *queue);
+
+#endif

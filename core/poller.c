@@ -1,0 +1,300 @@
+/*
+ * Waiting on many handles through one descriptor: an epoll set that holds a
+ * doorbell, which wakers ring, and a timer, which bounds the wait as MAX_SLEEP_NS
+ * does a sleeper's.
+ *
+ * A handle is armed only when the poller has nothing to report, so while
+ * messages flow, neither side makes a system call.
+ */
+#include "core/poller.h"
+
+#include "core/sweep.h"
+#include "core/take.h"
+#include "core/wait.h"
+#include "ipc/doorbell.h"
+
+#include <ringlane/poll.h>
+
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#define KNOWN_EVENTS (RLQ_POLL_MESSAGE | RLQ_POLL_ROOM)
+
+struct rlq_poller {
+    rlq_store *store;
+    uint64_t doorbell;
+    int doorbell_fd;
+    int timer_fd;
+    int epoll_fd;
+    bool ringing; /* We have rung our own doorbell, to keep the descriptor readable. */
+    _Atomic bool cancelled;
+    int64_t distrust_marks_at_ns;
+
+    rlq_queue **members;
+    uint32_t count;
+    uint32_t capacity;
+    uint32_t next_turn;
+
+    LIST_ENTRY(rlq_poller) link;
+};
+
+static bool watch(int epoll_fd, int fd)
+{
+    return epoll_ctl(epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN}) == 0;
+}
+
+static int open_descriptors(rlq_poller *poller)
+{
+    rlq_store *store = poller->store;
+    poller->doorbell_fd = doorbell_create(store->dir.fd, poller->doorbell, &store->ownership);
+    if (poller->doorbell_fd < 0)
+        return poller->doorbell_fd;
+    CRASH_POINT("poller.doorbell_created");
+
+    struct itimerspec period = {timespec_of(MAX_SLEEP_NS), timespec_of(MAX_SLEEP_NS)};
+    poller->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
+    if (poller->timer_fd >= 0 && timerfd_settime(poller->timer_fd, 0, &period, NULL) == 0)
+        poller->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+    if (poller->epoll_fd < 0 || !watch(poller->epoll_fd, poller->doorbell_fd) ||
+        !watch(poller->epoll_fd, poller->timer_fd))
+        return fail_errno("cannot create a poller's descriptors");
+    return 0;
+}
+
+int rlq_poller_open(rlq_store *store, rlq_poller **out)
+{
+    int rc = store_check_handle(store);
+    if (rc < 0)
+        return rc;
+    if (out == NULL)
+        return fail(EINVAL, "rlq_poller_open() needs somewhere to put the handle");
+
+    rlq_poller *poller = malloc(sizeof *poller);
+    if (poller == NULL)
+        return fail(ENOMEM, "out of memory for a poller");
+    *poller = (rlq_poller){
+        .store = store,
+        .doorbell = doorbell_id(store->client, atomic_fetch_add(&store->next_doorbell, 1)),
+        .timer_fd = -1,
+        .epoll_fd = -1,
+    };
+    store_lock_lists(store);
+    LIST_INSERT_HEAD(&store->pollers, poller, link);
+    store_unlock_lists(store);
+
+    rc = open_descriptors(poller);
+    if (rc < 0) {
+        rlq_poller_close(poller);
+        return rc;
+    }
+    *out = poller;
+    return 0;
+}
+
+void rlq_poller_close(rlq_poller *poller)
+{
+    if (poller == NULL)
+        return;
+    while (poller->count > 0)
+        rlq_poller_remove(poller, poller->members[poller->count - 1]);
+
+    rlq_store *store = poller->store;
+    if (!store_is_inherited(store))
+        doorbell_remove(store->dir.fd, poller->doorbell);
+    int descriptors[] = {poller->doorbell_fd, poller->timer_fd, poller->epoll_fd};
+    for (size_t i = 0; i < sizeof descriptors / sizeof descriptors[0]; i++) {
+        if (descriptors[i] >= 0)
+            close(descriptors[i]);
+    }
+
+    store_lock_lists(store);
+    LIST_REMOVE(poller, link);
+    store_unlock_lists(store);
+    free(poller->members);
+    free(poller);
+}
+
+static bool is_armed(const rlq_queue *queue, enum side side)
+{
+    return atomic_load(&queue->holder->marks[side]) == MARK_POLLING;
+}
+
+static void disarm(rlq_queue *queue, enum side side)
+{
+    if (is_armed(queue, side))
+        atomic_store(&queue->holder->marks[side], MARK_NONE);
+}
+
+static void keep_ringing(rlq_poller *poller)
+{
+    if (!poller->ringing)
+        doorbell_ring_fd(poller->doorbell_fd);
+    poller->ringing = true;
+}
+
+/* An armed handle has no message unless its waker died, so it is skipped if we `trust` that. */
+static bool has_message(rlq_queue *queue, bool arm, bool trust)
+{
+    bool armed = is_armed(queue, SIDE_TAKE);
+    if (!(queue->polled.events & RLQ_POLL_MESSAGE) || (armed && trust))
+        return false;
+    if (arm || armed)
+        wait_arm(queue, SIDE_TAKE, MARK_POLLING);
+
+    if (!take_would_not_wait(queue)) {
+        if (queue->unannounced_bytes != 0)
+            announce_room(queue);
+        return false;
+    }
+    disarm(queue, SIDE_TAKE);
+    return true;
+}
+
+static bool has_room(rlq_queue *queue, bool trust)
+{
+    if (!queue->polled.wants_room || (is_armed(queue, SIDE_PUT) && trust))
+        return false;
+    queue->polled.wants_room = false;
+    disarm(queue, SIDE_PUT);
+    return true;
+}
+
+void poller_await_room(rlq_queue *queue)
+{
+    if (queue->polled.events & RLQ_POLL_ROOM) {
+        queue->polled.wants_room = true;
+        wait_arm(queue, SIDE_PUT, MARK_POLLING);
+    }
+}
+
+static int add_member(rlq_poller *poller, rlq_queue *queue)
+{
+    if (poller->count == poller->capacity) {
+        uint32_t capacity = MAX(2 * poller->capacity, 8);
+        rlq_queue **members = reallocarray(poller->members, capacity, sizeof(void *));
+        if (members == NULL)
+            return fail(ENOMEM, "out of memory for a poller");
+        poller->members = members;
+        poller->capacity = capacity;
+    }
+    queue->polled = (struct membership){.poller = poller, .index = poller->count};
+    poller->members[poller->count++] = queue;
+    atomic_store(&queue->holder->doorbell, poller->doorbell);
+    return 0;
+}
+
+int rlq_poller_add(rlq_poller *poller, rlq_queue *queue, uint32_t events, void *context)
+{
+    int rc = handle_check_owner(queue);
+    if (rc != 0)
+        return rc;
+    if (poller == NULL || poller->store != queue->store)
+        return fail(EINVAL, "a poller can only watch handles of its own store handle");
+    if (events & ~(uint32_t)KNOWN_EVENTS)
+        return fail(EINVAL, "%#x is not a set of rlq_poll_events", events);
+    if (queue->polled.poller != NULL && queue->polled.poller != poller)
+        return fail(EINVAL, "the handle is in another poller; open a second handle");
+    if (queue->polled.poller == NULL && (rc = add_member(poller, queue)) < 0)
+        return rc;
+
+    queue->polled.events = events;
+    queue->polled.context = context;
+    queue->polled.wants_room &= (events & RLQ_POLL_ROOM) != 0;
+    disarm(queue, SIDE_TAKE);
+    if (has_message(queue, true, false))
+        keep_ringing(poller);
+    return 0;
+}
+
+int rlq_poller_remove(rlq_poller *poller, rlq_queue *queue)
+{
+    if (poller == NULL || queue == NULL || queue->polled.poller != poller)
+        return fail(EINVAL, "that handle is not in this poller");
+
+    for (int side = 0; side < SIDES && !store_is_inherited(poller->store); side++)
+        disarm(queue, side);
+    rlq_queue *last = poller->members[--poller->count];
+    poller->members[queue->polled.index] = last;
+    last->polled.index = queue->polled.index;
+    queue->polled = (struct membership){0};
+    return 0;
+}
+
+static size_t gather(rlq_poller *poller, bool arm, rlq_poll_event *out, size_t capacity)
+{
+    /* Half a period, since the coarse clock may lag behind the timer that woke us. */
+    int64_t now = coarse_now_ns();
+    bool trust = now < poller->distrust_marks_at_ns;
+    if (!trust) {
+        poller->distrust_marks_at_ns = now + MAX_SLEEP_NS / 2;
+        sweep_if_due(poller->store, now);
+    }
+
+    size_t found = 0;
+    uint32_t turn = poller->next_turn;
+    for (uint32_t step = 0; step < poller->count && found < capacity; step++, turn++) {
+        turn = turn < poller->count ? turn : 0;
+        rlq_queue *queue = poller->members[turn];
+        uint32_t events = (has_message(queue, arm, trust) ? RLQ_POLL_MESSAGE : 0U) |
+                          (has_room(queue, trust) ? RLQ_POLL_ROOM : 0U);
+        if (events != 0) {
+            out[found++] = (rlq_poll_event){queue, queue->polled.context, events};
+            poller->next_turn = turn + 1;
+        }
+    }
+    return found;
+}
+
+int rlq_poller_wait(rlq_poller *poller, int64_t timeout_ns, rlq_poll_event *out, size_t capacity,
+                    size_t *count)
+{
+    if (count != NULL)
+        *count = 0;
+    if (poller == NULL || out == NULL || capacity == 0 || count == NULL)
+        return fail(EINVAL, "rlq_poller_wait() needs a poller, room for an event, and a count");
+    int rc = store_check_handle(poller->store);
+    if (rc == 0)
+        rc = check_timeout(timeout_ns);
+    if (rc < 0)
+        return rc;
+
+    int64_t deadline_ns = timeout_ns == 0 ? 0 : deadline_after(now_ns(), timeout_ns);
+    while ((*count = gather(poller, false, out, capacity)) == 0) {
+        /* Silence first: any ring after this is for something that the next look may miss. */
+        doorbell_silence(poller->doorbell_fd);
+        doorbell_silence(poller->timer_fd);
+        poller->ringing = false;
+        if ((*count = gather(poller, true, out, capacity)) > 0)
+            break;
+        if (atomic_exchange(&poller->cancelled, false))
+            return fail(ECANCELED, "the wait was cancelled");
+
+        int64_t left_ns = deadline_ns - now_ns();
+        if (left_ns <= 0) {
+            error_set("no watched queue had an event");
+            return -EAGAIN;
+        }
+        struct timespec left = timespec_of(MIN(left_ns, SECOND));
+        ppoll(&(struct pollfd){poller->epoll_fd, POLLIN, 0}, 1, &left, NULL);
+    }
+    keep_ringing(poller);
+    return 0;
+}
+
+int rlq_poller_fd(const rlq_poller *poller)
+{
+    int rc = store_check_handle(poller != NULL ? poller->store : NULL);
+    return poller != NULL && rc == 0 ? poller->epoll_fd : rc;
+}
+
+void rlq_poller_cancel(rlq_poller *poller)
+{
+    if (poller == NULL || store_is_inherited(poller->store))
+        return;
+    int fd = poller->doorbell_fd;
+    atomic_store(&poller->cancelled, true);
+    doorbell_ring_fd(fd);
+}

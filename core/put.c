@@ -1,0 +1,478 @@
+/* Producing: copies, batches and drafts, which all end in publish(). */
+#include "core/limits.h"
+#include "core/poller.h"
+#include "core/segments.h"
+#include "core/sweep.h"
+#include "core/take.h"
+#include "core/wait.h"
+
+#include <stdlib.h>
+
+/* Messages that one exchange publishes together. A body in a block is always a run of one. */
+struct run {
+    const struct iovec *bodies;
+    uint32_t count;
+    uint32_t span;
+    struct pin *block;
+    struct tally tally;
+};
+
+static inline uint32_t packed_bytes(size_t payload_bytes)
+{
+    return (uint32_t)round_up(sizeof(struct record) + payload_bytes, CELL_UNIT);
+}
+
+/* The longest run, of at least one body, that starts `bodies`. */
+ALWAYS_INLINE struct run plan_run(const rlq_queue *queue, const struct iovec *bodies, size_t count)
+{
+    struct run run = {.bodies = bodies};
+    do {
+        run.span += packed_bytes(bodies[run.count].iov_len);
+        tally_add(&run.tally, bodies[run.count].iov_len, 0);
+        run.count++;
+    } while (run.count < count && bodies[run.count].iov_len <= queue->max_inline_bytes &&
+             (bodies[run.count].iov_base != NULL || bodies[run.count].iov_len == 0) &&
+             run.span + packed_bytes(bodies[run.count].iov_len) <= queue->max_run_bytes);
+    run.span = (uint32_t)round_up(run.span, CACHE_LINE);
+    return run;
+}
+
+/* A call to memcpy() costs as much as the rest of a small put. */
+ALWAYS_INLINE void copy_body(char *to, const char *from, size_t size)
+{
+    if (size >= 32 && size <= 64) {
+        memcpy(to, from, 32);
+        memcpy(to + size - 32, from + size - 32, 32);
+    } else if (size >= 16 && size < 32) {
+        memcpy(to, from, 16);
+        memcpy(to + size - 16, from + size - 16, 16);
+    } else if (size > 0) {
+        memcpy(to, from, size);
+    }
+}
+
+/* Writes all but the first word, and returns the first cell's span. */
+ALWAYS_INLINE uint32_t write_run(char *cells, const struct run *run)
+{
+    uint32_t offset = 0;
+    for (uint32_t i = 0; i < run->count; i++) {
+        size_t size = run->bodies[i].iov_len;
+        uint32_t span = i + 1 < run->count ? packed_bytes(size) : run->span - offset;
+        struct record *record = record_at(cells, offset);
+        if (i > 0) /* Relaxed: the commit publishes it. */
+            store_relaxed(&record->word, cell_word(CELL_READY, span, 0, 0));
+        record->size = (uint32_t)size;
+        record->span = (uint16_t)span;
+        record->flags = run->block != NULL ? RECORD_IN_BLOCK : 0;
+
+        if (run->block != NULL)
+            *(struct record_block *)(record + 1) =
+                (struct record_block){run->block->block.ref, run->block->block.bytes, 0};
+        else
+            copy_body((char *)(record + 1), run->bodies[i].iov_base, size);
+        offset += span;
+    }
+    return record_at(cells, 0)->span;
+}
+
+static void report_ids(const struct cursor *cursor, uint32_t count, uint64_t *ids)
+{
+    char *segment = cursor->pin->block.data;
+    for (uint32_t i = 0, offset = cursor->offset; i < count; i++) {
+        ids[i] = record_origin(segment, offset).id;
+        offset += record_at(segment, offset)->span;
+    }
+}
+
+/* Returns 0, -EAGAIN with queue->shortage set, or an error. Never waits. */
+ALWAYS_INLINE int publish(rlq_queue *queue, const struct run *run, enum purpose purpose,
+                          uint64_t *ids)
+{
+    struct ring_view *ring = &queue->rings[RING_FRESH];
+    struct ledger *ledger = &queue->holder->in;
+    if (unlikely(queue->has_exact_limit)) {
+        struct tally tally = run->tally; /* A copy, so that the run can stay in registers. */
+        int rc = limits_admit(queue, &tally);
+        if (rc < 0)
+            return rc;
+    } else {
+        ledger_begin(ledger, run->tally);
+    }
+    CRASH_POINT("put.pending");
+
+    for (;;) {
+        int rc = segments_claim(queue, ring, run->span, purpose);
+        if (unlikely(rc < 0)) {
+            ledger_decide(ledger, false);
+            return rc;
+        }
+        if (likely(ring_commit(ring, run->span, write_run(cursor_cell(&ring->put), run))))
+            break;
+        ring_put_done(ring, run->span);
+    }
+
+    /* Recovery repeats these two if we die before the note comes down. */
+    ledger_end(ledger, run->tally);
+    CRASH_POINT("put.counted");
+    if (run->block != NULL)
+        pin_forget_block(&queue->pins, run->block);
+
+    if (unlikely(ids != NULL))
+        report_ids(&ring->put, run->count, ids);
+    ring_put_done(ring, run->span);
+    announce_messages(queue, run->count);
+    return 0;
+}
+
+/* One call's wait for room, however many tries it takes. */
+struct room {
+    struct wait wait;
+    bool scavenged;
+    bool told_poller;
+};
+
+static struct room room_for(rlq_queue *queue, int64_t timeout_ns)
+{
+    return (struct room){.wait = {.queue = queue, .side = SIDE_PUT, .timeout_ns = timeout_ns}};
+}
+
+/* Takes the result of a try. Returns true to try again, else leaves the final result in *rc. */
+static bool await_room(struct room *room, int *rc)
+{
+    rlq_queue *queue = room->wait.queue;
+    if (*rc != -EAGAIN)
+        return false;
+
+    sweep_if_clock_moved(queue);
+    bool store_is_full = queue->shortage == SHORT_OF_BUDGET;
+    if (!store_is_full && queue->shared->settings.flags & RLQ_QUEUE_DROP_OLDEST &&
+        discard_oldest(queue)) {
+        *rc = 0;
+    } else if (store_is_full && !room->scavenged) {
+        room->scavenged = true;
+        sweep_for_room(queue->store);
+        *rc = 0;
+    } else if ((*rc = wait_step(&room->wait)) == -EAGAIN && queue->polled.poller != NULL &&
+               !room->told_poller) {
+        wait_end(&room->wait, false);
+        room->told_poller = true;
+        poller_await_room(queue);
+        *rc = 0;
+    }
+
+    if (*rc == 0)
+        *rc = handle_check(queue);
+    else if (*rc == -EAGAIN)
+        *rc = limits_fail_full(queue);
+    return *rc == 0;
+}
+
+static int finish(struct room *room, int rc)
+{
+    if (room->told_poller && rc == 0)
+        room->wait.queue->polled.wants_room = false;
+    wait_end(&room->wait, rc == 0);
+    return rc;
+}
+
+static void count_draft(rlq_queue *queue, int64_t bytes)
+{
+    _Atomic uint64_t *total = &queue->holder->draft_bytes;
+    store_release(total, load_relaxed(total) + (uint64_t)bytes);
+}
+
+static int try_new_block(rlq_queue *queue, size_t size, struct pin **block)
+{
+    uint32_t bytes = heap_block_bytes(round_up(size, MAX(queue->shared->settings.alignment, 1)));
+    struct tally one = {{1, size}};
+    int rc = limits_probe(queue, &one);
+    if (rc == 0)
+        rc = limits_draw_memory(queue, block_footprint(bytes));
+    if (rc < 0)
+        return rc;
+
+    rc = pin_new_block(&queue->pins, bytes, HEAP_NORMAL, block);
+    if (rc == -EAGAIN)
+        queue->shortage = SHORT_OF_BUDGET;
+    if (rc == 0)
+        count_draft(queue, (int64_t)block_footprint(bytes));
+    return rc;
+}
+
+static int new_block(rlq_queue *queue, size_t size, struct room *room, struct pin **block)
+{
+    int rc = handle_ensure_pins(queue);
+    if (rc < 0)
+        return rc;
+    do
+        rc = try_new_block(queue, size, block);
+    while (await_room(room, &rc));
+    return rc;
+}
+
+static void free_block(rlq_queue *queue, struct pin *block)
+{
+    count_draft(queue, -(int64_t)block_footprint(block->block.bytes));
+    pin_free_block(&queue->pins, block);
+    announce_room(queue);
+}
+
+static int publish_block(rlq_queue *queue, struct pin *block, size_t size, struct room *room,
+                         uint64_t *ids)
+{
+    uint32_t block_bytes = block->block.bytes;
+    block_ref ref = block->block.ref;
+    struct iovec body = {.iov_len = size};
+    struct run run = {.bodies = &body, .count = 1, .span = CACHE_LINE, .block = block};
+    tally_add(&run.tally, size, block_bytes);
+
+    int rc;
+    do {
+        store_release(&queue->holder->put_block, ref);
+        rc = publish(queue, &run, FOR_DRAFT, ids);
+        store_release(&queue->holder->put_block, 0);
+    } while (await_room(room, &rc));
+
+    if (rc == 0)
+        count_draft(queue, -(int64_t)block_footprint(block_bytes));
+    return rc;
+}
+
+static int put_in_block(rlq_queue *queue, const struct iovec *body, struct room *room,
+                        uint64_t *ids)
+{
+    struct pin *block;
+    int rc = new_block(queue, body->iov_len, room, &block);
+    if (rc < 0)
+        return rc;
+
+    memcpy(block->block.data, body->iov_base, body->iov_len);
+    rc = publish_block(queue, block, body->iov_len, room, ids);
+    if (rc < 0)
+        free_block(queue, block);
+    return rc;
+}
+
+/* Puts a run from the start of `bodies`. Returns its length, or a negative errno. */
+static int put_inline(rlq_queue *queue, const struct iovec *bodies, size_t count,
+                      enum purpose purpose, struct room *room, uint64_t *ids)
+{
+    int rc;
+    for (;;) {
+        struct run run = plan_run(queue, bodies, count);
+        rc = publish(queue, &run, purpose, ids);
+        if (rc == 0)
+            return (int)run.count;
+
+        /* Part of the run may fit where the whole does not. */
+        if (rc == -EAGAIN && run.count > 1 && queue->shortage < COUNT_MEMORY)
+            count = run.count / 2;
+        else if (!await_room(room, &rc))
+            return rc;
+    }
+}
+
+static int check_body(const rlq_queue *queue, const struct iovec *body)
+{
+    if (body->iov_base == NULL && body->iov_len > 0)
+        return fail(EINVAL, "a body of %zu bytes is at a NULL address", body->iov_len);
+    return limits_check_size(queue, body->iov_len);
+}
+
+static NOINLINE int put_all(rlq_queue *queue, const struct iovec *bodies, size_t count,
+                            int64_t timeout_ns, uint64_t *ids, size_t *done)
+{
+    struct room room = room_for(queue, timeout_ns);
+    int rc = 0;
+    while (rc >= 0 && *done < count && (rc = check_body(queue, &bodies[*done])) == 0) {
+        uint64_t *next_ids = ids != NULL ? ids + *done : NULL;
+        if (bodies[*done].iov_len <= queue->max_inline_bytes)
+            rc = put_inline(queue, &bodies[*done], count - *done, FOR_NEW_MESSAGE, &room, next_ids);
+        else if ((rc = put_in_block(queue, &bodies[*done], &room, next_ids)) == 0)
+            rc = 1;
+        *done += (size_t)MAX(rc, 0);
+    }
+    return finish(&room, MIN(rc, 0));
+}
+
+ALWAYS_INLINE int read_options(const rlq_queue *queue, const rlq_put_options *options,
+                               int64_t *timeout_ns, uint64_t **ids)
+{
+    *timeout_ns = RLQ_FOREVER;
+    *ids = NULL;
+    int rc = handle_check(queue);
+    if (rc != 0 || options == NULL)
+        return rc;
+
+    rc = CHECK_OPTIONS(rlq_put_options, options, RLQ_PUT_NO_WAIT);
+    if (rc != 0)
+        return rc;
+    *ids = options->ids;
+    if (options->flags & RLQ_PUT_NO_WAIT)
+        *timeout_ns = 0;
+    else if (options->timeout_ns != 0)
+        *timeout_ns = options->timeout_ns;
+    return check_timeout(options->timeout_ns);
+}
+
+ALWAYS_INLINE int put_one(rlq_queue *queue, const void *data, size_t size, int64_t timeout_ns,
+                          uint64_t *ids)
+{
+    if (likely(size <= queue->max_inline_bytes && data != NULL)) {
+        struct iovec body = {(void *)data, size};
+        struct run run = plan_run(queue, &body, 1);
+        int rc = publish(queue, &run, FOR_NEW_MESSAGE, ids);
+        if (likely(rc != -EAGAIN))
+            return rc;
+    }
+    return put_all(queue, &(struct iovec){(void *)data, size}, 1, timeout_ns, ids, &(size_t){0});
+}
+
+int rlq_put(rlq_queue *queue, const void *data, size_t size, const rlq_put_options *options)
+{
+    int64_t timeout_ns;
+    uint64_t *ids;
+    int rc = read_options(queue, options, &timeout_ns, &ids);
+    return unlikely(rc != 0) ? rc : put_one(queue, data, size, timeout_ns, ids);
+}
+
+int rlq_put_batch(rlq_queue *queue, const struct iovec *bodies, size_t count,
+                  const rlq_put_options *options, size_t *put_count)
+{
+    int64_t timeout_ns;
+    uint64_t *ids;
+    size_t done = 0;
+    int rc = read_options(queue, options, &timeout_ns, &ids);
+    if (rc == 0 && bodies == NULL && count > 0)
+        rc = fail(EINVAL, "the array of bodies is NULL");
+    if (rc == 0)
+        rc = put_all(queue, bodies, count, timeout_ns, ids, &done);
+    if (put_count != NULL)
+        *put_count = done;
+    return rc;
+}
+
+/* Drafts ------------------------------------------------------------------ */
+
+/* The meaning of rlq_draft.internal. */
+enum {
+    DRAFT_PLACE,
+    DRAFT_IDENTITY,
+    DRAFT_TIMEOUT,
+    DRAFT_IDS
+};
+
+/* DRAFT_PLACE is the reserved size above a pin's index, or above this. */
+#define IN_SCRATCH UINT32_MAX
+
+static int reserve_scratch(rlq_queue *queue, size_t size, struct room *room)
+{
+    if (queue->scratch == NULL && !(queue->scratch = aligned_alloc(CACHE_LINE, MAX_INLINE_BYTES)))
+        return fail(ENOMEM, "out of memory for a draft");
+
+    /* The caller should hear of a full queue before it writes, not after. */
+    struct tally one = {{1, size}};
+    struct ring_view *ring = &queue->rings[RING_FRESH];
+    uint32_t span = (uint32_t)inline_footprint(size);
+    int rc;
+    do {
+        rc = queue->has_exact_limit ? limits_probe(queue, &one) : 0;
+        while (rc == 0 && (rc = ring_find_room(ring, span)) == RING_NEEDS_SEGMENT)
+            rc = segments_add(queue, ring, span, FOR_NEW_MESSAGE);
+    } while (await_room(room, &rc));
+    queue->scratch_serial += rc == 0;
+    return rc;
+}
+
+int rlq_reserve(rlq_queue *queue, size_t size, const rlq_put_options *options, rlq_draft *out)
+{
+    int64_t timeout_ns;
+    uint64_t *ids;
+    int rc = read_options(queue, options, &timeout_ns, &ids);
+    if (rc == 0)
+        rc = out != NULL ? limits_check_size(queue, size) : fail(EINVAL, "the draft is NULL");
+    if (rc != 0)
+        return rc;
+
+    struct room room = room_for(queue, timeout_ns);
+    struct pin *block = NULL;
+    if (size <= queue->max_inline_bytes && queue->scratch_serial % 2 == 0)
+        rc = reserve_scratch(queue, size, &room);
+    else
+        rc = new_block(queue, size, &room, &block);
+    if (finish(&room, rc) < 0)
+        return rc;
+
+    *out = (rlq_draft){
+        .data = block != NULL ? block->block.data : queue->scratch,
+        .size = size,
+        .internal = {[DRAFT_PLACE] = size << 32 | (block != NULL ? block->index : IN_SCRATCH),
+                     [DRAFT_IDENTITY] = block != NULL ? block->block.ref : queue->scratch_serial,
+                     [DRAFT_TIMEOUT] = (uint64_t)timeout_ns,
+                     [DRAFT_IDS] = (uintptr_t)ids},
+    };
+    return 0;
+}
+
+/* Sets *block to NULL for a draft in the scratch buffer. */
+static int find_draft(rlq_queue *queue, const rlq_draft *draft, struct pin **block)
+{
+    int rc = handle_check_owner(queue);
+    if (rc != 0)
+        return rc;
+
+    if (draft != NULL) {
+        uint32_t index = bit_field(draft->internal[DRAFT_PLACE], 0, 32);
+        uint64_t identity = draft->internal[DRAFT_IDENTITY];
+        *block = pins_find(&queue->pins, index);
+        if (*block != NULL ? identity != 0 && load_relaxed((*block)->slot) == identity
+                           : index == IN_SCRATCH && identity == queue->scratch_serial &&
+                                 draft->data == queue->scratch)
+            return 0;
+    }
+    return fail(EINVAL, "this handle has no such draft; it may have been committed or aborted");
+}
+
+static void close_draft(rlq_queue *queue, struct pin *block)
+{
+    if (block != NULL)
+        free_block(queue, block);
+    else
+        queue->scratch_serial++;
+}
+
+int rlq_commit(rlq_queue *queue, rlq_draft *draft)
+{
+    struct pin *block;
+    int rc = find_draft(queue, draft, &block);
+    if (rc == 0)
+        rc = handle_check(queue);
+    if (rc != 0)
+        return rc;
+    if (draft->size > draft->internal[DRAFT_PLACE] >> 32)
+        return fail(EINVAL, "a draft can shrink, but not grow from %u bytes to %zu",
+                    bit_field(draft->internal[DRAFT_PLACE], 32, 32), draft->size);
+
+    int64_t timeout_ns = (int64_t)draft->internal[DRAFT_TIMEOUT];
+    uint64_t *ids;
+    memcpy(&ids, &draft->internal[DRAFT_IDS], sizeof ids);
+
+    struct room room = room_for(queue, timeout_ns);
+    if (draft->size > queue->max_inline_bytes)
+        return finish(&room, publish_block(queue, block, draft->size, &room, ids));
+
+    struct iovec body = {block != NULL ? block->block.data : queue->scratch, draft->size};
+    rc = put_inline(queue, &body, 1, block != NULL ? FOR_DRAFT : FOR_NEW_MESSAGE, &room, ids);
+    if (rc > 0)
+        close_draft(queue, block);
+    return finish(&room, MIN(rc, 0));
+}
+
+int rlq_abort(rlq_queue *queue, rlq_draft *draft)
+{
+    struct pin *block;
+    int rc = find_draft(queue, draft, &block);
+    if (rc == 0)
+        close_draft(queue, block);
+    return rc;
+}

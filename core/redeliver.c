@@ -1,0 +1,78 @@
+#include "core/redeliver.h"
+
+#include "core/lease.h"
+#include "core/segments.h"
+#include "core/settle.h"
+#include "core/wait.h"
+#include "ipc/move.h"
+
+/* A body in a block stays where it is: the new record takes over the reference. */
+static void copy_record(struct record *to, uint32_t span, void *segment, uint32_t offset)
+{
+    struct record *from = record_at(segment, offset);
+    struct record_origin origin = record_origin(segment, offset);
+    origin.attempt += origin.attempt < UINT32_MAX;
+
+    to->size = from->size;
+    to->span = (uint16_t)span;
+    to->flags = from->flags | RECORD_RETURNED;
+    *(struct record_origin *)(to + 1) = origin;
+    memcpy(record_payload(to), record_payload(from), record_payload_bytes(from));
+}
+
+int redeliver(rlq_queue *queue, const struct cursor *run, uint64_t word, uint32_t bit,
+              uint32_t offset)
+{
+    char *segment = run->pin->block.data;
+    uint32_t payload_bytes = record_payload_bytes(record_at(segment, offset));
+    if (payload_bytes > MAX_INLINE_BYTES)
+        return ring_fail_damaged();
+    uint32_t span =
+        (uint32_t)round_up(record_header_bytes(RECORD_RETURNED) + payload_bytes, CACHE_LINE);
+
+    struct ring_view *ring = &queue->rings[RING_RETURNED];
+    int rc = segments_claim(queue, ring, span, FOR_RECOVERY);
+    if (rc == -EAGAIN)
+        return fail(ENOSPC, "the store and its reserve are full; ack some messages, or raise the "
+                            "budget with 'ringlane init --budget'");
+    if (rc < 0)
+        return rc;
+
+    struct tally step = {.of[COUNT_RETURNED] = 1};
+    ledger_begin(&queue->holder->in, step);
+    copy_record((struct record *)cursor_cell(&ring->put), span, segment, offset);
+    atomic_store(&queue->shared->returned_hint, HINT_SET);
+    CRASH_POINT("redeliver.hint_set");
+
+    bool moved = move_commit(ring, span, span, (struct move_source){cursor_word(run), word, bit});
+    ledger_decide(&queue->holder->in, moved);
+    CRASH_POINT("redeliver.counted");
+    ring_put_done(ring, span);
+    if (moved)
+        announce_messages(queue, 1);
+    return moved;
+}
+
+int rlq_release(rlq_queue *queue, const rlq_message *message)
+{
+    int rc = handle_check_owner(queue);
+    if (rc != 0)
+        return rc;
+
+    struct cursor run;
+    uint64_t word;
+    if (message == NULL || !lease_find(queue, message, &run, &word))
+        return fail_not_held();
+    if (handle_is_dropped(queue))
+        return settle_as_dropped(queue, message);
+
+    uint32_t offset = lease_cell_offset(message);
+    uint32_t block_bytes = record_block_bytes(record_at(run.pin->block.data, offset));
+    do
+        rc = redeliver(queue, &run, word, lease_bit(message), offset);
+    while (rc == 0);
+    if (rc < 0)
+        return rc;
+    forget_leases(queue, run.pin, cell_without(word, lease_bit(message)), 1, block_bytes);
+    return 0;
+}

@@ -1,0 +1,88 @@
+#include "core/segments.h"
+
+#include "core/limits.h"
+
+#define FILLED_QUICKLY_NS (20 * MILLISECOND)
+#define FILLED_SLOWLY_NS SECOND
+
+/* One size, so that the reserve cannot fragment; it holds three of the largest records. */
+#define RESERVE_SEGMENT_BYTES (8 * KIB)
+
+/* A held message pins its whole segment, so a segment must be a small part of the whole. */
+uint32_t largest_segment_bytes(const rlq_queue *queue)
+{
+    uint64_t bytes = MIN(store_budget_bytes(queue->store) / 256,
+                         queue_limit(queue->store, queue->shared, COUNT_MEMORY) / 16);
+    return 1U << log2_floor(clamp(bytes, 8 * KIB, MAX_SEGMENT_BYTES));
+}
+
+static uint32_t least_bytes_for(uint32_t span)
+{
+    return heap_block_bytes(span + SEGMENT_OVERHEAD);
+}
+
+static uint32_t choose_bytes(rlq_queue *queue, struct ring_view *ring, uint32_t span)
+{
+    uint32_t bytes;
+    int64_t created_ns;
+    if (!ring_describe_full(ring, &bytes, &created_ns))
+        return least_bytes_for(span);
+
+    int64_t age_ns = coarse_now_ns() - created_ns;
+    if (age_ns < FILLED_QUICKLY_NS)
+        bytes *= 4;
+    else if (age_ns > FILLED_SLOWLY_NS)
+        bytes /= 4;
+
+    /* Several runs to a segment, or too much of it is left over at the end. */
+    uint64_t wanted = clamp(MAX(bytes, 8 * span), IDLE_SEGMENT_BYTES, largest_segment_bytes(queue));
+    return MAX(1U << log2_floor(wanted), least_bytes_for(span));
+}
+
+static int extend(rlq_queue *queue, struct ring_view *ring, uint32_t bytes, enum heap_zone zone)
+{
+    uint64_t first_position;
+    int rc = store_take_positions(queue->store, bytes / CELL_UNIT, &first_position);
+    if (rc == 0)
+        rc = ring_extend(ring, bytes, zone, first_position);
+    if (rc < 0)
+        store_return_positions(queue->store, bytes / CELL_UNIT, first_position);
+    return rc;
+}
+
+static bool is_out_of_room(int rc)
+{
+    return rc == -EAGAIN || rc == -ENOSPC;
+}
+
+static int extend_somehow(rlq_queue *queue, struct ring_view *ring, uint32_t bytes, uint32_t span,
+                          enum purpose purpose)
+{
+    int rc = extend(queue, ring, bytes, HEAP_NORMAL);
+
+    /* With no whole page left, a span of smaller blocks may still have room. */
+    for (bytes = MIN(bytes / 4, 16 * KIB); is_out_of_room(rc) && bytes >= least_bytes_for(span);
+         bytes /= 2)
+        rc = extend(queue, ring, bytes, HEAP_NORMAL);
+
+    if (is_out_of_room(rc) && purpose >= FOR_DRAFT)
+        rc = extend(queue, ring, RESERVE_SEGMENT_BYTES,
+                    purpose == FOR_RECOVERY ? HEAP_RESERVE : HEAP_RESERVE_HALF);
+    if (rc == -EAGAIN)
+        queue->shortage = SHORT_OF_BUDGET;
+    return rc;
+}
+
+int segments_add(rlq_queue *queue, struct ring_view *ring, uint32_t span, enum purpose purpose)
+{
+    handle_fit_to_share(queue);
+    uint32_t bytes = choose_bytes(queue, ring, span);
+    int rc = purpose == FOR_NEW_MESSAGE ? limits_draw_memory(queue, bytes) : 0;
+    return rc < 0 ? rc : extend_somehow(queue, ring, bytes, span, purpose);
+}
+
+void segments_shrink(rlq_queue *queue, struct ring_view *ring)
+{
+    if (ring_seal(ring) == RING_NEEDS_SEGMENT)
+        (void)extend_somehow(queue, ring, MIN_BLOCK_BYTES, CACHE_LINE, FOR_DRAFT);
+}

@@ -1,0 +1,41 @@
+/*
+ * How large a ring's next segment is, and who pays for it. Segments start at
+ * 1 KiB, grow while they fill quickly, and shrink when traffic slows.
+ */
+#ifndef CORE_SEGMENTS_H
+#define CORE_SEGMENTS_H
+
+#include "core/handle.h"
+
+/* What an idle ring may keep. */
+#define IDLE_SEGMENT_BYTES (2 * KIB)
+
+enum purpose {
+    FOR_NEW_MESSAGE, /* Counts against the queue's share. */
+    FOR_DRAFT,       /* Paid for already; and it may be the draft that has filled the store. */
+    FOR_RECOVERY,
+};
+
+uint32_t largest_segment_bytes(const rlq_queue *queue);
+
+/* Returns 0 once a claim is worth retrying, -EAGAIN with queue->shortage set, or an error. */
+int segments_add(rlq_queue *queue, struct ring_view *ring, uint32_t span, enum purpose purpose);
+
+/* Ends the ring's last segment and starts the smallest possible one. */
+void segments_shrink(rlq_queue *queue, struct ring_view *ring);
+
+/* As ring_claim(), adding segments as needed. */
+ALWAYS_INLINE int segments_claim(rlq_queue *queue, struct ring_view *ring, uint32_t span,
+                                 enum purpose purpose)
+{
+    for (;;) {
+        int rc = ring_claim(ring, span);
+        if (likely(rc != RING_NEEDS_SEGMENT))
+            return rc;
+        rc = segments_add(queue, ring, span, purpose);
+        if (rc < 0)
+            return rc;
+    }
+}
+
+#endif

@@ -1,0 +1,95 @@
+/* One client's view of a store. */
+#ifndef CORE_STORE_H
+#define CORE_STORE_H
+
+#include "core/identity.h"
+#include "core/layout.h"
+#include "ipc/error.h"
+#include "ipc/pins.h"
+
+#include <pthread.h>
+
+/*
+ * Someone sweeps at most this often, and no waiter sleeps longer than
+ * MAX_SLEEP_NS. So a death is noticed within 130 ms, or within 210 ms if the
+ * client whose turn it was dies or stops.
+ */
+#define SWEEP_PERIOD_NS (50 * MILLISECOND)
+#define MAX_SLEEP_NS (80 * MILLISECOND)
+
+struct rlq_store {
+    struct store_header *header;
+    struct table queues;
+    struct table holders;
+    struct heap heap;
+    struct region region;
+    uint32_t client;
+    enum pin_kind resting_kind;
+
+    struct store_dir dir;
+    struct identity identity;
+    struct ownership ownership;
+    char memory_file[PATH_MAX];
+
+    _Atomic uint32_t next_doorbell;
+    _Atomic int64_t next_scavenge_ns;
+
+    pthread_mutex_t mutex; /* For these lists alone; no put, take or ack needs it. */
+    LIST_HEAD(, rlq_queue) handles;
+    LIST_HEAD(, rlq_poller) pollers;
+};
+
+static inline struct queue *store_queue(const rlq_store *store, uint32_t index)
+{
+    return table_record(&store->queues, index);
+}
+
+static inline struct holder *store_holder(const rlq_store *store, uint32_t id)
+{
+    return table_record(&store->holders, id);
+}
+
+static inline struct roster store_roster(const rlq_store *store, uint32_t index)
+{
+    struct queue *queue = store_queue(store, index);
+    return (struct roster){&store->holders, &queue->first_holder, queue->rings};
+}
+
+static inline bool store_is_inherited(const rlq_store *store)
+{
+    return store->dir.locks.inherited;
+}
+
+static inline uint64_t store_budget_bytes(const rlq_store *store)
+{
+    return atomic_load(&store->header->heap.budget.bytes);
+}
+
+/* Returns 0 if the handle can be used. */
+int store_check_handle(const rlq_store *store);
+
+void store_lock_lists(rlq_store *store);
+void store_unlock_lists(rlq_store *store);
+
+/* For option and result structs, which all start with struct_size and most with flags. */
+int fail_struct(const char *type, uint32_t struct_size, size_t expected, uint32_t unknown_flags);
+
+#define CHECK_OPTIONS(type, options, known_flags)                                                  \
+    (likely((options)->struct_size == sizeof(type) &&                                              \
+            !((options)->flags & ~(uint32_t)(known_flags)))                                        \
+         ? 0                                                                                       \
+         : fail_struct(#type, (options)->struct_size, sizeof(type),                                \
+                       (options)->flags & ~(uint32_t)(known_flags)))
+
+/* Grows the table of queues or of holders. `what` names an entry, for the error. */
+int store_grow_table(rlq_store *store, const struct table *table, uint32_t count, const char *what);
+
+/* Sets aside `count` positions, which are never used again, even after a reboot. */
+int store_take_positions(rlq_store *store, uint64_t count, uint64_t *first);
+
+/* Hands back positions that were not used, if nobody has taken any since. */
+void store_return_positions(rlq_store *store, uint64_t count, uint64_t first);
+
+uint64_t store_max_body_bytes(const rlq_store *store);
+
+#endif

@@ -1,0 +1,13 @@
+/* What the rest of the library needs from the consuming side. */
+#ifndef CORE_TAKE_H
+#define CORE_TAKE_H
+
+#include "core/handle.h"
+
+/* Whether rlq_take() would return at once. Also moves the heads past what has been taken. */
+bool take_would_not_wait(rlq_queue *queue);
+
+/* Removes the first ready message and counts it as dropped. False if there is none. */
+bool discard_oldest(rlq_queue *queue);
+
+#endif

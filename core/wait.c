@@ -1,0 +1,185 @@
+#include "core/wait.h"
+
+#include "core/holder.h"
+#include "core/sweep.h"
+#include "ipc/doorbell.h"
+#include "ipc/futex.h"
+
+/* Twice what it costs to wake a sleeper on another core. */
+#define DEFAULT_SPIN_NS (50 * MICROSECOND)
+
+/* Two parties that both sleep wait this long for each other; spinning would have paid. */
+#define SHORT_WAIT_NS (2 * DEFAULT_SPIN_NS)
+
+#define SPINS_PER_CLOCK_READ 16
+
+/* A producer's every try reads the consumers' ledgers, and slows them. */
+#define PRODUCER_PAUSES 64
+
+void wait_configure(rlq_queue *queue, const rlq_queue_options *options)
+{
+    bool spins = !(options->flags & RLQ_QUEUE_NO_SPIN);
+    queue->spin_adapts = spins && options->spin_ns == 0;
+    queue->spin_ns = queue->spin_adapts ? DEFAULT_SPIN_NS : spins ? options->spin_ns : 0;
+    queue->waits_are_short[SIDE_TAKE] = queue->waits_are_short[SIDE_PUT] = true;
+}
+
+static void ring(rlq_store *store, struct holder *holder, enum side side, enum mark mark)
+{
+    CRASH_POINT("wait.mark_taken");
+    if (mark == MARK_POLLING)
+        doorbell_ring(store->dir.fd, atomic_load(&holder->doorbell));
+    else
+        futex_wake(&holder->marks[side]);
+}
+
+static enum mark wake_holder(rlq_store *store, uint32_t id, enum side side)
+{
+    struct holder *holder = store_holder(store, id);
+    if (atomic_load(&holder->marks[side]) == MARK_NONE)
+        return MARK_NONE;
+
+    enum mark mark = atomic_exchange(&holder->marks[side], MARK_NONE);
+    if (mark != MARK_NONE)
+        ring(store, holder, side, mark);
+    return mark;
+}
+
+/* Returns whether it found any sleeper. */
+static bool wake_some(rlq_queue *queue, enum side side, uint32_t count)
+{
+    uint32_t woken = 0;
+    FOR_EACH_BOARD (id, &queue->pins.roster) {
+        woken += wake_holder(queue->store, id, side) == MARK_SLEEPING;
+        if (woken == count)
+            break;
+    }
+    return woken > 0;
+}
+
+void wake_waiters(rlq_queue *queue, enum side side, uint32_t count)
+{
+    if (wake_some(queue, side, count))
+        return;
+
+    /* Whoever set a mark during that search relies on the flag, so search again after. */
+    atomic_store(&queue->shared->waiters[side], false);
+    CRASH_POINT("wait.flag_cleared");
+    wake_some(queue, side, UINT32_MAX);
+}
+
+void wake_all_producers(rlq_store *store)
+{
+    atomic_store(&store->header->room_waiters, false);
+    CRASH_POINT("wait.store_flag_cleared");
+    uint32_t used = table_used(&store->holders);
+    for (uint32_t id = 1; id < used; id++) {
+        if (holder_state(holder_word(store, id)) == HOLDER_ACTIVE)
+            wake_holder(store, id, SIDE_PUT);
+    }
+}
+
+void announce_room(rlq_queue *queue)
+{
+    queue->unannounced_bytes = 0;
+
+    /* Settling is plain stores. This exchange, on a line of our own, is their fence. */
+    atomic_exchange(&queue->holder->leases, queue->leases);
+    if (atomic_load(&queue->shared->waiters[SIDE_PUT]))
+        wake_waiters(queue, SIDE_PUT, 1);
+    if (atomic_load(&queue->store->header->room_waiters))
+        wake_all_producers(queue->store);
+}
+
+void wait_arm(rlq_queue *queue, enum side side, enum mark mark)
+{
+    atomic_store(&queue->holder->marks[side], mark);
+    CRASH_POINT("wait.marked");
+    atomic_store(&queue->shared->waiters[side], true);
+    if (side == SIDE_PUT && queue->shortage == SHORT_OF_BUDGET)
+        atomic_store(&queue->store->header->room_waiters, true);
+    CRASH_POINT("wait.flagged");
+}
+
+/* Returns whether a waker had already chosen us. */
+static bool disarm(struct wait *wait)
+{
+    wait->armed = false;
+    return atomic_exchange(&wait->queue->holder->marks[wait->side], MARK_NONE) == MARK_NONE;
+}
+
+static bool take_cancellation(rlq_queue *queue)
+{
+    return atomic_load(&queue->cancelled) && atomic_exchange(&queue->cancelled, false);
+}
+
+static int spin(struct wait *wait)
+{
+    for (int i = 0; i < (wait->side == SIDE_PUT ? PRODUCER_PAUSES : 1); i++)
+        cpu_relax();
+    wait->spins--;
+    return 0;
+}
+
+int wait_step(struct wait *wait)
+{
+    rlq_queue *queue = wait->queue;
+    if (wait->timeout_ns == 0)
+        return -EAGAIN;
+    if (take_cancellation(queue))
+        return fail(ECANCELED, "the wait was cancelled");
+    if (wait->spins > 0)
+        return spin(wait);
+
+    int64_t now = now_ns();
+    if (wait->start_ns == 0)
+        wait->start_ns = now;
+    int64_t left_ns = deadline_after(wait->start_ns, wait->timeout_ns) - now;
+    if (left_ns <= 0)
+        return -EAGAIN;
+
+    bool spins = !queue->spin_adapts || queue->waits_are_short[wait->side];
+    if (wait->armed) {
+        futex_wait(&queue->holder->marks[wait->side], MARK_SLEEPING, MIN(left_ns, MAX_SLEEP_NS));
+        CRASH_POINT("wait.woken");
+        disarm(wait);
+        wait->slept = true;
+    } else if (spins && now < deadline_after(wait->start_ns, queue->spin_ns)) {
+        wait->spins = wait->side == SIDE_PUT ? 1 : SPINS_PER_CLOCK_READ;
+        return spin(wait);
+    } else {
+        wait_arm(queue, wait->side, MARK_SLEEPING);
+        wait->armed = true;
+    }
+    return 0;
+}
+
+void wait_end(struct wait *wait, bool succeeded)
+{
+    rlq_queue *queue = wait->queue;
+    if (wait->slept)
+        queue->waits_are_short[wait->side] = succeeded && now_ns() - wait->start_ns < SHORT_WAIT_NS;
+
+    /*
+     * A wake-up that came after our last try was meant for a message that we have
+     * not taken. And only one producer is woken however much room there is.
+     */
+    bool pass_on = wait->armed && disarm(wait);
+    if (pass_on || (wait->side == SIDE_PUT && wait->slept && succeeded))
+        wake_waiters(queue, wait->side, 1);
+}
+
+void rlq_cancel(rlq_queue *queue)
+{
+    if (queue == NULL || store_is_inherited(queue->store))
+        return;
+
+    int saved_errno = errno;
+    struct holder *holder = queue->holder;
+    atomic_store(&queue->cancelled, true);
+    for (int side = 0; side < SIDES; side++) {
+        if (cas32(&holder->marks[side], MARK_SLEEPING, MARK_NONE))
+            futex_wake(&holder->marks[side]);
+    }
+    errno = saved_errno;
+}

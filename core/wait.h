@@ -1,0 +1,50 @@
+/*
+ * Waiting for a message or for room, and waking those who do.
+ *
+ * A waiter sets the mark in its own holder, then the queue's flag, then tries
+ * once more, then sleeps on the mark. A waker makes its change, then reads the
+ * flag. Both orders are sequentially consistent, so one sees the other. Nobody
+ * sleeps longer than MAX_SLEEP_NS, because a waker can die before it wakes.
+ */
+#ifndef CORE_WAIT_H
+#define CORE_WAIT_H
+
+#include "core/handle.h"
+
+struct wait {
+    rlq_queue *queue;
+    enum side side;
+    int64_t timeout_ns;
+
+    int64_t start_ns; /* 0 until the first step. */
+    uint32_t spins;
+    bool armed;
+    bool slept;
+};
+
+void wait_configure(rlq_queue *queue, const rlq_queue_options *options);
+
+/* Returns 0 when it is time to try again, -EAGAIN with no sentence, or -ECANCELED. */
+int wait_step(struct wait *wait);
+
+void wait_end(struct wait *wait, bool succeeded);
+
+/* Asks to be woken. The caller must then try once more. */
+void wait_arm(rlq_queue *queue, enum side side, enum mark mark);
+
+/* Wakes up to `count` sleepers, and any pollers met on the way. */
+void wake_waiters(rlq_queue *queue, enum side side, uint32_t count);
+
+void wake_all_producers(rlq_store *store);
+
+/* Tells producers, of this queue or of a full store, that this handle has settled messages. */
+void announce_room(rlq_queue *queue);
+
+/* After a commit, which is the fence that this needs. */
+ALWAYS_INLINE void announce_messages(rlq_queue *queue, uint32_t count)
+{
+    if (unlikely(atomic_load(&queue->shared->waiters[SIDE_TAKE])))
+        wake_waiters(queue, SIDE_TAKE, count);
+}
+
+#endif
