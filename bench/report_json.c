@@ -25,12 +25,12 @@ static json_t *number(double value)
 
 static json_t *machine_json(const struct machine *machine)
 {
-    return json_pack("{s:s, s:b, s:i, s:i, s:i, s:s, s:s, s:f, s:s, s:i}", "cpu",
+    return json_pack("{s:s, s:b, s:i, s:i, s:i, s:s, s:s, s:o, s:s, s:i}", "cpu",
                      machine->cpu_model, "virtual", machine->virtual_machine, "cpus", cpus_count(),
                      "producer_cpu", cpus_choose(true, 0), "consumer_cpu", cpus_choose(false, 0),
                      "architecture", machine->system.machine, "kernel", machine->system.release,
-                     "load_average", machine->load_average, "compiler", __VERSION__, "vector_bytes",
-                     BODY_VECTOR_BYTES);
+                     "others_cpu_percent", number(machine_others_cpu_percent(machine)), "compiler",
+                     __VERSION__, "vector_bytes", BODY_VECTOR_BYTES);
 }
 
 static json_t *sample_json(const struct sample *sample)

@@ -141,6 +141,8 @@ void report_table(const struct report *report)
            machine->virtual_machine ? " (virtual)" : "", cpus_count(), machine->system.release,
            machine->date);
     print_run_counts(report);
+    printf("Other programs used about %.0f%% of a core meanwhile\n",
+           machine_others_cpu_percent(machine));
 
     for (size_t i = 0; i < report->options->scenario_count; i++) {
         const struct scenario *scenario = report->options->scenarios[i];
