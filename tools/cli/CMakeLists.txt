@@ -1,0 +1,11 @@
+# The ringlane command. It links the static library so that it starts fast.
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson>=2.11)
+
+add_executable(ringlane_cli
+  main.c arguments.c attach.c input.c output.c queue_list.c report.c result.c stop.c
+  text.c units.c
+  command_maintain.c command_put.c command_queue.c command_store.c command_take.c)
+set_target_properties(ringlane_cli PROPERTIES OUTPUT_NAME ringlane)
+target_link_libraries(ringlane_cli PRIVATE ringlane_static PkgConfig::JANSSON)
+install(TARGETS ringlane_cli)

@@ -1,0 +1,43 @@
+/*
+ * Command-line parsing and --help, both from one table of flags per command.
+ *
+ * After --help or a usage error these functions exit, so call them before
+ * opening anything. --store, --json and --help are accepted everywhere.
+ */
+#ifndef CLI_ARGUMENTS_H
+#define CLI_ARGUMENTS_H
+
+#include "command.h"
+
+#include <stdnoreturn.h>
+
+/* Stores the value of `text` in *target and returns NULL, or returns what it expected. */
+typedef const char *value_parser(const char *text, void *target);
+
+/* A table of flags ends with a zeroed one. */
+struct flag {
+    const char *name;
+    char letter;            /* The short form, or 0. */
+    const char *value_name; /* For the help; NULL if it takes no value. */
+    value_parser *parse;    /* NULL if it takes no value: target is then a bool to set. */
+    void *target;
+    const char *help;
+};
+
+/* A value_parser for any text but the empty one. Target: const char *. */
+const char *parse_text(const char *text, void *target);
+
+/*
+ * Parse up to the command's name and set call->command. It stays NULL only if
+ * one of `flags`, which stand in for a command, was given.
+ */
+void parse_program_arguments(struct call *call, const struct flag *flags,
+                             const struct command *commands);
+
+/* Parse the rest: the command's operands, and its `flags`, which may be NULL. */
+void parse_arguments(struct call *call, const struct flag *flags);
+
+__attribute__((format(printf, 2, 3))) noreturn void usage_error(const struct call *call,
+                                                                const char *format, ...);
+
+#endif

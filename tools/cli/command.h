@@ -1,0 +1,57 @@
+/* What a command is, and the commands that there are. */
+#ifndef CLI_COMMAND_H
+#define CLI_COMMAND_H
+
+#include <stdbool.h>
+
+/* Exit codes. Scripts depend on them, and ringlane(1) lists them. */
+enum status {
+    STATUS_OK = 0,
+    STATUS_FAILED = 1,
+    STATUS_USAGE = 2,
+    STATUS_MISSING = 3,   /* No such store or queue. */
+    STATUS_TIMED_OUT = 4, /* No message, or no room, within the time allowed. */
+    STATUS_DAMAGED = 5,
+};
+
+/* One run of the program. */
+struct call {
+    const struct command *command; /* NULL until the command line has named one. */
+    int argc;                      /* What is left to parse, from the command's name on. */
+    char **argv;
+
+    const char *store_path; /* NULL: the default store. */
+    bool json;
+    const char *queue_name;
+    const char *body;
+};
+
+enum operands {
+    OPERANDS_NONE,
+    OPERANDS_QUEUE,
+    OPERANDS_QUEUE_AND_BODY, /* The body is optional. */
+};
+
+struct command {
+    const char *name;
+    enum operands operands;
+    enum status (*run)(struct call *call);
+    const char *summary;
+};
+
+enum status command_init(struct call *call);
+enum status command_info(struct call *call);
+enum status command_destroy(struct call *call);
+
+enum status command_create(struct call *call);
+enum status command_ls(struct call *call);
+enum status command_stat(struct call *call);
+enum status command_drop(struct call *call);
+
+enum status command_put(struct call *call);
+enum status command_take(struct call *call);
+
+enum status command_check(struct call *call);
+enum status command_gc(struct call *call);
+
+#endif

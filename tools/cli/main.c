@@ -1,0 +1,76 @@
+/* The ringlane command: finds the command that was named, and runs it. */
+#include "arguments.h"
+#include "command.h"
+#include "report.h"
+#include "result.h"
+#include "stop.h"
+
+#include <fcntl.h>
+#include <ringlane/ringlane.h>
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
+static const struct command commands[] = {
+    {"init", OPERANDS_NONE, command_init, "Create the store, or raise its budget"},
+    {"create", OPERANDS_QUEUE, command_create, "Create a queue"},
+    {"put", OPERANDS_QUEUE_AND_BODY, command_put, "Put BODY, or standard input, in a queue"},
+    {"take", OPERANDS_QUEUE, command_take, "Print messages, and ack those written out"},
+    {"ls", OPERANDS_NONE, command_ls, "List the queues"},
+    {"stat", OPERANDS_QUEUE, command_stat, "Show a queue's counts and settings"},
+    {"info", OPERANDS_NONE, command_info, "Show the store's memory, clients and settings"},
+    {"check", OPERANDS_NONE, command_check, "Verify the store"},
+    {"gc", OPERANDS_NONE, command_gc, "Remove memory files whose store is gone"},
+    {"drop", OPERANDS_QUEUE, command_drop, "Remove a queue and its messages"},
+    {"destroy", OPERANDS_NONE, command_destroy, "Remove the store and all that is in it"},
+    {0},
+};
+
+/*
+ * If we were started with standard output closed, one of the store's files would
+ * get its number, and our output. Fill such gaps with a descriptor that is open
+ * the wrong way round, so that using it still fails.
+ */
+static void occupy_standard_descriptors(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+    }
+}
+
+static enum status print_version(const struct call *call)
+{
+    if (call->json)
+        print_json(json_pack("{ss}", "version", rlq_version()));
+    else
+        printf("ringlane %s\n", rlq_version());
+    return STATUS_OK;
+}
+
+static enum status run(struct call *call)
+{
+    bool version = false;
+    const struct flag flags[] = {
+        {"version", 0, NULL, NULL, &version, "Print the version"},
+        {0},
+    };
+    parse_program_arguments(call, flags, commands);
+    if (version)
+        return print_version(call);
+    return call->command->run(call);
+}
+
+int main(int argc, char **argv)
+{
+    occupy_standard_descriptors();
+
+    /* Meet these as failed writes, so that take can still ack what did get out. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+
+    struct call call = {.argc = argc, .argv = argv};
+    enum status status = flush_stdout(run(&call));
+    stop_die_if_requested();
+    return (int)status;
+}

@@ -1,0 +1,70 @@
+/* Error messages, and the mapping from the library's errors to exit codes. */
+#include "report.h"
+
+#include "text.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+void vsay(const char *format, va_list arguments)
+{
+    char message[8192];
+    vsnprintf(message, sizeof message, format, arguments);
+    char *escaped = text_escape(message);
+    fprintf(stderr, "ringlane: %s\n", escaped);
+    free(escaped);
+}
+
+void say(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsay(format, arguments);
+    va_end(arguments);
+}
+
+enum status report(int rc)
+{
+    if (rc >= 0)
+        return STATUS_OK;
+    if (rc != -ECANCELED) /* The user asked for that one, with a signal. */
+        say("%s", rlq_last_error());
+
+    switch (rc) {
+    case -ENOENT:
+    case -EIDRM:
+        return STATUS_MISSING;
+    case -EAGAIN:
+        return STATUS_TIMED_OUT;
+    case -EUCLEAN:
+        return STATUS_DAMAGED;
+    default:
+        return STATUS_FAILED;
+    }
+}
+
+enum status report_and_close(int rc, rlq_store *store)
+{
+    enum status status = report(rc);
+    rlq_close(store);
+    return status;
+}
+
+enum status flush_stdout(enum status status)
+{
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return status;
+    if (errno != EPIPE) /* As in "ringlane ls | head", where nothing is lost. */
+        say("cannot write to standard output: %s", strerror(errno));
+    return status == STATUS_OK ? STATUS_FAILED : status;
+}
+
+void *must(void *allocation)
+{
+    if (allocation)
+        return allocation;
+    fputs("ringlane: out of memory\n", stderr);
+    exit(STATUS_FAILED);
+}

@@ -1,0 +1,24 @@
+/* Counts, sizes and durations as people write them. The parsers are value_parsers. */
+#ifndef CLI_UNITS_H
+#define CLI_UNITS_H
+
+#include <stdint.h>
+
+/* A whole number from 1 up. Target: uint64_t. */
+const char *parse_count(const char *text, void *target);
+
+/* At least one byte: "4096", "64KiB", "1.5G", "10MB". Target: uint64_t. */
+const char *parse_size(const char *text, void *target);
+
+/* "0", "250ms", "1.5h" or "forever", as a timeout in nanoseconds. Target: int64_t. */
+const char *parse_duration(const char *text, void *target);
+
+/* Returned by value so that a call can be an argument of printf(). */
+struct size_text {
+    char text[16];
+};
+
+/* Such as "512 B" or "1.5 GiB". */
+struct size_text format_size(uint64_t size_bytes);
+
+#endif
