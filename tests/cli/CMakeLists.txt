@@ -1,0 +1,23 @@
+# End-to-end tests of the ringlane command and the examples: one for each test_
+# function in the suites.
+if(NOT TARGET ringlane_cli)
+  return()
+endif()
+
+foreach(suite arguments examples messages store waiting)
+  set(file ${CMAKE_CURRENT_SOURCE_DIR}/${suite}.sh)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  file(STRINGS ${file} functions REGEX "^test_[a-z0-9_]+\\(\\)")
+  foreach(function ${functions})
+    string(REGEX REPLACE "^test_([a-z0-9_]+).*" "\\1" name "${function}")
+    add_test(NAME cli.${suite}.${name}
+             COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run $<TARGET_FILE_DIR:ringlane_cli> ${suite} ${name})
+    set_tests_properties(cli.${suite}.${name} PROPERTIES LABELS cli TIMEOUT 120)
+  endforeach()
+endforeach()
+
+enable_language(CXX)
+add_executable(test-cplusplus cplusplus.cpp)
+set_target_properties(test-cplusplus PROPERTIES CXX_STANDARD 11 CXX_EXTENSIONS OFF)
+target_compile_options(test-cplusplus PRIVATE -Wpedantic)
+target_link_libraries(test-cplusplus PRIVATE ringlane)

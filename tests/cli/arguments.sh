@@ -1,0 +1,118 @@
+# shellcheck shell=bash
+# The command line: help, units, and what is said about bad input.
+
+test_version_is_text_or_json() {
+    local version
+    version=$(ringlane --version --json | jq -r .version)
+    [[ $version =~ ^[0-9]+\.[0-9]+\.[0-9]+$ ]]
+    equal "$(ringlane --version)" "ringlane $version"
+}
+
+test_every_command_has_help() {
+    ringlane --help >overview
+    for command in init create put take ls stat info check gc drop destroy; do
+        holds overview "  $command "
+        exits 0 ringlane "$command" --help
+        holds out "Usage: ringlane $command "
+        holds out --json
+    done
+    [[ ! -e store ]]
+}
+
+test_common_options_go_before_or_after_the_command() {
+    ringlane --store other create jobs --memory
+    ringlane put --store other jobs hello
+    equal "$(ringlane --json stat jobs --store=other | jq .ready)" 1
+    [[ ! -e store ]]
+}
+
+# refused TEXT ARGUMENT...
+refused() {
+    exits 2 ringlane "${@:2}"
+    holds err "$1"
+    [[ ! -s out && ! -e store ]]
+}
+
+test_bad_command_lines_name_the_fault() {
+    refused "a command is needed"
+    refused "unknown command 'push'" push
+    refused "unknown option '--fast'" put jobs --fast
+    refused "unknown option '-x'" take jobs -x
+    refused "--wait needs a value" take jobs --wait
+    refused "--count needs a value" take jobs -n
+    refused "--all takes no value" take jobs --all=yes
+    refused "needs the name of a queue" stat
+    refused "unexpected argument 'jobs'" ls jobs
+    refused "quote a body" put jobs hello world
+    refused "--lines < FILE" put jobs --lines file.txt
+    refused "-n and --all" take jobs -n 2 --all
+    refused "--raw and --json" take jobs --raw --json
+    refused "--timeout and --no-wait" put jobs x --timeout 1s --no-wait
+    refused "not 0" create "" --memory
+    refused "not 256" create "$(printf '%0256d' 0)" --memory
+    refused "'' for --store" ls --store ""
+    refused "'sideways' for --numa" init --numa sideways
+    refused "--numa-nodes needs --numa" init --numa-nodes 0
+    refused "--huge-pages needs --prefault" init --huge-pages
+    refused "--yes" destroy
+}
+
+test_bad_numbers_are_named() {
+    local value
+    for value in "" 0 -1 1.5 1e9 0x10 nan 1GiBs 1.2.3M GiB 9000000TiB; do
+        refused "bad value '$value' for --budget" init --budget "$value"
+    done
+    for value in 5 -1s s 5sec 1,5s 300000d; do
+        refused "bad value '$value' for --wait" take jobs --wait "$value"
+    done
+    for value in 0 -1 2.5 1k 9223372036854775808; do
+        refused "bad value '$value' for --count" take jobs -n "$value"
+    done
+    for value in 48 8KiB; do
+        refused "bad value '$value' for --alignment" create jobs --memory --alignment "$value"
+    done
+}
+
+test_sizes_have_units() {
+    local pair
+    for pair in 100=100 100B=100 2k=2048 2KiB=2048 2kB=2000 1.5MiB=1572864 "3 MB=3000000" \
+        0.1GB=100000000 1G=1073741824; do
+        equal "$(ringlane create "$pair" --memory --max-bytes "${pair%=*}" --json | jq .max_bytes)" \
+            "${pair#*=}"
+    done
+}
+
+test_a_body_or_name_may_start_with_a_dash() {
+    ringlane create --memory -- -q
+    ringlane put -- -q --help
+    equal "$(ringlane take -- -q)" --help
+}
+
+test_odd_names_work_and_stay_distinct() {
+    local name names=(. .. ../up a/b "two words" 'naïve 队列' $'new\nline' $'\xff\xfe' '%s%n'
+        "$(printf '%0255d' 7)")
+    for name in "${names[@]}"; do
+        ringlane create "$name" --memory
+        ringlane put "$name" "for $name"
+    done
+    equal "$(ringlane ls --json | jq length)" ${#names[@]}
+    equal "$(ringlane ls | wc -l)" $((${#names[@]} + 1))
+    for name in "${names[@]}"; do
+        equal "$(ringlane take "$name")" "for $name"
+        ringlane drop "$name"
+    done
+    equal "$(ringlane ls --json)" "[]"
+}
+
+test_odd_names_are_escaped_in_text_and_valid_in_json() {
+    ringlane create $'a\e[2J\tb' --memory
+    ringlane create $'b\xff\xc2\x9b' --memory
+    ringlane create 'cé' --memory
+    equal "$(ringlane ls | sed '1d; s/.* //')" 'a\x1b[2J\x09b
+b\xff\xc2\x9b
+cé'
+    equal "$(ringlane ls --json | jq -c 'map([.name, .name_base64])')" \
+        '[["a\u001b[2J\tb",null],["b\\xff\\xc2\\x9b","Yv/Cmw=="],["cé",null]]'
+    exits 3 ringlane take $'x\e[2J'
+    holds err 'x\x1b[2J'
+}

@@ -1,0 +1,149 @@
+# shellcheck shell=bash
+# Creating, inspecting and removing stores and queues.
+
+test_only_init_and_create_make_a_store() {
+    for command in ls info check; do
+        exits 3 ringlane $command
+    done
+    for command in stat take drop; do
+        exits 3 ringlane $command jobs
+    done
+    exits 3 ringlane destroy --yes
+    exits 3 ringlane put jobs hello
+    holds err "ringlane create jobs --memory"
+    [[ ! -e store ]]
+}
+
+test_only_create_makes_a_queue() {
+    ringlane init
+    for command in stat drop take; do
+        exits 3 ringlane $command jobs
+        holds err jobs
+    done
+    exits 3 ringlane put jobs hello
+    holds err "ringlane create jobs --memory"
+    equal "$(ringlane ls --json)" "[]"
+}
+
+test_a_durable_queue_is_refused() {
+    exits 1 ringlane create jobs
+    holds err "ringlane create jobs --memory"
+    [[ ! -e store ]]
+}
+
+test_init_applies_its_settings() {
+    mkdir memory
+    ringlane init --budget 16MiB --memory-dir memory --group "$(id -g)" --numa interleave \
+        --numa-nodes 0
+    equal "$(store_info '[.budget_bytes, .log_dir, .clients, .queues, .numa_policy, .numa_nodes]')" \
+        '[16777216,null,1,0,"interleave",[0]]'
+    equal "$(store_info '[.owner, .group]')" "[$(id -u),$(id -g)]"
+    equal "$(store_info .path)" "$RINGLANE_STORE"
+    equal "$(store_info .memory_file)" "$(echo "$PWD"/memory/*)"
+    exits 0 ringlane info
+    holds out "budget_bytes             16 MiB"
+}
+
+test_init_raises_the_budget_and_never_lowers_it() {
+    ringlane init --budget 10MB # Not a whole number of pages.
+    ringlane init --budget 10MB
+    equal "$(ringlane init --budget 32MiB --json | jq .budget_bytes)" 33554432
+    ringlane init
+    exits 1 ringlane init --budget 16MiB
+    equal "$(store_info .budget_bytes)" 33554432
+}
+
+test_prefault_backs_the_whole_budget() {
+    ringlane init --budget 64MiB
+    equal "$(store_info '.backed_bytes / .budget_bytes * 10 | round')" 0
+    ringlane init --prefault --huge-pages
+    equal "$(store_info '.backed_bytes / .budget_bytes * 10 | round')" 10
+}
+
+test_used_bytes_follow_the_messages() {
+    ringlane create jobs --memory
+    head -c 4M /dev/zero | ringlane put jobs
+    equal "$(store_info '.used_bytes >= 4194304')" true
+    ringlane take jobs >/dev/null
+    equal "$(store_info '.used_bytes < 4194304')" true
+}
+
+test_create_applies_its_settings_and_refuses_others() {
+    local create=(ringlane create jobs --memory --max-messages 3 --max-bytes 1MiB --max-memory 2MiB
+        --drop-oldest --alignment 64)
+    "${create[@]}"
+    "${create[@]}"
+    exits 1 ringlane create jobs --memory --max-messages 4
+    equal "$(queue_stat '[.max_messages, .max_bytes, .max_memory_bytes, .alignment]')" \
+        "[3,1048576,2097152,64]"
+    seq 5 | ringlane put jobs --lines
+    equal "$(queue_stat '[.durable, .drop_oldest, .total_dropped]')" "[false,true,2]"
+    equal "$(take_bodies)" '["3","4","5"]'
+}
+
+test_ls_and_stat_show_counts() {
+    for name in mail jobs alerts; do
+        ringlane create $name --memory
+    done
+    seq 7 | ringlane put jobs --lines
+    equal "$(ringlane ls | while read -ra row; do echo "${row[-1]} ${row[0]}"; done)" \
+        $'NAME READY\nalerts 0\njobs 7\nmail 0'
+    equal "$(ringlane ls --json | jq -c '.[1]')" "$(queue_stat .)"
+    equal "$(ringlane stat jobs | grep -E '^(name|ready|max_messages) ' | tr -s ' ')" \
+        $'name jobs\nready 7\nmax_messages none'
+    exits 1 bash -c 'ringlane ls >/dev/full'
+    holds err "No space left on device"
+}
+
+test_drop_removes_the_messages() {
+    ringlane create jobs --memory
+    ringlane put jobs old
+    equal "$(ringlane drop jobs --json)" '{"dropped":true}'
+    equal "$(ringlane create jobs --memory --json | jq -c '[.ready, .handles]')" "[0,0]"
+}
+
+test_check_tells_a_sound_store_from_a_damaged_one() {
+    ringlane create jobs --memory
+    seq 1000 | ringlane put jobs --lines
+    equal "$(ringlane check)" ok
+    equal "$(ringlane check --json)" '{"ok":true,"faults":[]}'
+
+    local memory_file
+    memory_file=$(store_info .memory_file)
+    printf 'rubbish!' | dd of="$memory_file" conv=notrunc status=none
+    exits 5 ringlane check --json
+    equal "$(jq -c '[.ok, (.faults | length)]' out)" "[false,1]"
+    ringlane destroy --yes
+    [[ ! -e $memory_file ]]
+}
+
+test_destroy_refuses_while_a_client_is_attached() {
+    ringlane create jobs --memory
+    local memory_file
+    memory_file=$(store_info .memory_file)
+    ringlane take jobs --wait forever >/dev/null &
+    eventually prints 1 queue_stat .waiting_consumers
+    exits 1 ringlane destroy --yes
+    ringlane put jobs leave
+    ends 0 $!
+    equal "$(ringlane destroy --yes --json)" '{"destroyed":true}'
+    [[ ! -e store && ! -e $memory_file ]]
+}
+
+test_gc_removes_orphans_and_nothing_else() {
+    mkdir memory
+    echo precious >memory/other
+    local kept orphan
+    kept=$(ringlane init --memory-dir memory --budget 4MiB --json | jq -r .memory_file)
+    orphan=$(ringlane init --memory-dir memory --budget 4MiB --json --store gone | jq -r .memory_file)
+    rm -r gone
+
+    exits 0 ringlane gc --memory-dir "$PWD/memory" --dry-run --json
+    equal "$(jq -c '[.dry_run, (.orphans[] | .memory_file, .store_path)]' out)" \
+        "[true,\"$orphan\",\"$PWD/gone\"]"
+    [[ -e $orphan ]]
+    exits 0 ringlane gc --memory-dir "$PWD/memory"
+    holds out "removed $orphan"
+    [[ ! -e $orphan && -e $kept && -e memory/other ]]
+    equal "$(ringlane gc --memory-dir memory --json)" '{"dry_run":false,"orphans":[]}'
+}
