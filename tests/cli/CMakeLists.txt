@@ -10,9 +10,11 @@ foreach(suite arguments examples messages store waiting)
   file(STRINGS ${file} functions REGEX "^test_[a-z0-9_]+\\(\\)")
   foreach(function ${functions})
     string(REGEX REPLACE "^test_([a-z0-9_]+).*" "\\1" name "${function}")
+    # timeout(1) lets a test that hangs destroy its store. CTest's own limit would not.
     add_test(NAME cli.${suite}.${name}
-             COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run $<TARGET_FILE_DIR:ringlane_cli> ${suite} ${name})
-    set_tests_properties(cli.${suite}.${name} PROPERTIES LABELS cli TIMEOUT 120)
+             COMMAND timeout 60 ${CMAKE_CURRENT_SOURCE_DIR}/run $<TARGET_FILE_DIR:ringlane_cli>
+                     ${suite} ${name})
+    set_tests_properties(cli.${suite}.${name} PROPERTIES LABELS cli TIMEOUT 90)
   endforeach()
 endforeach()
 

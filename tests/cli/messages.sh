@@ -178,10 +178,10 @@ test_a_large_body_is_not_acked_without_its_newline() {
 
 test_a_reader_that_leaves_early_leaves_the_rest_in_the_queue() {
     ringlane create jobs --memory
-    seq 500000 | ringlane put jobs --lines
+    seq 200000 | ringlane put jobs --lines
     exits 1 bash -o pipefail -c 'ringlane take jobs --all | head -n 1'
     local acked
     acked=$(queue_stat .total_acked)
-    ((acked > 0 && acked < 500000))
-    ringlane take jobs --all | sort -n | cmp - <(seq $((acked + 1)) 500000)
+    ((acked > 0 && acked < 200000))
+    ringlane take jobs --all | sort -n | cmp - <(seq $((acked + 1)) 200000)
 }

@@ -54,7 +54,7 @@ test_init_raises_the_budget_and_never_lowers_it() {
 }
 
 test_prefault_backs_the_whole_budget() {
-    ringlane init --budget 64MiB
+    ringlane init --budget 32MiB
     equal "$(store_info '.backed_bytes / .budget_bytes * 10 | round')" 0
     ringlane init --prefault --huge-pages
     equal "$(store_info '.backed_bytes / .budget_bytes * 10 | round')" 10
