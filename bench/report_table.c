@@ -53,7 +53,7 @@ static void print_row(const struct report *report, const struct series *series,
 
     double ratio = series_ringlane_ratio(report->list, series, placement);
     if (!isnan(ratio))
-        printf(" %14.2fx", ratio);
+        printf(" %14.3gx", ratio);
     printf("\n");
 }
 
