@@ -1,0 +1,36 @@
+# Tests that kill and stop real processes, against a library built with its crash points.
+
+# Every name that the sources give to CRASH_POINT(), so that a new one cannot go untested.
+file(GLOB headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/ipc/*.h ${PROJECT_SOURCE_DIR}/core/*.h)
+set(names ${CMAKE_CURRENT_BINARY_DIR}/crash_point_names.inc)
+add_custom_command(OUTPUT ${names}.stamp BYPRODUCTS ${names}
+                   COMMAND ${CMAKE_COMMAND} -DOUTPUT=${names}
+                           "-DSOURCES=${RINGLANE_SOURCES};${headers}"
+                           -P ${CMAKE_CURRENT_SOURCE_DIR}/list_points.cmake
+                   COMMAND ${CMAKE_COMMAND} -E touch ${names}.stamp
+                   DEPENDS ${RINGLANE_SOURCES} ${headers} list_points.cmake
+                   VERBATIM)
+
+# Also at configuration, for clang-tidy, which builds nothing.
+execute_process(COMMAND ${CMAKE_COMMAND} -DOUTPUT=${names}
+                        "-DSOURCES=${RINGLANE_SOURCES};${headers}"
+                        -P ${CMAKE_CURRENT_SOURCE_DIR}/list_points.cmake)
+
+add_library(crash_support OBJECT ${RINGLANE_SOURCES} ${names}.stamp
+            audit.c body.c leaks.c ledger.c process.c require.c tracked.c trap.c)
+target_compile_definitions(crash_support PUBLIC RLQ_CRASH_POINTS)
+target_include_directories(crash_support
+                           PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include
+                           PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(crash_support PUBLIC ${RINGLANE_DEPENDENCIES})
+
+add_executable(test-crash points_test.c scenarios.c trial.c virtual_clock.c witness.c)
+target_link_libraries(test-crash PRIVATE crash_support PkgConfig::CRITERION)
+target_link_options(test-crash PRIVATE LINKER:--wrap=clock_gettime,--wrap=nanosleep)
+add_test(NAME crash.points COMMAND test-crash)
+
+add_executable(ringlane-storm storm.c storm_worker.c)
+target_link_libraries(ringlane-storm PRIVATE crash_support)
+add_test(NAME crash.storm COMMAND ringlane-storm --faults 2000)
+
+set_tests_properties(crash.points crash.storm PROPERTIES LABELS crash TIMEOUT 1200)

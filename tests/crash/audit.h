@@ -1,0 +1,24 @@
+/* Judging a store against the ledger, while nothing else runs. */
+#ifndef TESTS_CRASH_AUDIT_H
+#define TESTS_CRASH_AUDIT_H
+
+#include <ringlane/ringlane.h>
+
+/* Fails if rlq_check() finds a fault. */
+void audit_check(rlq_store *store);
+
+/*
+ * For a queue that has just been drained: whatever was committed has been acked,
+ * or is with a live actor. One that is stopped in a take may hold messages
+ * unawares, but none numbered `first_since_stop` or later.
+ */
+void audit_drained(uint32_t queue, uint32_t first_since_stop);
+
+/*
+ * For the store's only client, with no handle open. Drains and drops every queue,
+ * requiring that messages, counts and memory all add up. Returns how many messages
+ * were ever delivered.
+ */
+uint32_t audit_and_empty(rlq_store *store);
+
+#endif

@@ -1,0 +1,61 @@
+#include "tests/crash/leaks.h"
+
+#include "core/holder.h"
+#include "ipc/doorbell.h"
+#include "tests/crash/process.h"
+#include "tests/crash/require.h"
+
+#include <ringlane/admin.h>
+
+#include <dirent.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+
+static void require_no_files(const char *path, const char *prefix)
+{
+    DIR *directory = opendir(path);
+    REQUIRE(directory != NULL, "cannot list %s", path);
+    for (struct dirent *file; (file = readdir(directory)) != NULL;)
+        REQUIRE(file->d_name[0] == '.' || strncmp(file->d_name, prefix, strlen(prefix)) != 0,
+                "%s/%s was left behind", path, file->d_name);
+    closedir(directory);
+}
+
+/* No public figure shows a page, holder or catalog entry that is lost to everyone. */
+static void require_free_tables(const rlq_store *store)
+{
+    const struct table *pages = &store->heap.pages.table;
+    heap_dissolve_empty(&store->heap);
+    for (uint32_t page = 0; page < table_used(pages); page++) {
+        enum page_state state = page_state(pages->words[page]);
+        REQUIRE(state == PAGE_HOLE || state == PAGE_FREE, "page %u leaked in state %d", page,
+                state);
+    }
+    for (uint32_t id = 1; id < table_used(&store->holders); id++)
+        REQUIRE(holder_is_unattached(store, holder_word(store, id)), "holder %u leaked", id);
+    for (uint32_t index = 0; index < table_used(&store->queues); index++)
+        REQUIRE(catalog_state(store->queues.words[index]) == QUEUE_FREE, "queue %u leaked", index);
+}
+
+void require_no_leaks(rlq_store *store)
+{
+    rlq_store_info info = {.struct_size = sizeof info};
+    REQUIRE_OK(rlq_info(store, &info));
+    REQUIRE(info.used_bytes == 0, "%" PRIu64 " bytes leaked", info.used_bytes);
+    REQUIRE(info.clients == 1, "%u dead clients count as attached", info.clients - 1);
+    require_free_tables(store);
+    require_no_files(info.path, DOORBELL_PREFIX);
+
+    /* A table may have been backed by a client that died before it could say so. */
+    struct stat status;
+    REQUIRE(stat(info.memory_file, &status) == 0, "the memory file is gone");
+    REQUIRE((uint64_t)status.st_blocks * 512 < info.backed_bytes + PAGE_BYTES,
+            "the memory file has pages that the store does not know of");
+}
+
+void require_clean_destroy(void)
+{
+    REQUIRE_OK(rlq_destroy(sandbox_store()));
+    require_no_files(sandbox_directory(), "");
+}

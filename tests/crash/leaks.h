@@ -1,0 +1,13 @@
+/* Looking for everything that a death could leave behind, inside the store and around it. */
+#ifndef TESTS_CRASH_LEAKS_H
+#define TESTS_CRASH_LEAKS_H
+
+#include <ringlane/ringlane.h>
+
+/* For the only client of a store that has been swept and has no queues. */
+void require_no_leaks(rlq_store *store);
+
+/* Destroys the sandbox's store, and requires that the sandbox is then empty. */
+void require_clean_destroy(void);
+
+#endif

@@ -1,0 +1,106 @@
+/*
+ * A shared record of every message, kept outside the store, against which each
+ * delivery is judged as it happens.
+ *
+ * An actor, which is one process, notes what it is about to do before a call and
+ * the outcome after it. So the ledger knows which calls were in flight at a kill,
+ * and only those may have gone either way.
+ */
+#ifndef TESTS_CRASH_LEDGER_H
+#define TESTS_CRASH_LEDGER_H
+
+#include "ipc/base.h"
+
+#include <ringlane/ringlane.h>
+
+#define LEDGER_QUEUES 4
+#define LEDGER_ENTRIES (1U << 21)
+#define LEDGER_ACTORS 4096
+
+enum put_state {
+    UNPUBLISHED, /* A draft, or a put that failed. */
+    PUTTING,
+    COMMITTED
+};
+
+enum lease_state {
+    UNHELD,
+    HELD,
+    RELEASING,
+    ACKING,
+    ACKED
+};
+
+/* Times are ticks of a shared counter, of which each message of a batch gets its own. */
+struct entry {
+    _Atomic uint64_t id;
+    _Atomic uint32_t put_state;
+    _Atomic uint32_t lease;   /* The actor << 8 | its lease_state */
+    _Atomic uint32_t attempt; /* Of the latest delivery; 0 before the first. */
+    uint32_t size;
+    uint32_t put_began;
+    _Atomic uint32_t put_returned;
+    uint8_t queue;
+    uint8_t batch_before; /* How many messages of the same call precede it, */
+    uint8_t batch_after;  /* and follow it. */
+};
+
+struct message_ledger {
+    _Atomic uint32_t entry_count;
+    _Atomic uint32_t actor_count;
+    _Atomic uint32_t ticks;
+    struct {
+        _Atomic uint32_t newest_delivered; /* The latest put_began of any first delivery. */
+        _Atomic bool may_be_dropped;
+    } queues[LEDGER_QUEUES];
+    struct {
+        _Atomic bool doomed;     /* Set before it is killed. */
+        _Atomic uint32_t taking; /* How many leases it may have and not know of yet. */
+    } actors[LEDGER_ACTORS];
+    struct entry entries[LEDGER_ENTRIES];
+};
+
+extern struct message_ledger *ledger;
+
+/* Starts an empty ledger, with the caller as its only actor. */
+void ledger_reset(void);
+
+/* As process_fork(), for a child that is a new actor. */
+struct actor {
+    pid_t pid;
+    uint32_t number;
+} actor_fork(void);
+
+uint32_t actor_self(void);
+void actor_doom(uint32_t number);
+void actor_kill(struct actor actor);
+
+/* Adds `count` unpublished entries, and returns the first one's number. */
+uint32_t ledger_add(uint32_t count);
+
+void ledger_put_begins(uint32_t first, uint32_t count, uint32_t queue);
+
+/* `ids` has the ids of the `committed` that were put. */
+void ledger_put_returned(uint32_t first, uint32_t count, uint32_t committed, const uint64_t *ids);
+
+/* Returns what to pass to ledger_take_returned(). */
+uint32_t ledger_take_begins(uint32_t queue, uint32_t capacity);
+
+/* Judges each delivery, and gives its entry's number. */
+void ledger_take_returned(uint32_t queue, uint32_t newest_before, const rlq_message *messages,
+                          size_t count, uint32_t *numbers);
+
+/* Moves the caller's lease on. Fails if someone else was given it, unless it was RELEASING. */
+void ledger_move_lease(uint32_t number, enum lease_state from, enum lease_state to);
+
+static inline enum lease_state lease_state_of(uint32_t lease)
+{
+    return lease & 0xff;
+}
+
+static inline bool lease_is_of_the_dead(uint32_t lease)
+{
+    return ledger->actors[lease >> 8].doomed;
+}
+
+#endif

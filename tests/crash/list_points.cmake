@@ -1,0 +1,11 @@
+# Writes the names of the crash points in SOURCES to OUTPUT, as an array's initialisers.
+foreach(source ${SOURCES})
+  file(READ ${source} text)
+  string(REGEX MATCHALL "CRASH_POINT\\(\"[^\"]+\"\\)" uses "${text}")
+  list(APPEND names ${uses})
+endforeach()
+list(TRANSFORM names REPLACE "CRASH_POINT\\((.*)\\)" "\\1,\n")
+list(REMOVE_DUPLICATES names)
+list(SORT names)
+list(JOIN names "" text)
+file(CONFIGURE OUTPUT ${OUTPUT} CONTENT "${text}" @ONLY)

@@ -1,0 +1,112 @@
+/*
+ * Kills, and separately stops, a process at every crash point that each scenario
+ * reaches: at its first hits, its last, and some between. With
+ * RINGLANE_CRASH_EVERY_HIT set, at every hit, which takes several minutes.
+ */
+#include "tests/crash/process.h"
+#include "tests/crash/require.h"
+#include "tests/crash/trap.h"
+#include "tests/crash/trial.h"
+
+#include <criterion/criterion.h>
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct plan {
+    const char *group;
+    const char *verb;
+    enum fault faults[2];
+};
+
+/* Both faults get the first hit, and they share out the later ones. */
+static bool is_chosen(uint32_t hit, uint32_t hits, int turn)
+{
+    if (hit == 1 || getenv("RINGLANE_CRASH_EVERY_HIT") != NULL)
+        return true;
+    return turn == 0 ? hit == 2 || hit == (2 * hits + 2) / 3 : hit == hits || hit == (hits + 2) / 3;
+}
+
+static uint32_t try_scenario(const struct scenario *scenario, const struct plan *plan)
+{
+    uint32_t hits[trap_point_count];
+    trial_survey(scenario);
+    for (uint32_t point = 0; point < trap_point_count; point++)
+        hits[point] = trap_surveyed_hits(point);
+
+    uint32_t trials = 0;
+    for (uint32_t point = 0; point < trap_point_count; point++) {
+        for (uint32_t hit = 1; hit <= hits[point]; hit++) {
+            for (int turn = 0; turn < 2; turn++) {
+                if (!is_chosen(hit, hits[point], turn))
+                    continue;
+                trial_run(scenario, plan->faults[turn], point, hit);
+                trials++;
+            }
+        }
+    }
+    return trials;
+}
+
+static void try_group(const void *argument)
+{
+    const struct plan *plan = argument;
+    trials_prepare();
+    uint32_t trials = 0;
+    for (size_t i = 0; i < scenario_count; i++) {
+        if (strcmp(scenarios[i].group, plan->group) == 0)
+            trials += try_scenario(&scenarios[i], plan);
+    }
+    REQUIRE(trials > 0, "the group %s has no scenario", plan->group);
+    printf("%s: %s %u times at %u points\n", plan->group, plan->verb, trials,
+           traps_points_sprung());
+}
+
+#define TEST_GROUP(group)                                                                          \
+    Test(group, a_kill_at_any_point_loses_and_leaks_nothing)                                       \
+    {                                                                                              \
+        struct plan plan = {#group, "killed", {KILL_AND_RECOVER, KILL_AND_PASS}};                  \
+        cr_assert(sandbox_run(try_group, &plan));                                                  \
+    }                                                                                              \
+    Test(group, a_stop_at_any_point_blocks_nobody)                                                 \
+    {                                                                                              \
+        struct plan plan = {#group, "stopped", {STOP_AND_RECOVER, STOP_AND_PASS}};                 \
+        cr_assert(sandbox_run(try_group, &plan));                                                  \
+    }
+
+TEST_GROUP(producer)
+TEST_GROUP(consumer)
+TEST_GROUP(limits)
+TEST_GROUP(memory)
+TEST_GROUP(admin)
+TEST_GROUP(recovery)
+
+/* A trial fails unless its victim gets to the trap, so what a survey reaches is tested. */
+static void survey_everything(const void *argument)
+{
+    (void)argument;
+    trials_prepare();
+    uint32_t hits[trap_point_count];
+    memset(hits, 0, sizeof hits);
+    for (size_t i = 0; i < scenario_count; i++) {
+        trial_survey(&scenarios[i]);
+        for (uint32_t point = 0; point < trap_point_count; point++)
+            hits[point] += trap_surveyed_hits(point);
+    }
+
+    uint32_t missed = 0;
+    for (uint32_t point = 0; point < trap_point_count; point++) {
+        if (hits[point] == 0)
+            fprintf(stderr, "no scenario reaches %s\n", trap_point_name(point));
+        missed += hits[point] == 0;
+    }
+    require_context("all scenarios");
+    REQUIRE(missed == 0, "%u crash points need a scenario in scenarios.c", missed);
+    printf("%zu scenarios reach all %u crash points\n", scenario_count, trap_point_count);
+}
+
+Test(coverage, every_crash_point_is_reached)
+{
+    cr_assert(sandbox_run(survey_everything, NULL));
+}

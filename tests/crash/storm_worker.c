@@ -1,0 +1,164 @@
+#include "tests/crash/storm_worker.h"
+
+#include "tests/crash/audit.h"
+#include "tests/crash/body.h"
+#include "tests/crash/random.h"
+#include "tests/crash/require.h"
+#include "tests/crash/tracked.h"
+#include "tests/crash/trap.h"
+
+#include <ringlane/admin.h>
+#include <ringlane/poll.h>
+
+#define DRAFTS 3
+#define MOST_KEPT 48
+
+/* Between them, they can fill the store. */
+static const rlq_queue_options settings[LEDGER_QUEUES] = {
+    {.max_memory_bytes = 0},
+    {.max_memory_bytes = 3 * MIB, .alignment = 256},
+    {.max_messages = 200, .max_bytes = 512 * KIB},
+    {.max_messages = 100, .flags = RLQ_QUEUE_DROP_OLDEST},
+};
+
+struct station {
+    struct tracked *handle;
+    struct tracked_draft drafts[DRAFTS];
+    bool drafting[DRAFTS];
+};
+
+static uint64_t seed;
+
+void storm_create_queues(rlq_store *store)
+{
+    for (uint32_t index = 0; index < LEDGER_QUEUES; index++)
+        tracked_close(tracked_open(store, index, &settings[index]));
+}
+
+static size_t random_size(void)
+{
+    uint64_t limit = random_one_in(&seed, 400)  ? 300 * KIB
+                     : random_one_in(&seed, 20) ? 20 * KIB
+                     : random_one_in(&seed, 5)  ? 2 * KIB
+                                                : 100;
+    return SMALLEST_BODY + random_below(&seed, limit);
+}
+
+static uint32_t random_count(void)
+{
+    return random_one_in(&seed, 3) ? 1 + random_below(&seed, 40) : 1;
+}
+
+static void work_on_draft(struct station *station)
+{
+    uint32_t place = random_below(&seed, DRAFTS);
+    struct tracked_draft *draft = &station->drafts[place];
+    if (!station->drafting[place]) {
+        station->drafting[place] = tracked_reserve(station->handle, random_size(), draft);
+    } else if (random_one_in(&seed, 5)) {
+        REQUIRE_OK(rlq_abort(station->handle->queue, &draft->draft));
+        station->drafting[place] = false;
+    } else {
+        size_t size = random_one_in(&seed, 4) ? random_size() : SIZE_MAX;
+        draft->draft.size = MIN(draft->draft.size, size);
+        station->drafting[place] = !tracked_commit(station->handle, draft);
+    }
+}
+
+static void produce(struct station *station)
+{
+    if (random_one_in(&seed, 4)) {
+        work_on_draft(station);
+        return;
+    }
+    size_t sizes[MAX_BATCH];
+    uint32_t count = random_count();
+    for (uint32_t i = 0; i < count; i++)
+        sizes[i] = random_size();
+    tracked_put_batch(station->handle, sizes, count);
+}
+
+/* Settles from random places, so that some messages stay held for a long time. */
+static void consume(struct tracked *handle, uint32_t kept)
+{
+    if (tracked_take(handle, random_count()) == 0 && handle->held_count > 0)
+        kept = handle->held_count - 1;
+
+    while (handle->held_count > kept) {
+        uint32_t place = random_below(&seed, handle->held_count);
+        uint32_t count = random_count();
+        if (!random_one_in(&seed, 5) || !tracked_release(handle, place))
+            tracked_ack(handle, place, MIN(count, handle->held_count - place));
+    }
+}
+
+static void poll_once(rlq_store *store, struct tracked *handle)
+{
+    rlq_poller *poller;
+    rlq_poll_event event;
+    size_t count;
+    REQUIRE_OK(rlq_poller_open(store, &poller));
+    REQUIRE_OK(rlq_poller_add(poller, handle->queue, RLQ_POLL_MESSAGE, NULL));
+    REQUIRE_OK_OR(-EAGAIN, rlq_poller_wait(poller, MILLISECOND, &event, 1, &count));
+    rlq_poller_close(poller);
+}
+
+/* Its messages are not in the ledger, but its memory must all come back. */
+static void create_and_drop(rlq_store *store)
+{
+    static const char body[3000];
+    rlq_queue_options options = {.struct_size = sizeof options, .flags = RLQ_QUEUE_MEMORY};
+    rlq_put_options no_wait = {.struct_size = sizeof no_wait, .flags = RLQ_PUT_NO_WAIT};
+    rlq_queue *queue;
+    if (REQUIRE_OK_OR(-EBUSY, rlq_queue_open(store, "brief", &options, &queue)) != 0)
+        return;
+    int rc = rlq_put(queue, body, sizeof body, &no_wait);
+    require_result(rc, rc == -EIDRM ? rc : -EAGAIN, "a put");
+    REQUIRE_OK_OR(-ENOENT, rlq_drop(store, "brief"));
+    rlq_queue_close(queue);
+}
+
+static void do_something_rare(rlq_store *store, struct station *station)
+{
+    uint32_t index = station->handle->index;
+    switch (random_below(&seed, 4)) {
+    case 0:
+        tracked_close(station->handle);
+        *station = (struct station){.handle = tracked_open(store, index, NULL)};
+        break;
+    case 1:
+        poll_once(store, station->handle);
+        break;
+    case 2:
+        create_and_drop(store);
+        break;
+    default:
+        audit_check(store);
+    }
+}
+
+void storm_work(bool produces, uint64_t first_seed, const _Atomic bool *finish)
+{
+    seed = first_seed;
+    traps_expose();
+    rlq_store *store = tracked_store(0);
+    struct station stations[LEDGER_QUEUES];
+    for (uint32_t index = 0; index < LEDGER_QUEUES; index++)
+        stations[index] = (struct station){.handle = tracked_open(store, index, NULL)};
+
+    uint32_t kept = random_one_in(&seed, 2) ? random_below(&seed, MOST_KEPT) : 0;
+    while (!*finish && ledger->entry_count < LEDGER_ENTRIES / 2) {
+        struct station *station = &stations[random_below(&seed, LEDGER_QUEUES)];
+        station->handle->timeout_ns = random_one_in(&seed, 20) ? 300 * MICROSECOND : 0;
+        if (random_one_in(&seed, 200))
+            do_something_rare(store, station);
+        else if (produces)
+            produce(station);
+        else
+            consume(station->handle, kept);
+    }
+
+    for (uint32_t index = 0; index < LEDGER_QUEUES; index++)
+        tracked_close(stations[index].handle);
+    rlq_close(store);
+}

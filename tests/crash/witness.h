@@ -1,0 +1,31 @@
+/* The client that outlives a victim, and holds the store to its promises. */
+#ifndef TESTS_CRASH_WITNESS_H
+#define TESTS_CRASH_WITNESS_H
+
+#include "tests/crash/scenario.h"
+
+struct witness {
+    rlq_store *store;
+    struct tracked *queues[WITNESSED_QUEUES];
+    bool drops_oldest;
+
+    /* Opened after the fault, so it may get a dead holder's record. It holds one of each. */
+    struct tracked *latecomer;
+    struct tracked_draft draft;
+};
+
+void witness_open(struct witness *witness, const struct scenario *scenario);
+
+/* Puts, takes, releases and acks past a victim, enough to reuse whatever is wrongly free. */
+void witness_work(struct witness *witness);
+
+/* Lets the time that is promised pass, and requires that what the dead held can be taken. */
+void witness_recover(struct witness *witness, uint32_t first_since_stop);
+
+/* Opens the latecomer, and creates a queue unless a stopped process may be doing so. */
+void witness_move_in(struct witness *witness, bool victim_is_stopped);
+
+/* Once nobody else is left: audits the store, and destroys it. */
+void witness_close(struct witness *witness);
+
+#endif
