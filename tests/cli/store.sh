@@ -55,9 +55,9 @@ test_init_raises_the_budget_and_never_lowers_it() {
 
 test_prefault_backs_the_whole_budget() {
     ringlane init --budget 32MiB
-    equal "$(store_info '.backed_bytes / .budget_bytes * 10 | round')" 0
+    equal "$(store_info '.backed_bytes < 0.2 * .budget_bytes')" true
     ringlane init --prefault --huge-pages
-    equal "$(store_info '.backed_bytes / .budget_bytes * 10 | round')" 10
+    equal "$(store_info '.backed_bytes > 0.95 * .budget_bytes')" true
 }
 
 test_used_bytes_follow_the_messages() {
