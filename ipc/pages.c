@@ -296,9 +296,11 @@ static int prefault_table(const struct table *table, bool lock)
 
 int pages_prefault(const struct pages *pages, bool lock)
 {
+    /* A little at a time, since nobody else can use the pages that we have claimed. */
+    uint32_t step = (uint32_t)MAX(atomic_load(&pages->budget->bytes) / 32 / PAGE_BYTES, 1);
     int rc;
     do
-        rc = add_free_pages(pages, (uint32_t)(GIB / PAGE_BYTES));
+        rc = add_free_pages(pages, step);
     while (rc > 0);
 
     if (rc == 0)

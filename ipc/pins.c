@@ -7,6 +7,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#define EVICTIONS_PER_BARRIER 256
+
 static bool membarrier(int command)
 {
     return syscall(SYS_membarrier, command, 0, 0) == 0;
@@ -142,16 +144,6 @@ void pin_drop(struct pins *pins, struct pin *pin)
     CRASH_POINT("pin.dropped");
 }
 
-void pin_drop_for_dead(struct pins *pins, _Atomic uint64_t *slot, uint64_t seen)
-{
-    uint64_t leaving = slot_block(seen) | PIN_LEAVING;
-    cas64(slot, seen, leaving);
-    CRASH_POINT("pin.leaving_for_dead");
-    collect(pins, slot_block(seen));
-    cas64(slot, leaving, 0);
-    CRASH_POINT("pin.dropped_for_dead");
-}
-
 static struct pin *post(struct pins *pins, block_ref segment)
 {
     struct pin *pin = next_free(pins);
@@ -159,6 +151,15 @@ static struct pin *post(struct pins *pins, block_ref segment)
     atomic_store(pin->slot, segment | PIN_HELD);
     CRASH_POINT("pin.posted");
     return pin;
+}
+
+/* The duty to collect moves to our own board first, so that it survives our death too. */
+void pin_drop_for_dead(struct pins *pins, _Atomic uint64_t *slot, uint64_t seen)
+{
+    struct pin *pin = post(pins, slot_block(seen));
+    cas64(slot, seen, 0);
+    CRASH_POINT("pin.dropped_for_dead");
+    pin_drop(pins, pin);
 }
 
 static struct pin *confirm(struct pins *pins, struct pin *pin)
@@ -209,35 +210,31 @@ struct pin *pin_borrow(struct pins *pins, block_ref segment)
     return NULL;
 }
 
-/* Lists up to `capacity` passed segments that cursors rest on, and returns how many. */
-static size_t find_stale_rests(const struct heap *heap, const struct roster *roster,
-                               block_ref *found, size_t capacity)
+/* The state of the segment that a slot rests on, if the ring has left it behind; else FREE. */
+static enum block_state stale_rest(const struct heap *heap, const struct roster *roster,
+                                   uint64_t slot)
 {
-    size_t count = 0;
-    FOR_EACH_BOARD (id, roster) {
-        struct board *board = roster_board(roster, id);
-        for (int i = 0; i < BOARD_PINS && count < capacity; i++) {
-            uint64_t slot = atomic_load(&board->pins[i]);
-            block_ref segment = slot_block(slot);
-            if (slot_kind(slot) != PIN_RESTING || !block_is_in_range(heap, segment))
-                continue;
-
-            uint64_t word = atomic_load(block_word(heap, segment));
-            if (block_state(word, segment) == BLOCK_PASSED && is_behind_head(roster, segment, word))
-                found[count++] = segment;
-        }
-    }
-    return count;
+    block_ref segment = slot_block(slot);
+    if (slot_kind(slot) != PIN_RESTING || !block_is_in_range(heap, segment))
+        return BLOCK_FREE;
+    uint64_t word = atomic_load(block_word(heap, segment));
+    return is_behind_head(roster, segment, word) ? block_state(word, segment) : BLOCK_FREE;
 }
 
 bool pins_have_stale_rest(const struct heap *heap, const struct roster *roster)
 {
-    block_ref segment;
-    return find_stale_rests(heap, roster, &segment, 1) > 0;
+    FOR_EACH_BOARD (id, roster) {
+        struct board *board = roster_board(roster, id);
+        for (int i = 0; i < BOARD_PINS; i++) {
+            if (stale_rest(heap, roster, atomic_load(&board->pins[i])) != BLOCK_FREE)
+                return true;
+        }
+    }
+    return false;
 }
 
 /* We pin it meanwhile, so that if we die with the mark made, our reaper collects it. */
-static void mark_fenced(struct pins *pins, block_ref segment)
+static void fence_and_collect(struct pins *pins, block_ref segment)
 {
     struct pin *pin = post(pins, segment);
     _Atomic uint64_t *word = block_word(pins->heap, segment);
@@ -255,16 +252,34 @@ static void mark_fenced(struct pins *pins, block_ref segment)
  * After the barrier, a holder that has woken one of these pins shows it as HELD,
  * and one that wakes it later sees that the ring has moved on, and never touches it.
  */
+static void evict(struct pins *pins, const block_ref *segments, size_t count)
+{
+    if (count == 0 || !membarrier(MEMBARRIER_CMD_GLOBAL_EXPEDITED))
+        return;
+    for (size_t i = 0; i < count; i++)
+        fence_and_collect(pins, segments[i]);
+}
+
 void pins_evict_resting(struct pins *pins)
 {
-    block_ref segments[256];
-    size_t capacity = sizeof segments / sizeof segments[0];
-    size_t count;
-    do {
-        count = find_stale_rests(pins->heap, &pins->roster, segments, capacity);
-        if (count == 0 || !membarrier(MEMBARRIER_CMD_GLOBAL_EXPEDITED))
-            return;
-        for (size_t i = 0; i < count; i++)
-            mark_fenced(pins, segments[i]);
-    } while (count == capacity);
+    block_ref passed[EVICTIONS_PER_BARRIER];
+    size_t count = 0;
+    FOR_EACH_BOARD (id, &pins->roster) {
+        struct board *board = roster_board(&pins->roster, id);
+        for (int i = 0; i < BOARD_PINS; i++) {
+            uint64_t slot = atomic_load(&board->pins[i]);
+            enum block_state state = stale_rest(pins->heap, &pins->roster, slot);
+
+            /* A pin that was HELD when its segment was fenced comes to rest without collecting. */
+            if (state == BLOCK_FENCED)
+                fence_and_collect(pins, slot_block(slot));
+            if (state == BLOCK_PASSED)
+                passed[count++] = slot_block(slot);
+            if (count == EVICTIONS_PER_BARRIER) {
+                evict(pins, passed, count);
+                count = 0;
+            }
+        }
+    }
+    evict(pins, passed, count);
 }

@@ -136,7 +136,7 @@ typedef struct rlq_queue_options {
     uint32_t struct_size;
     uint32_t flags; /**< enum rlq_queue_flags */
 
-    /* The queue's own settings. A message counts until it is acked. */
+    /* The queue's own settings. A message counts from the start of its put to its ack. */
 
     /** The most messages in the queue. Exact. Default: no limit. */
     uint64_t max_messages;
