@@ -17,14 +17,15 @@ execute_process(COMMAND ${CMAKE_COMMAND} -DOUTPUT=${names}
                         -P ${CMAKE_CURRENT_SOURCE_DIR}/list_points.cmake)
 
 add_library(crash_support OBJECT ${RINGLANE_SOURCES} ${names}.stamp
-            audit.c body.c leaks.c ledger.c process.c require.c tracked.c trap.c)
+            actor.c audit.c body.c leaks.c ledger.c process.c require.c tracked.c trap.c)
 target_compile_definitions(crash_support PUBLIC RLQ_CRASH_POINTS)
 target_include_directories(crash_support
                            PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include
                            PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(crash_support PUBLIC ${RINGLANE_DEPENDENCIES})
 
-add_executable(test-crash points_test.c scenarios.c trial.c virtual_clock.c witness.c)
+add_executable(test-crash points_test.c scenarios.c sleepers_test.c trial.c virtual_clock.c
+               witness.c)
 target_link_libraries(test-crash PRIVATE crash_support PkgConfig::CRITERION)
 target_link_options(test-crash PRIVATE LINKER:--wrap=clock_gettime,--wrap=nanosleep)
 add_test(NAME crash.points COMMAND test-crash)

@@ -21,8 +21,8 @@ struct census {
 static struct census take_census(uint32_t queue)
 {
     struct census census = {0};
-    for (uint32_t number = 0; number < ledger->entry_count; number++) {
-        const struct entry *entry = &ledger->entries[number];
+    for (uint32_t number = 0; number < the_ledger->entry_count; number++) {
+        const struct entry *entry = &the_ledger->entries[number];
         if (entry->put_state == UNPUBLISHED || entry->queue != queue)
             continue;
         if (entry->put_state == PUTTING && entry->attempt == 0) {
@@ -56,8 +56,8 @@ void audit_check(rlq_store *store)
 void audit_drained(uint32_t queue, uint32_t first_since_stop)
 {
     uint32_t unawares = 0;
-    for (uint32_t actor = 0; actor < ledger->actor_count; actor++)
-        unawares += ledger->actors[actor].doomed ? 0 : ledger->actors[actor].taking;
+    for (uint32_t actor = 0; actor < the_ledger->actor_count; actor++)
+        unawares += the_ledger->actors[actor].doomed ? 0 : the_ledger->actors[actor].taking;
 
     struct census census = take_census(queue);
     REQUIRE(census.missing == 0 ||
@@ -68,8 +68,8 @@ void audit_drained(uint32_t queue, uint32_t first_since_stop)
 
 static void audit_batches(uint32_t queue)
 {
-    for (uint32_t number = 0; number < ledger->entry_count; number++) {
-        const struct entry *entry = &ledger->entries[number];
+    for (uint32_t number = 0; number < the_ledger->entry_count; number++) {
+        const struct entry *entry = &the_ledger->entries[number];
         REQUIRE(entry->queue != queue || entry->attempt == 0 || entry->batch_before == 0 ||
                     entry[-1].attempt != 0,
                 "message %u was put without the one before it in its batch", number);
@@ -102,7 +102,7 @@ static void audit_queue(rlq_store *store, uint32_t queue)
 {
     rlq_queue_stats stats = {.struct_size = sizeof stats};
     if (REQUIRE_OK_OR(-ENOENT, rlq_stat(store, tracked_name(queue), &stats)) != 0) {
-        REQUIRE(ledger->queues[queue].may_be_dropped || take_census(queue).published == 0,
+        REQUIRE(the_ledger->queues[queue].may_be_dropped || take_census(queue).published == 0,
                 "queue '%s' has vanished", tracked_name(queue));
         return;
     }
@@ -125,12 +125,12 @@ static int compare_ids(const void *left, const void *right)
 
 static void audit_ids(uint32_t queue)
 {
-    uint64_t *ids = calloc(ledger->entry_count + 1, sizeof *ids);
+    uint64_t *ids = calloc(the_ledger->entry_count + 1, sizeof *ids);
     REQUIRE(ids != NULL, "out of memory");
     size_t count = 0;
-    for (uint32_t number = 0; number < ledger->entry_count; number++) {
-        if (ledger->entries[number].id != 0 && ledger->entries[number].queue == queue)
-            ids[count++] = ledger->entries[number].id;
+    for (uint32_t number = 0; number < the_ledger->entry_count; number++) {
+        if (the_ledger->entries[number].id != 0 && the_ledger->entries[number].queue == queue)
+            ids[count++] = the_ledger->entries[number].id;
     }
     qsort(ids, count, sizeof *ids, compare_ids);
     for (size_t i = 1; i < count; i++)
@@ -155,7 +155,7 @@ uint32_t audit_and_empty(rlq_store *store)
     require_no_leaks(store);
 
     uint32_t delivered = 0;
-    for (uint32_t number = 0; number < ledger->entry_count; number++)
-        delivered += ledger->entries[number].attempt != 0;
+    for (uint32_t number = 0; number < the_ledger->entry_count; number++)
+        delivered += the_ledger->entries[number].attempt != 0;
     return delivered;
 }

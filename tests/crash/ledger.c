@@ -4,60 +4,32 @@
 #include "tests/crash/process.h"
 #include "tests/crash/require.h"
 
-#include <signal.h>
 #include <string.h>
 
-struct message_ledger *ledger;
-
-static uint32_t self;
+struct message_ledger *the_ledger;
 
 void ledger_reset(void)
 {
-    if (ledger == NULL)
-        ledger = process_share(sizeof *ledger);
-    memset(ledger, 0,
-           offsetof(struct message_ledger, entries) + ledger->entry_count * sizeof(struct entry));
-    ledger->actor_count = 1;
-}
-
-struct actor actor_fork(void)
-{
-    uint32_t number = ledger->actor_count++;
-    REQUIRE(number < LEDGER_ACTORS, "the ledger has no room for another actor");
-    pid_t pid = process_fork();
-    if (pid == 0)
-        self = number;
-    return (struct actor){pid, number};
-}
-
-uint32_t actor_self(void)
-{
-    return self;
-}
-
-void actor_doom(uint32_t number)
-{
-    ledger->actors[number].doomed = true;
-}
-
-void actor_kill(struct actor actor)
-{
-    actor_doom(actor.number);
-    kill(actor.pid, SIGKILL);
+    if (the_ledger == NULL)
+        the_ledger = process_share(sizeof *the_ledger);
+    memset(the_ledger, 0,
+           offsetof(struct message_ledger, entries) +
+               the_ledger->entry_count * sizeof(struct entry));
+    the_ledger->actor_count = 1;
 }
 
 uint32_t ledger_add(uint32_t count)
 {
-    uint32_t first = atomic_fetch_add(&ledger->entry_count, count);
+    uint32_t first = atomic_fetch_add(&the_ledger->entry_count, count);
     REQUIRE(first + count <= LEDGER_ENTRIES, "the ledger has no room for another message");
     return first;
 }
 
 void ledger_put_begins(uint32_t first, uint32_t count, uint32_t queue)
 {
-    uint32_t tick = atomic_fetch_add(&ledger->ticks, count) + 1;
+    uint32_t tick = atomic_fetch_add(&the_ledger->ticks, count) + 1;
     for (uint32_t i = 0; i < count; i++) {
-        struct entry *entry = &ledger->entries[first + i];
+        struct entry *entry = &the_ledger->entries[first + i];
         entry->queue = (uint8_t)queue;
         entry->put_began = tick + i;
         entry->batch_before = (uint8_t)i;
@@ -68,15 +40,15 @@ void ledger_put_begins(uint32_t first, uint32_t count, uint32_t queue)
 
 static void agree_on_id(uint32_t number, uint64_t id)
 {
-    _Atomic uint64_t *known = &ledger->entries[number].id;
+    _Atomic uint64_t *known = &the_ledger->entries[number].id;
     REQUIRE(id != 0 && (cas64(known, 0, id) || *known == id), "message %u changed its id", number);
 }
 
 void ledger_put_returned(uint32_t first, uint32_t count, uint32_t committed, const uint64_t *ids)
 {
-    uint32_t tick = ++ledger->ticks;
+    uint32_t tick = ++the_ledger->ticks;
     for (uint32_t i = 0; i < count; i++) {
-        struct entry *entry = &ledger->entries[first + i];
+        struct entry *entry = &the_ledger->entries[first + i];
         entry->put_state = i < committed ? COMMITTED : UNPUBLISHED;
         if (i < committed) {
             entry->put_returned = tick;
@@ -89,16 +61,16 @@ void ledger_put_returned(uint32_t first, uint32_t count, uint32_t committed, con
 
 uint32_t ledger_take_begins(uint32_t queue, uint32_t capacity)
 {
-    ledger->actors[self].taking = capacity;
-    return ledger->queues[queue].newest_delivered;
+    the_ledger->actors[actor_self()].taking = capacity;
+    return the_ledger->queues[queue].newest_delivered;
 }
 
 static uint32_t identify(uint32_t queue, const rlq_message *message)
 {
-    REQUIRE(message->size >= SMALLEST_BODY && body_number(message->data) < ledger->entry_count,
+    REQUIRE(message->size >= SMALLEST_BODY && body_number(message->data) < the_ledger->entry_count,
             "a message of %zu bytes was invented", message->size);
     uint32_t number = body_number(message->data);
-    const struct entry *entry = &ledger->entries[number];
+    const struct entry *entry = &the_ledger->entries[number];
     REQUIRE(entry->put_state != UNPUBLISHED, "message %u was seen, but never committed", number);
     REQUIRE(entry->queue == queue, "message %u came from the wrong queue", number);
     REQUIRE(entry->size == message->size && body_is_intact(message->data, message->size, number),
@@ -109,8 +81,8 @@ static uint32_t identify(uint32_t queue, const rlq_message *message)
 
 static void grant_lease(uint32_t number, uint32_t attempt)
 {
-    struct entry *entry = &ledger->entries[number];
-    uint32_t before = atomic_exchange(&entry->lease, self << 8 | HELD);
+    struct entry *entry = &the_ledger->entries[number];
+    uint32_t before = atomic_exchange(&entry->lease, actor_self() << 8 | HELD);
     enum lease_state state = lease_state_of(before);
     REQUIRE(state != ACKED, "message %u came back after its ack", number);
     REQUIRE(state == UNHELD || state == RELEASING || lease_is_of_the_dead(before),
@@ -136,19 +108,20 @@ void ledger_take_returned(uint32_t queue, uint32_t newest_before, const rlq_mess
         numbers[i] = identify(queue, &messages[i]);
         grant_lease(numbers[i], messages[i].attempt);
 
-        const struct entry *entry = &ledger->entries[numbers[i]];
+        const struct entry *entry = &the_ledger->entries[numbers[i]];
         if (messages[i].attempt == 1) {
             REQUIRE(!was_put_before(entry, newest), "message %u was overtaken", numbers[i]);
             newest = MAX(newest, entry->put_began);
         }
     }
-    raise_to32(&ledger->queues[queue].newest_delivered, newest);
-    ledger->actors[self].taking = 0;
+    raise_to32(&the_ledger->queues[queue].newest_delivered, newest);
+    the_ledger->actors[actor_self()].taking = 0;
 }
 
 void ledger_move_lease(uint32_t number, enum lease_state from, enum lease_state to)
 {
-    bool moved = cas32(&ledger->entries[number].lease, self << 8 | from, self << 8 | to);
+    bool moved =
+        cas32(&the_ledger->entries[number].lease, actor_self() << 8 | from, actor_self() << 8 | to);
     REQUIRE(moved || (from == RELEASING && to == UNHELD),
             "message %u was taken from its live holder", number);
 }

@@ -2,14 +2,14 @@
  * A shared record of every message, kept outside the store, against which each
  * delivery is judged as it happens.
  *
- * An actor, which is one process, notes what it is about to do before a call and
+ * An actor notes what it is about to do before a call and
  * the outcome after it. So the ledger knows which calls were in flight at a kill,
  * and only those may have gone either way.
  */
 #ifndef TESTS_CRASH_LEDGER_H
 #define TESTS_CRASH_LEDGER_H
 
-#include "ipc/base.h"
+#include "tests/crash/actor.h"
 
 #include <ringlane/ringlane.h>
 
@@ -60,20 +60,10 @@ struct message_ledger {
     struct entry entries[LEDGER_ENTRIES];
 };
 
-extern struct message_ledger *ledger;
+extern struct message_ledger *the_ledger;
 
 /* Starts an empty ledger, with the caller as its only actor. */
 void ledger_reset(void);
-
-/* As process_fork(), for a child that is a new actor. */
-struct actor {
-    pid_t pid;
-    uint32_t number;
-} actor_fork(void);
-
-uint32_t actor_self(void);
-void actor_doom(uint32_t number);
-void actor_kill(struct actor actor);
 
 /* Adds `count` unpublished entries, and returns the first one's number. */
 uint32_t ledger_add(uint32_t count);
@@ -100,7 +90,7 @@ static inline enum lease_state lease_state_of(uint32_t lease)
 
 static inline bool lease_is_of_the_dead(uint32_t lease)
 {
-    return ledger->actors[lease >> 8].doomed;
+    return the_ledger->actors[lease >> 8].doomed;
 }
 
 #endif

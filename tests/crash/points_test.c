@@ -2,6 +2,8 @@
  * Kills, and separately stops, a process at every crash point that each scenario
  * reaches: at its first hits, its last, and some between. With
  * RINGLANE_CRASH_EVERY_HIT set, at every hit, which takes several minutes.
+ *
+ * Scenarios also race against themselves; RINGLANE_CRASH_RACES says how many times.
  */
 #include "tests/crash/process.h"
 #include "tests/crash/require.h"
@@ -14,18 +16,23 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define RACES_PER_SCENARIO 20
+
 struct plan {
     const char *group;
     const char *verb;
-    enum fault faults[2];
+    enum fault first, last;
 };
 
-/* Both faults get the first hit, and they share out the later ones. */
-static bool is_chosen(uint32_t hit, uint32_t hits, int turn)
+/* Every fault is tried at the first hit, and they share out the later ones. */
+static bool is_chosen(const struct plan *plan, enum fault fault, uint32_t hit, uint32_t hits)
 {
-    if (hit == 1 || getenv("RINGLANE_CRASH_EVERY_HIT") != NULL)
-        return true;
-    return turn == 0 ? hit == 2 || hit == (2 * hits + 2) / 3 : hit == hits || hit == (hits + 2) / 3;
+    const uint32_t later[] = {2, hits, (hits + 2) / 3, (2 * hits + 2) / 3};
+    bool chosen = hit == 1 || getenv("RINGLANE_CRASH_EVERY_HIT") != NULL;
+    for (size_t i = fault - plan->first; i < sizeof later / sizeof later[0];
+         i += plan->last - plan->first + 1)
+        chosen |= hit == later[i];
+    return chosen;
 }
 
 static uint32_t try_scenario(const struct scenario *scenario, const struct plan *plan)
@@ -38,10 +45,10 @@ static uint32_t try_scenario(const struct scenario *scenario, const struct plan 
     uint32_t trials = 0;
     for (uint32_t point = 0; point < trap_point_count; point++) {
         for (uint32_t hit = 1; hit <= hits[point]; hit++) {
-            for (int turn = 0; turn < 2; turn++) {
-                if (!is_chosen(hit, hits[point], turn))
+            for (enum fault fault = plan->first; fault <= plan->last; fault++) {
+                if (!is_chosen(plan, fault, hit, hits[point]))
                     continue;
-                trial_run(scenario, plan->faults[turn], point, hit);
+                trial_run(scenario, fault, point, hit);
                 trials++;
             }
         }
@@ -66,12 +73,12 @@ static void try_group(const void *argument)
 #define TEST_GROUP(group)                                                                          \
     Test(group, a_kill_at_any_point_loses_and_leaks_nothing)                                       \
     {                                                                                              \
-        struct plan plan = {#group, "killed", {KILL_AND_RECOVER, KILL_AND_PASS}};                  \
+        struct plan plan = {#group, "killed", KILL_AND_AUDIT, KILL_AND_PASS};                      \
         cr_assert(sandbox_run(try_group, &plan));                                                  \
     }                                                                                              \
     Test(group, a_stop_at_any_point_blocks_nobody)                                                 \
     {                                                                                              \
-        struct plan plan = {#group, "stopped", {STOP_AND_RECOVER, STOP_AND_PASS}};                 \
+        struct plan plan = {#group, "stopped", STOP_AND_PASS, STOP_AND_RECOVER};                   \
         cr_assert(sandbox_run(try_group, &plan));                                                  \
     }
 
@@ -81,6 +88,33 @@ TEST_GROUP(limits)
 TEST_GROUP(memory)
 TEST_GROUP(admin)
 TEST_GROUP(recovery)
+
+static void race_group(const void *group)
+{
+    const char *wanted = getenv("RINGLANE_CRASH_RACES");
+    uint64_t seeds = wanted != NULL ? strtoull(wanted, NULL, 10) : RACES_PER_SCENARIO;
+    trials_prepare();
+    uint32_t races = 0;
+    for (size_t i = 0; i < scenario_count; i++) {
+        for (uint64_t seed = 0; seed < seeds && strcmp(scenarios[i].group, group) == 0; seed++) {
+            trial_race(&scenarios[i], seed * scenario_count + i);
+            races++;
+        }
+    }
+    printf("%s: raced %u times\n", (const char *)group, races);
+}
+
+#define TEST_RACES(group)                                                                          \
+    Test(group, rivals_in_any_order_lose_and_leak_nothing)                                         \
+    {                                                                                              \
+        cr_assert(sandbox_run(race_group, #group));                                                \
+    }
+
+TEST_RACES(producer)
+TEST_RACES(consumer)
+TEST_RACES(limits)
+TEST_RACES(memory)
+TEST_RACES(recovery)
 
 /* A trial fails unless its victim gets to the trap, so what a survey reaches is tested. */
 static void survey_everything(const void *argument)

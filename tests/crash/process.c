@@ -82,13 +82,6 @@ pid_t process_fork(void)
     return child;
 }
 
-int process_await(pid_t child)
-{
-    int status;
-    REQUIRE(waitpid(child, &status, WUNTRACED) == child, "cannot wait for process %d", child);
-    return status;
-}
-
 static void fail_blocked(int number)
 {
     (void)number;

@@ -19,9 +19,6 @@ const char *sandbox_store(void);
 /* As fork(), but the child dies with its parent. */
 pid_t process_fork(void);
 
-/* Waits until a child stops or ends, and returns its status. */
-int process_await(pid_t child);
-
 /* Fails unless this is called again, or the process ends, within a very generous time. */
 void process_expect_progress(void);
 

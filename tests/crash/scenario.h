@@ -20,6 +20,11 @@ enum {
 
 #define SCENARIO_BUDGET_BYTES (2 * MIB)
 
+/* Sizes of bodies. */
+#define SMALL 40
+#define LARGEST_INLINE 2048
+#define IN_BLOCK 5000
+
 typedef void script_fn(rlq_store *store, struct tracked *queue);
 
 struct scenario {

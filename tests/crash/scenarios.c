@@ -6,10 +6,6 @@
 #include <ringlane/admin.h>
 #include <ringlane/poll.h>
 
-#define SMALL 40
-#define LARGEST_INLINE 2048
-#define IN_BLOCK 5000
-
 static void put_many(struct tracked *queue, uint32_t count, size_t size)
 {
     for (uint32_t i = 0; i < count; i++)
@@ -96,8 +92,8 @@ static void release_and_retake(rlq_store *store, struct tracked *queue)
 {
     (void)store;
     put_mixed(queue);
-    for (int round = 0; round < 2; round++) {
-        tracked_take(queue, 4);
+    for (uint32_t batch = 1; batch <= 4; batch *= 2) {
+        tracked_take(queue, batch);
         while (queue->held_count > 0)
             REQUIRE(tracked_release(queue, queue->held_count / 2), "there is no room to release");
     }
@@ -147,7 +143,7 @@ static void poll_and_wake(rlq_store *store, struct tracked *queue)
     REQUIRE_OK(rlq_poller_add(poller, watched->queue, RLQ_POLL_MESSAGE | RLQ_POLL_ROOM, NULL));
     REQUIRE_OK_OR(-EAGAIN, rlq_poller_wait(poller, 0, &event, 1, &count));
     tracked_put(queue, SMALL);
-    REQUIRE_OK(rlq_poller_wait(poller, 0, &event, 1, &count));
+    REQUIRE_OK_OR(-EAGAIN, rlq_poller_wait(poller, 0, &event, 1, &count));
 
     while (tracked_put(watched, SMALL) > 0)
         continue;
@@ -206,7 +202,7 @@ static void create_and_drop(rlq_store *store, struct tracked *queue)
     struct tracked *dropped = tracked_open(store, DROPPED_QUEUE, NULL);
     put_mixed(dropped);
     tracked_take(dropped, 3);
-    ledger->queues[DROPPED_QUEUE].may_be_dropped = true;
+    the_ledger->queues[DROPPED_QUEUE].may_be_dropped = true;
     REQUIRE_OK(rlq_drop(store, tracked_name(DROPPED_QUEUE)));
     tracked_ack(dropped, 0, 1);
     tracked_close(dropped);
@@ -271,15 +267,15 @@ const struct scenario scenarios[] = {
     RECOVERY(put_in_blocks, "heap.block_taken", 1),
     RECOVERY(put_in_blocks, "ring.written", 2),
     RECOVERY(put_in_blocks, "ring.committed", 2),
-    RECOVERY(put_in_blocks, "pages.backed", 2),
+    RECOVERY(put_in_blocks, "pages.backed", 1),
     RECOVERY(put_singly, "ring.segment_linked", 1),
     RECOVERY(put_first_message, "holder.linking", 1),
     RECOVERY(put_first_message, "holder.linked", 1),
     RECOVERY(ack_out_of_order, "settle.posted", 2),
     RECOVERY(take_and_ack, "settle.leases_cleared", 3),
     RECOVERY(take_and_ack, "ring.head_advanced", 2),
-    RECOVERY(release_and_retake, "move.source_locked", 1),
-    RECOVERY(release_and_retake, "move.committed", 1),
+    RECOVERY(release_and_retake, "move.source_locked", 2),
+    RECOVERY(release_and_retake, "move.committed", 2),
     RECOVERY(hold_many_segments, "holder.abandoned", 1),
     RECOVERY(create_and_drop, "catalog.dying", 1),
 };

@@ -77,7 +77,8 @@ static void observe(struct storm *storm, struct worker *worker)
         storm->stops++;
         return;
     }
-    bool killed = status == W_EXITCODE(0, SIGKILL) && ledger->actors[worker->actor.number].doomed;
+    bool killed =
+        status == W_EXITCODE(0, SIGKILL) && the_ledger->actors[worker->actor.number].doomed;
     REQUIRE(killed || status == 0, "a worker ended with wait status %#x", status);
     storm->kills += killed;
     worker->actor.pid = 0;
@@ -138,7 +139,8 @@ static void run_round(struct storm *storm, uint64_t until_faults)
     rlq_store *store = tracked_store(BUDGET_BYTES);
     storm_create_queues(store);
 
-    while (storm->kills + storm->stops < until_faults && ledger->entry_count < LEDGER_ENTRIES / 2) {
+    while (storm->kills + storm->stops < until_faults &&
+           the_ledger->entry_count < LEDGER_ENTRIES / 2) {
         process_expect_progress();
         for (int i = 0; i < WORKERS; i++)
             tend(storm, &storm->workers[i]);

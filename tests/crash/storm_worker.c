@@ -141,13 +141,16 @@ void storm_work(bool produces, uint64_t first_seed, const _Atomic bool *finish)
 {
     seed = first_seed;
     traps_expose();
+
+    /* With few cores, races need help: some workers stumble often, and others hardly ever. */
+    traps_jostle(random_next(&seed), 16U << random_below(&seed, 10));
     rlq_store *store = tracked_store(0);
     struct station stations[LEDGER_QUEUES];
     for (uint32_t index = 0; index < LEDGER_QUEUES; index++)
         stations[index] = (struct station){.handle = tracked_open(store, index, NULL)};
 
     uint32_t kept = random_one_in(&seed, 2) ? random_below(&seed, MOST_KEPT) : 0;
-    while (!*finish && ledger->entry_count < LEDGER_ENTRIES / 2) {
+    while (!*finish && the_ledger->entry_count < LEDGER_ENTRIES / 2) {
         struct station *station = &stations[random_below(&seed, LEDGER_QUEUES)];
         station->handle->timeout_ns = random_one_in(&seed, 20) ? 300 * MICROSECOND : 0;
         if (random_one_in(&seed, 200))

@@ -89,7 +89,7 @@ uint32_t tracked_put_batch(struct tracked *handle, const size_t *sizes, uint32_t
         REQUIRE(used + sizes[i] <= sizeof buffer, "the batch is too large");
         bodies[i] = (struct iovec){buffer + used, sizes[i]};
         body_write(buffer + used, sizes[i], first + (uint32_t)i);
-        ledger->entries[first + i].size = (uint32_t)sizes[i];
+        the_ledger->entries[first + i].size = (uint32_t)sizes[i];
     }
 
     uint64_t ids[MAX_BATCH];
@@ -116,7 +116,7 @@ bool tracked_reserve(struct tracked *handle, size_t size, struct tracked_draft *
 
 bool tracked_commit(struct tracked *handle, struct tracked_draft *draft)
 {
-    ledger->entries[draft->number].size = (uint32_t)draft->draft.size;
+    the_ledger->entries[draft->number].size = (uint32_t)draft->draft.size;
     ledger_put_begins(draft->number, 1, handle->index);
     bool committed = REQUIRE_OK_OR(-EAGAIN, rlq_commit(handle->queue, &draft->draft)) == 0;
     ledger_put_returned(draft->number, 1, committed, &draft->id);

@@ -1,8 +1,9 @@
 #include "tests/crash/trap.h"
 
 #include "ipc/crash_point.h"
-#include "tests/crash/ledger.h"
+#include "tests/crash/actor.h"
 #include "tests/crash/process.h"
+#include "tests/crash/random.h"
 #include "tests/crash/require.h"
 
 #include <signal.h>
@@ -21,6 +22,8 @@ static struct trap {
 } * traps;
 
 static bool exposed;
+static uint64_t jostle_seed;
+static uint32_t jostle_period;
 
 const char *trap_point_name(uint32_t point)
 {
@@ -38,7 +41,7 @@ uint32_t trap_point_named(const char *name)
 
 void traps_create(void)
 {
-    traps = process_share(trap_point_count * sizeof *traps);
+    traps = process_share((ANY_POINT + 1) * sizeof *traps);
 }
 
 void trap_set(uint32_t point, uint32_t hit, int signal_number)
@@ -60,13 +63,19 @@ uint32_t trap_surveyed_hits(uint32_t point)
 
 void traps_clear(void)
 {
-    for (uint32_t point = 0; point < trap_point_count; point++)
+    for (uint32_t point = 0; point <= ANY_POINT; point++)
         traps[point].hits_left = 0;
 }
 
 void traps_expose(void)
 {
     exposed = true;
+}
+
+void traps_jostle(uint64_t seed, uint32_t period)
+{
+    jostle_seed = seed;
+    jostle_period = period;
 }
 
 uint32_t traps_points_sprung(void)
@@ -90,11 +99,8 @@ static struct trap *trap_named(const char *name)
     return slot->trap;
 }
 
-void crash_point_reached(const char *name)
+static void tread_on(struct trap *trap)
 {
-    if (!exposed)
-        return;
-    struct trap *trap = trap_named(name);
     if (trap->hits_left <= 0 || trap->hits_left-- != 1)
         return;
 
@@ -103,4 +109,14 @@ void crash_point_reached(const char *name)
     if (signal_number == SIGKILL)
         actor_doom(actor_self());
     raise(signal_number);
+}
+
+void crash_point_reached(const char *name)
+{
+    if (!exposed)
+        return;
+    if (jostle_period != 0 && random_one_in(&jostle_seed, jostle_period))
+        sleep_ns(MICROSECOND);
+    tread_on(trap_named(name));
+    tread_on(&traps[ANY_POINT]);
 }

@@ -15,6 +15,9 @@ uint32_t trap_point_named(const char *name);
 /* Once, before any fork. */
 void traps_create(void);
 
+/* As a point to set a trap at: the hits of all points count. */
+#define ANY_POINT trap_point_count
+
 /* `hit` counts from 1, and from now. */
 void trap_set(uint32_t point, uint32_t hit, int signal_number);
 
@@ -26,6 +29,10 @@ void traps_clear(void);
 
 /* Makes the calling process subject to traps from here on. */
 void traps_expose(void);
+
+/* Makes an exposed process also give up its core at about one in `period` of the points it passes.
+ */
+void traps_jostle(uint64_t seed, uint32_t period);
 
 /* How many different points have had a trap sprung. */
 uint32_t traps_points_sprung(void);

@@ -2,6 +2,7 @@
 
 #include "tests/crash/body.h"
 #include "tests/crash/process.h"
+#include "tests/crash/random.h"
 #include "tests/crash/require.h"
 #include "tests/crash/trap.h"
 #include "tests/crash/virtual_clock.h"
@@ -9,9 +10,12 @@
 
 #include <ringlane/admin.h>
 
+#include <inttypes.h>
 #include <signal.h>
-#include <sys/wait.h>
 #include <unistd.h>
+
+#define RIVALS 3
+#define TURNS_PER_KILL 60
 
 struct trial {
     const struct scenario *scenario;
@@ -54,19 +58,11 @@ static struct actor start(script_fn *script, bool no_store)
     return actor;
 }
 
-/* A signal of 0 stands for a successful exit. */
-static void await(struct actor actor, int signal_number)
-{
-    int status = process_await(actor.pid);
-    int expected = signal_number == SIGSTOP ? W_STOPCODE(SIGSTOP) : W_EXITCODE(0, signal_number);
-    REQUIRE(status == expected, "actor %u has wait status %#x, not %#x", actor.number, status,
-            expected);
-}
-
 static void hold_messages(rlq_store *store, struct tracked *queue)
 {
     (void)store;
-    REQUIRE(tracked_put(queue, 24) && tracked_put(queue, 3000) && tracked_take(queue, 2) == 2,
+    REQUIRE(tracked_put(queue, SMALL) && tracked_put(queue, IN_BLOCK) &&
+                tracked_take(queue, 2) == 2,
             "the bystander has nothing to hold");
     raise(SIGSTOP);
 }
@@ -82,22 +78,34 @@ static void begin(struct trial *trial, const struct scenario *scenario)
 
     witness_open(&trial->witness, scenario);
     trial->bystander = start(hold_messages, false);
-    await(trial->bystander, SIGSTOP);
+    actor_await(trial->bystander, SIGSTOP);
     if (scenario->earlier.script != NULL) {
         trap_set(trap_point_named(scenario->earlier.point), scenario->earlier.hit, SIGKILL);
-        await(start(scenario->earlier.script, false), SIGKILL);
+        actor_await(start(scenario->earlier.script, false), SIGKILL);
     }
 }
 
-/* There is no store yet, or no more, so the witness may have to make one. */
-static void arrive(struct trial *trial)
+static void kill_bystander(struct trial *trial)
 {
-    if (trial->scenario->no_store) {
-        witness_open(&trial->witness, trial->scenario);
-    } else {
+    if (trial->bystander.pid != 0) {
         actor_kill(trial->bystander);
-        await(trial->bystander, SIGKILL);
+        actor_await(trial->bystander, SIGKILL);
     }
+    trial->bystander.pid = 0;
+}
+
+/* A witness would have kept the store from being created or destroyed, so it comes afterwards. */
+static void ensure_witness(struct trial *trial)
+{
+    if (trial->witness.store == NULL)
+        witness_open(&trial->witness, trial->scenario);
+}
+
+static void end(struct trial *trial)
+{
+    kill_bystander(trial);
+    ensure_witness(trial);
+    witness_close(&trial->witness);
 }
 
 void trial_survey(const struct scenario *scenario)
@@ -106,31 +114,36 @@ void trial_survey(const struct scenario *scenario)
     require_context("%s, unharmed", scenario->name);
     begin(&trial, scenario);
     traps_survey();
-    await(start(scenario->script, scenario->no_store), 0);
-    arrive(&trial);
-    witness_close(&trial.witness);
+    actor_await(start(scenario->script, scenario->no_store), 0);
+    end(&trial);
 }
 
 static void carry_on(struct trial *trial, enum fault fault)
 {
-    uint32_t first_since_stop = ledger->entry_count;
-    arrive(trial);
+    uint32_t first_since_stop = the_ledger->entry_count;
+    ensure_witness(trial);
     if (fault == KILL_AND_PASS || fault == STOP_AND_PASS)
         witness_work(&trial->witness);
+
+    /* The victim alone first, or the bystander's recovery could cover for a fault in its own. */
+    witness_recover(&trial->witness, first_since_stop);
+    kill_bystander(trial);
     witness_recover(&trial->witness, first_since_stop);
     witness_move_in(&trial->witness, fault >= STOP_AND_PASS);
 }
 
-static void resume(struct actor victim)
+static void try_to_open(void)
 {
-    kill(victim.pid, SIGCONT);
-    await(victim, 0);
+    rlq_store *store = NULL;
+    REQUIRE_OK_OR(-EBUSY, tracked_try_store(SCENARIO_BUDGET_BYTES, 0, &store));
+    rlq_close(store);
 }
 
 void trial_run(const struct scenario *scenario, enum fault fault, uint32_t point, uint32_t hit)
 {
-    static const char *const faults[] = {"killed and recovered", "killed and passed",
-                                         "stopped and passed", "stopped during a recovery"};
+    static const char *const faults[] = {"killed and audited", "killed and recovered",
+                                         "killed and passed", "stopped and passed",
+                                         "stopped and left"};
     require_context("%s, %s at hit %u of %s", scenario->name, faults[fault], hit,
                     trap_point_name(point));
     struct trial trial;
@@ -139,19 +152,44 @@ void trial_run(const struct scenario *scenario, enum fault fault, uint32_t point
     int signal_number = fault >= STOP_AND_PASS ? SIGSTOP : SIGKILL;
     trap_set(point, hit, signal_number);
     struct actor victim = start(scenario->script, scenario->no_store);
-    await(victim, signal_number);
+    actor_await(victim, signal_number);
 
-    if (signal_number == SIGKILL) {
+    if (scenario->no_store && signal_number == SIGSTOP)
+        try_to_open();
+    else if (fault != KILL_AND_AUDIT)
         carry_on(&trial, fault);
-    } else if (!scenario->no_store) {
-        carry_on(&trial, fault);
-        resume(victim);
-    } else {
-        rlq_store *store = NULL;
-        REQUIRE_OK_OR(-EBUSY, tracked_try_store(SCENARIO_BUDGET_BYTES, 0, &store));
-        rlq_close(store);
-        resume(victim);
-        arrive(&trial);
+    if (signal_number == SIGSTOP)
+        actor_finish(victim);
+    end(&trial);
+}
+
+/* Returns whether the rival is still there after its turn. */
+static bool give_turn(const struct scenario *scenario, struct actor *rival, uint64_t *random)
+{
+    uint32_t points = 1 + random_below(random, random_one_in(random, 4) ? 40 : 4);
+    trap_set(ANY_POINT, points, random_one_in(random, TURNS_PER_KILL) ? SIGKILL : SIGSTOP);
+    if (rival->pid == 0)
+        *rival = start(scenario->script, false);
+    else
+        kill(rival->pid, SIGCONT);
+    return actor_next_signal(*rival) == SIGSTOP;
+}
+
+void trial_race(const struct scenario *scenario, uint64_t seed)
+{
+    struct trial trial;
+    require_context("%s, raced with seed %" PRIu64, scenario->name, seed);
+    begin(&trial, scenario);
+    if (random_one_in(&seed, 2))
+        kill_bystander(&trial);
+
+    struct actor rivals[RIVALS] = {0};
+    for (uint32_t left = RIVALS; left > 0;) {
+        struct actor *rival = &rivals[random_below(&seed, left)];
+        if (!give_turn(scenario, rival, &seed))
+            *rival = rivals[--left];
+        if (random_one_in(&seed, 20))
+            virtual_clock_advance(SECOND);
     }
-    witness_close(&trial.witness);
+    end(&trial);
 }

@@ -11,7 +11,8 @@
 #include "tests/crash/scenario.h"
 
 enum fault {
-    KILL_AND_RECOVER, /* Recovery finds things exactly as the victim left them. */
+    KILL_AND_AUDIT,   /* rlq_check() recovers it, and then sees what is left in the queues. */
+    KILL_AND_RECOVER, /* A consumer recovers it, and works on. */
     KILL_AND_PASS,    /* Others work on before anyone notices the death. */
     STOP_AND_PASS,    /* Others work on and recover, and then the victim resumes. */
     STOP_AND_RECOVER, /* The same, but recovery comes first. */
@@ -24,5 +25,11 @@ void trials_prepare(void);
 void trial_survey(const struct scenario *scenario);
 
 void trial_run(const struct scenario *scenario, enum fault fault, uint32_t point, uint32_t hit);
+
+/*
+ * Instead of one victim, several that take turns of a few crash points each, and
+ * of whom some are killed. Only one runs at a time, so the seed fixes everything.
+ */
+void trial_race(const struct scenario *scenario, uint64_t seed);
 
 #endif

@@ -4,14 +4,16 @@
 
 #include "tests/crash/scenario.h"
 
+#define LATECOMERS 4
+
 struct witness {
     rlq_store *store;
     struct tracked *queues[WITNESSED_QUEUES];
     bool drops_oldest;
 
-    /* Opened after the fault, so it may get a dead holder's record. It holds one of each. */
-    struct tracked *latecomer;
-    struct tracked_draft draft;
+    /* Enough new handles to get every dead holder's record. Each holds a message and a draft. */
+    struct tracked *latecomers[LATECOMERS];
+    struct tracked_draft drafts[LATECOMERS];
 };
 
 void witness_open(struct witness *witness, const struct scenario *scenario);
@@ -22,7 +24,7 @@ void witness_work(struct witness *witness);
 /* Lets the time that is promised pass, and requires that what the dead held can be taken. */
 void witness_recover(struct witness *witness, uint32_t first_since_stop);
 
-/* Opens the latecomer, and creates a queue unless a stopped process may be doing so. */
+/* Opens the latecomers, and creates a queue unless a stopped process may be doing so. */
 void witness_move_in(struct witness *witness, bool victim_is_stopped);
 
 /* Once nobody else is left: audits the store, and destroys it. */
