@@ -29,6 +29,19 @@
 
 #define CACHE_LINE 64
 
+/* Unlike the usual ones, these evaluate each argument once: a shared word may change between two
+ * reads. */
+#undef MIN
+#undef MAX
+#define MIN(a, b) PICK(a, b, <, __COUNTER__)
+#define MAX(a, b) PICK(a, b, >, __COUNTER__)
+#define PICK(a, b, relation, unique) PICK_NAMED(a, b, relation, unique)
+#define PICK_NAMED(a, b, relation, unique)                                                         \
+    __extension__({                                                                                \
+        __typeof__(1 ? (a) : (b)) left##unique = (a), right##unique = (b);                         \
+        left##unique relation right##unique ? left##unique : right##unique;                        \
+    })
+
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 
@@ -106,6 +119,16 @@ static inline void cpu_relax(void)
     __builtin_ia32_pause();
 #else
     __asm__ volatile("isb" ::: "memory");
+#endif
+}
+
+/* Fetches a line ready to be written. Compilers emit this on x86 only if told that it exists. */
+static inline void prefetch_for_write(const void *address)
+{
+#ifdef __x86_64__
+    __asm__("prefetchw %0" : : "m"(*(const char *)address));
+#else
+    __builtin_prefetch(address, 1);
 #endif
 }
 

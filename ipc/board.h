@@ -49,9 +49,13 @@ static inline struct board *roster_board(const struct roster *roster, uint32_t i
  * A walk that holds no board can stray into a list that is being rebuilt, and
  * one in a damaged store can go anywhere, so every walk is kept within bounds.
  */
+static inline bool roster_has(const struct roster *roster, uint32_t id, uint32_t steps)
+{
+    return id != 0 && MAX(id, steps) < table_used(roster->boards);
+}
+
 #define FOR_EACH_BOARD(id, roster)                                                                 \
-    for (uint32_t id = atomic_load((roster)->first), steps_ = 0;                                   \
-         id != 0 && MAX(id, steps_++) < table_used((roster)->boards);                              \
-         id = atomic_load(&roster_board(roster, id)->next))
+    for (uint32_t(id) = atomic_load((roster)->first), steps_ = 0;                                  \
+         roster_has(roster, id, steps_++); (id) = atomic_load(&roster_board(roster, id)->next))
 
 #endif
