@@ -1,0 +1,455 @@
+/*
+ * One queue's cells, boards and ledgers, with the calls that both ring.pml and
+ * move.pml make. Each inline is named for the C function that it follows.
+ *
+ * Left out:
+ *  - Segments, seals and pins (see segments.pml). Each ring is one row of cells,
+ *    a span counts cells, and a put that meets the end of the row fails as if the
+ *    store were full. The last SPARE_CELLS are kept for the inspector.
+ *  - Bodies in heap blocks. A body is the message's number, read with its word.
+ *  - All but one of a ledger's counts, which are handled alike.
+ *  - The fast paths: a cell's word is loaded once, where the code may load it twice.
+ *  - The spin in cell_stalls(): it is a single load, so any writer may be passed.
+ *
+ * A model defines MESSAGES, FRESH_CELLS, RETURNED_CELLS and SPARE_CELLS.
+ */
+#include "steps.pml"
+
+/* ipc/cell.h */
+#define EMPTY 0
+#define WRITING 1
+#define PREPARED 2
+#define READY 3
+#define TAKEN 4
+#define MOVING 5
+#define VOID 6
+
+#define cell_word(state, span, holder, detail) \
+    ((state) | (span) << 3 | (holder) << 5 | (detail) << 8)
+#define cell_state(word) ((word) & 7)
+#define cell_span(word) ((word) >> 3 & 3)
+#define cell_holder(word) ((word) >> 5 & 7)
+#define cell_detail(word) ((word) >> 8)
+#define cell_without(word, leases) ((word) & ~((leases) << 8))
+#define cell_is(word, state, holder) (cell_state(word) == state && cell_holder(word) == holder)
+
+/* Both rings lie in one array. Offset 0 is unused, and each row ends in an EMPTY cell. */
+#define FRESH 0
+#define RETURNED 1
+#define first_cell(ring) (ring == FRESH -> 1 : FRESH_CELLS + 2)
+#define end_cell(ring) (ring == FRESH -> FRESH_CELLS + 1 : FRESH_CELLS + RETURNED_CELLS + 2)
+#define CELLS (FRESH_CELLS + RETURNED_CELLS + 3)
+
+short cell[CELLS];
+byte body[CELLS];
+byte put_hint[2];
+byte take_hint[2];
+
+/* ipc/board.h and core/layout.h */
+#define PUT_CLAIMED 128
+#define ABORTED 0
+#define COMMITTED 1
+#define UNDECIDED 2
+#define status_word(serial, outcome) ((serial) << 2 | outcome)
+
+/* The two ledgers. */
+#define PUTS 0
+#define ACKS 1
+
+typedef holder_record {
+    byte put_cell;
+    byte settling; /* settle_run: its offset << 2 | the leases. */
+    byte move_status;
+    short move_source_before;
+    short move_source_after;
+    byte pending[2];
+    byte done[2]
+}
+
+holder_record holders[PROCESSES + 1];
+
+/* The truth, which the protocol cannot see. Messages are numbered from 1. */
+#define UNCOMMITTED 0
+#define AVAILABLE 1
+#define LEASED 2
+#define ACKED 3
+
+byte fate[MESSAGES + 1];
+byte lessee[MESSAGES + 1];      /* A process. */
+byte must_follow[MESSAGES + 1]; /* The messages whose puts had returned when this one's began. */
+byte delivered;                 /* A bit for each message. */
+byte commits;                   /* Puts and moves. */
+
+/* Results of ring_peek(). */
+#define FOUND 0
+#define RING_EMPTY 1
+#define WRITER_AT_HEAD 2
+
+#define HANDLE_VARIABLES \
+    byte me = SELF;             /* The holder. */ \
+    byte put_at[2], take_at[2]; /* The cursors, or 0 for a ring's first cell. */ \
+    byte held, count;           /* The run last taken. */ \
+    byte at, seen, serial, note, leases, result, i; \
+    short word, other, outcome; \
+    bool ok, happened
+
+inline forget_scratch()
+{
+    at = 0; seen = 0; serial = 0; note = 0; leases = 0; result = 0; i = 0;
+    word = 0; other = 0; outcome = 0; ok = false; happened = false
+}
+
+inline forget_handle()
+{
+    forget_scratch();
+    put_at[FRESH] = 0; put_at[RETURNED] = 0; take_at[FRESH] = 0; take_at[RETURNED] = 0;
+    held = 0; count = 0; me = 0
+}
+
+/* core/ledger.h ----------------------------------------------------------- */
+
+inline ledger_begin(books, amount)
+{
+    own_store(holders[me].pending[books], holders[me].done[books] + amount)
+}
+
+inline ledger_end(books)
+{
+    own_store(holders[me].done[books], holders[me].pending[books])
+}
+
+/* As a reaper calls it. */
+inline ledger_decide(id, books)
+{
+    if
+    :: happened -> load(seen, holders[id].pending[books]); store(holders[id].done[books], seen)
+    :: else -> load(seen, holders[id].done[books]); store(holders[id].pending[books], seen)
+    fi;
+    seen = 0; happened = false
+}
+
+/* ipc/move.c -------------------------------------------------------------- */
+
+inline move_resolve(offset, met)
+{
+#if RETURNED_CELLS == 0
+    assert(false) /* Nothing moves. */
+#else
+    load(serial, holders[cell_holder(met)].move_status >> 2);
+#ifndef FAULT_HELPER_DOES_NOT_ABORT
+    cas(holders[cell_holder(met)].move_status, status_word(serial, UNDECIDED),
+        status_word(serial, ABORTED));
+#endif
+    ok = false;
+    load(ok, (holders[cell_holder(met)].move_status == status_word(serial, COMMITTED)));
+    serial = 0;
+    if
+    :: cell_state(met) == MOVING ->
+        load(outcome, (ok -> holders[cell_holder(met)].move_source_after
+                           : holders[cell_holder(met)].move_source_before))
+    :: else ->
+        outcome = (ok -> cell_word(READY, cell_detail(met), 0, 0)
+                       : cell_word(VOID, cell_span(met), 0, 0))
+    fi;
+    ok = false;
+    cas(cell[offset], met, outcome);
+    outcome = 0; ok = false
+#endif
+}
+
+/* ipc/ring.[ch] ----------------------------------------------------------- */
+
+/* With only one segment, all that is left of it is to start a new cursor. */
+inline cursor_hold(cursor, ring)
+{
+    cursor = (cursor == 0 -> first_cell(ring) : cursor)
+}
+
+inline cursor_step(cursor, over, hint)
+{
+    cursor = cursor + cell_span(over);
+    over = 0;
+    load(cursor, (hint > cursor -> hint : cursor))
+}
+
+#define cursor_fits(ring, span) \
+    (put_at[ring] + span <= end_cell(ring) - (alone -> 0 : SPARE_CELLS))
+
+/* With ring_claim_searching(). Leaves `ok` false if there is no room. */
+inline ring_claim(ring, span)
+{
+    cursor_hold(put_at[ring], ring);
+    do
+    :: !cursor_fits(ring, span) -> ok = false; break
+    :: else ->
+        /* ring_try_claim() */
+        own_store(holders[me].put_cell, put_at[ring]);
+        cas(cell[put_at[ring]], EMPTY, cell_word(WRITING, span, me, 0));
+        if
+        :: ok -> own_store(holders[me].put_cell, put_at[ring] + PUT_CLAIMED); break
+        :: else -> own_store(holders[me].put_cell, 0)
+        fi;
+
+        /* seek_room() */
+        do
+        :: load(other, cell[put_at[ring]]);
+            if
+            :: other == EMPTY -> break
+            :: else -> cursor_step(put_at[ring], other, put_hint[ring])
+            fi
+        od
+    od
+}
+
+inline ring_put_done(ring, span)
+{
+    own_store(holders[me].put_cell, 0);
+    put_at[ring] = put_at[ring] + span;
+    store(put_hint[ring], put_at[ring])
+}
+
+inline void_run(offset)
+{
+    cas(cell[offset], word, cell_word(VOID, cell_span(word), 0, 0));
+    ok = false
+}
+
+/* Leaves its result in `ok`. */
+inline writer_is_in_the_way(ring)
+{
+    at = take_at[ring];
+    do
+    :: load(other, cell[at]);
+        if
+        :: cell_state(other) == WRITING || cell_state(other) == VOID ->
+            at = at + cell_span(other); other = 0
+        :: else -> break
+        fi
+    od;
+#ifdef FAULT_WRITER_IS_NEVER_PASSED
+    ok = false;
+#else
+    ok = (other != EMPTY);
+#endif
+    at = 0; other = 0
+}
+
+/* With ring_peek_searching(). Sets `result`, and `word` if that is FOUND. */
+inline ring_peek(ring)
+{
+    cursor_hold(take_at[ring], ring);
+    do
+    :: word = 0;
+        load(word, cell[take_at[ring]]);
+        if
+        :: cell_state(word) == READY -> result = FOUND; break
+        :: cell_state(word) == EMPTY -> result = RING_EMPTY; break
+        :: cell_state(word) == WRITING ->
+            load(ok, (cell[take_at[ring]] == word)); /* cell_stalls() */
+            if
+            :: ok ->
+                writer_is_in_the_way(ring);
+                if
+                :: !ok -> result = WRITER_AT_HEAD; word = 0; break
+#ifdef FAULT_WRITER_IS_PASSED_UNVOIDED
+                :: else -> cursor_step(take_at[ring], word, take_hint[ring])
+#else
+                :: else -> void_run(take_at[ring])
+#endif
+                fi
+            :: else
+            fi
+        :: cell_state(word) == PREPARED ->
+#ifndef FAULT_CONSUMER_WAITS_FOR_MOVER
+            load(ok, (cell[take_at[ring]] == word)); /* cell_stalls() */
+            if
+            :: ok -> move_resolve(take_at[ring], word)
+            :: else
+            fi
+#else
+            skip
+#endif
+        :: else -> cursor_step(take_at[ring], word, take_hint[ring])
+        fi
+    od
+}
+
+/* Sets `happened`. */
+inline ring_decide_put(id)
+{
+    load(note, holders[id].put_cell);
+    if
+    :: note != 0 ->
+        at = note & ~PUT_CLAIMED;
+        load(word, cell[at]);
+        if
+        :: cell_is(word, WRITING, id) -> void_run(at)
+        :: cell_is(word, PREPARED, id) -> move_resolve(at, word)
+        :: else
+        fi;
+        word = 0;
+#ifdef FAULT_NOTED_CLAIM_COUNTS_AS_WON
+        note = note | PUT_CLAIMED;
+#endif
+        load(happened, (note >= PUT_CLAIMED && cell_state(cell[at]) != VOID))
+    :: else
+    fi;
+    note = 0; at = 0
+}
+
+/* core/take.c ------------------------------------------------------------- */
+
+inline record_delivery(message)
+{
+    assert(fate[message] == AVAILABLE); /* Committed, and neither held nor acked. */
+    assert((must_follow[message] & ~delivered) == 0);
+    fate[message] = LEASED;
+    lessee[message] = SELF;
+    must_follow[message] = 0;
+    delivered = delivered | BIT(message)
+}
+
+/* Takes one or two messages. Sets `count`, and `held` or else `result`. */
+inline take_run(ring, capacity)
+{
+    do
+    :: count = 0;
+        ring_peek(ring);
+        if
+        :: result != FOUND -> break
+        :: else
+        fi;
+        count = 1;
+        seen = body[take_at[ring]]; /* describe() */
+        if
+        :: capacity > 1 ->
+            load(count, (cell_state(cell[take_at[ring] + 1]) == READY -> 2 : 1));
+            note = (count == 2 -> body[take_at[ring] + 1] : 0)
+        :: else
+        fi;
+
+        /* ring_take() */
+#ifdef FAULT_TAKE_IS_A_STORE
+        store(cell[take_at[ring]], cell_word(TAKEN, count, me, BIT(count) - 1));
+        ok = true;
+#else
+        cas(cell[take_at[ring]], word, cell_word(TAKEN, count, me, BIT(count) - 1));
+#endif
+        if
+        :: ok ->
+            record_delivery(seen);
+            if
+            :: count == 2 -> record_delivery(note)
+            :: else
+            fi;
+            seen = 0; note = 0; word = 0; ok = false;
+            held = take_at[ring];
+            take_at[ring] = held + count;
+            store(take_hint[ring], take_at[ring]);
+            break
+        :: else -> seen = 0; note = 0
+        fi
+    od
+}
+
+/* core/settle.c ----------------------------------------------------------- */
+
+inline record_ack(message)
+{
+    assert(fate[message] == LEASED && lessee[message] == SELF);
+    fate[message] = ACKED;
+    lessee[message] = 0
+}
+
+/* Acks the message at `place` in `held`. */
+inline settle_run(place)
+{
+    load(word, cell[held]); /* lease_find() */
+    assert(cell_is(word, TAKEN, me) && (cell_detail(word) & BIT(place)));
+
+    ledger_begin(ACKS, 1);
+#ifndef FAULT_ACK_IS_NOT_POSTED
+    own_store(holders[me].settling, held << 2 | BIT(place));
+    record_ack(body[held + place]);
+    store(cell[held], cell_without(word, BIT(place)));
+#else
+    store(cell[held], cell_without(word, BIT(place)));
+    record_ack(body[held + place]);
+#endif
+    word = 0;
+    ledger_end(ACKS);
+    own_store(holders[me].settling, 0)
+}
+
+inline settle_all()
+{
+    do
+    :: count > 0 -> count--; settle_run(count)
+    :: else -> held = 0; break
+    od
+}
+
+inline settle_finish_for_dead(id)
+{
+    load(note, holders[id].settling);
+#ifndef FAULT_POSTED_ACK_IS_NOT_FINISHED
+    if
+    :: note != 0 ->
+        load(word, cell[note >> 2]);
+        if
+        :: cell_state(word) == TAKEN && (cell_detail(word) & note & 3) ->
+            cas(cell[note >> 2], word, cell_without(word, note & 3))
+        :: else
+        fi
+    :: else
+    fi;
+#endif
+    happened = (note != 0);
+    note = 0; word = 0; ok = false;
+    ledger_decide(id, ACKS);
+    store(holders[id].settling, 0)
+}
+
+/* core/recover.c ---------------------------------------------------------- */
+
+inline finish_put(id)
+{
+    ring_decide_put(id);
+#ifdef FAULT_NOTE_COMES_DOWN_FIRST
+    store(holders[id].put_cell, 0);
+#endif
+    ledger_decide(id, PUTS);
+    store(holders[id].put_cell, 0)
+}
+
+/* The inspector's checks --------------------------------------------------- */
+
+/* Like a client that has kept up, it cannot see what appears behind the others. */
+inline start_at_the_hints()
+{
+    take_at[FRESH] = take_hint[FRESH];
+    take_at[RETURNED] = take_hint[RETURNED]
+}
+
+inline check_nothing_is_stranded()
+{
+    for (i : 1 .. MESSAGES) {
+        assert(fate[i] != AVAILABLE)
+    }
+}
+
+inline check_counts_are_exact()
+{
+    seen = 0; note = 0;
+    for (i : 1 .. PROCESSES) {
+        assert(holders[i].pending[PUTS] == holders[i].done[PUTS]);
+        assert(holders[i].pending[ACKS] == holders[i].done[ACKS]);
+        seen = seen + holders[i].done[PUTS];
+        note = note + holders[i].done[ACKS]
+    }
+    assert(seen == commits);
+    for (i : 1 .. MESSAGES) {
+        note = note - (fate[i] == ACKED)
+    }
+    assert(note == 0)
+}
