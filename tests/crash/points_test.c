@@ -16,7 +16,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define RACES_PER_SCENARIO 20
+#define RACES_PER_SCENARIO 40
 
 struct plan {
     const char *group;

@@ -6,6 +6,8 @@
 
 static char context[256];
 
+/* NOLINTBEGIN(clang-analyzer-valist.Uninitialized): it misses va_start() after its first file. */
+
 void require_context(const char *format, ...)
 {
     va_list arguments;
@@ -25,6 +27,8 @@ void require_fail(const char *format, ...)
     dprintf(STDERR_FILENO, "FAILED (%s): %s\n", context, sentence);
     _exit(1);
 }
+
+/* NOLINTEND(clang-analyzer-valist.Uninitialized) */
 
 int require_result(int rc, int allowed_error, const char *call)
 {
