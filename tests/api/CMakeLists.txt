@@ -1,0 +1,44 @@
+# Tests of what the public headers promise: a Criterion suite for each topic, a
+# plain program for the threaded tests, and scripts for what is installed.
+
+find_package(Threads REQUIRED)
+
+add_library(api_support STATIC
+            support/fixture.c support/process.c support/require.c support/traffic.c)
+target_include_directories(api_support PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(api_support PUBLIC ringlane Threads::Threads)
+
+# Criterion's runner cannot start under ThreadSanitizer.
+add_executable(test-threads threads.c)
+target_link_libraries(test-threads PRIVATE api_support)
+add_test(NAME api.threads COMMAND test-threads)
+set_tests_properties(api.threads PROPERTIES LABELS threads TIMEOUT 600)
+if(RINGLANE_SANITIZE MATCHES thread)
+  return()
+endif()
+
+set(suites arguments budget damage drafts failures full leases limits messages polite poller
+           queues scale stats stores tuning waiting)
+list(TRANSFORM suites APPEND .c OUTPUT_VARIABLE sources)
+add_executable(test-api support/suite.c ${sources})
+target_link_libraries(test-api PRIVATE api_support PkgConfig::CRITERION)
+foreach(suite ${suites})
+  add_test(NAME api.${suite} COMMAND test-api --jobs 1 --verbose --filter ${suite}/*)
+  set_tests_properties(api.${suite} PROPERTIES LABELS api TIMEOUT 600)
+endforeach()
+
+add_test(NAME api.exports
+         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/exports.sh ${PROJECT_SOURCE_DIR}/include/ringlane
+                 $<TARGET_FILE:ringlane> $<TARGET_FILE:ringlane_static>)
+set_tests_properties(api.exports PROPERTIES LABELS api)
+
+# It makes a build of its own, which a sanitizer would not change.
+if(NOT RINGLANE_SANITIZE)
+  add_test(NAME api.install COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install/run ${PROJECT_SOURCE_DIR})
+  set_tests_properties(api.install PROPERTIES LABELS install TIMEOUT 600
+                       ENVIRONMENT CC=${CMAKE_C_COMPILER})
+endif()
+
+# Built here too, so that it meets the same warnings and checks as the rest.
+add_library(api_install_user OBJECT install/user.c)
+target_link_libraries(api_install_user PRIVATE ringlane)

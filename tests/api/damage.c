@@ -1,0 +1,264 @@
+/* Damage is a clear error at open, or a finding of rlq_check(); never a crash. */
+#include "support/suite.h"
+
+#include "core/identity.h"
+#include "core/layout.h"
+#include "core/record.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+
+static struct path memory_file;
+
+/* A closed store whose queue "jobs" has small and large messages. */
+static void make_victim(void)
+{
+    fixture.damaged = true;
+    rlq_store *store = store_open(4 * MIB);
+    rlq_queue *queue = queue_open(store, "jobs");
+    put_many(queue, 100, SMALL);
+    put_many(queue, 20, LARGE);
+    memory_file = memory_file_of(store);
+    store_close(store);
+}
+
+static void require_destroyable(void)
+{
+    require_ok(rlq_destroy(fixture.store.text));
+    require(!file_exists(fixture.store.text));
+    require_ok(rlq_gc(fixture.memory_dir.text, 0, NULL, NULL));
+    require_eq(directory_count(fixture.memory_dir.text), 0);
+}
+
+static void require_refused(const char *words)
+{
+    require_error(store_try(fixture.store.text, NULL), EUCLEAN, words);
+    require_error(store_try(fixture.store.text, NULL), EUCLEAN,
+                  words); /* Nothing was papered over. */
+    require_destroyable();
+}
+
+static void flip_bits(const char *path, uint64_t offset, uint8_t bits)
+{
+    uint8_t byte;
+    int fd = require_system(open(path, O_RDONLY));
+    require_eq(pread(fd, &byte, 1, (off_t)offset), 1);
+    close(fd);
+    byte ^= bits;
+    file_write_at(path, offset, &byte, 1);
+}
+
+static const char *const small_files[] = {IDENTITY_FILE, POINTER_FILE};
+
+TEST(damage, any_changed_byte_of_a_small_file_is_noticed)
+{
+    make_victim();
+    for (size_t i = 0; i < COUNT_OF(small_files); i++) {
+        struct path path = path_format("%s", IN_STORE(small_files[i]));
+        for (uint64_t offset = 0; offset < (uint64_t)file_status(path.text).st_size; offset++) {
+            bool in_version = offset / 4 == offsetof(struct file_stamp, format_version) / 4;
+            flip_bits(path.text, offset, 0x10);
+            require_error(store_try(fixture.store.text, NULL), in_version ? EPROTO : EUCLEAN,
+                          in_version ? "version" : small_files[i]);
+            flip_bits(path.text, offset, 0x10);
+        }
+    }
+    require_eq(drain(jobs_open()), 120);
+}
+
+TEST(damage, a_truncated_small_file_is_an_error)
+{
+    for (size_t i = 0; i < COUNT_OF(small_files); i++) {
+        for (off_t length = 0; length <= 100; length += 50) {
+            make_victim();
+            require_system(truncate(IN_STORE(small_files[i]), length));
+            require_refused(small_files[i]);
+        }
+    }
+}
+
+TEST(damage, a_lost_lock_file_is_an_error_and_the_store_can_be_destroyed)
+{
+    make_victim();
+    require_system(unlink(IN_STORE(LOCK_FILE)));
+    require_refused(LOCK_FILE);
+}
+
+TEST(damage, lost_epochs_do_not_let_ids_start_again)
+{
+    make_victim();
+    require_system(unlink(IN_STORE(EPOCHS_FILE)));
+    require_system(unlink(memory_file.text));
+    require_refused(EPOCHS_FILE);
+}
+
+TEST(damage, a_truncated_memory_file_is_an_error)
+{
+    for (int step = 0; step < 6; step++) {
+        make_victim();
+        off_t whole = file_status(memory_file.text).st_size;
+        off_t lengths[] = {0, 100, HEADER_BYTES, whole / 2, whole - (off_t)PAGE_BYTES, whole - 1};
+        require_system(truncate(memory_file.text, lengths[step]));
+        require_refused(memory_file.text);
+    }
+}
+
+TEST(damage, a_damaged_memory_header_is_an_error)
+{
+    static const size_t fields[] = {
+        offsetof(struct store_header, preamble.magic),
+        offsetof(struct store_header, preamble.page_capacity),
+        offsetof(struct store_header, queues_used),
+        offsetof(struct store_header, holders_used),
+        offsetof(struct store_header, pages_used),
+        offsetof(struct store_header, heap.budget.bytes) + 4,
+        offsetof(struct store_header, heap.budget.reserve_pages),
+        offsetof(struct store_header, clients.used),
+    };
+    for (size_t i = 0; i < COUNT_OF(fields); i++) {
+        make_victim();
+        flip_bits(memory_file.text, fields[i] + 3, 0x80);
+        require_refused("damaged header");
+    }
+}
+
+/* The live memory of a victim, as the library maps it. */
+struct anatomy {
+    rlq_store *store;
+    struct queue *queue;
+    struct holder *holder;
+    struct segment *segment;
+    struct record *small;
+    struct record *large;
+    _Atomic uint64_t *page_words;
+    _Atomic uint64_t *block_words;
+};
+
+static struct anatomy dissect(void)
+{
+    fixture.damaged = true;
+    rlq_store *store = store_open(4 * MIB);
+    rlq_queue *queue = queue_open(store, "jobs");
+    put(queue, 0, SMALL);
+    put(queue, 1, LARGE);
+    rlq_queue_close(queue);
+    require_sound(store);
+
+    int fd = require_system(open(memory_file_of(store).text, O_RDWR));
+    char *base =
+        mmap(NULL, (size_t)lseek(fd, 0, SEEK_END), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    require(base != MAP_FAILED);
+    close(fd);
+
+    uint32_t capacity = ((struct store_header *)base)->preamble.page_capacity;
+    struct anatomy parts = {
+        .store = store,
+        .queue = (struct queue *)(base + QUEUES_OFFSET),
+        .page_words = (_Atomic uint64_t *)(base + PAGE_WORDS_OFFSET),
+        .block_words = (_Atomic uint64_t *)(base + block_words_offset(capacity)),
+    };
+    parts.holder = (struct holder *)(base + HOLDERS_OFFSET) + parts.queue->first_holder;
+
+    /* It is the store's first block, so it starts its page. */
+    block_ref head = parts.queue->rings[RING_FRESH].head;
+    parts.segment =
+        (struct segment *)(base + pages_offset(capacity) + block_page(head) * PAGE_BYTES);
+    parts.small = record_at(parts.segment, FIRST_CELL);
+    parts.large = record_at(parts.segment, FIRST_CELL + parts.small->span);
+    require(parts.small->size == SMALL && parts.large->size == LARGE);
+    return parts;
+}
+
+static void match_fault(const char *fault, void *context)
+{
+    const char **words = context;
+    note("fault: %s", fault);
+    if (*words != NULL && strstr(fault, *words) != NULL)
+        *words = NULL;
+}
+
+static void require_finding(const struct anatomy *parts, const char *words)
+{
+    require_error(rlq_check(parts->store, match_fault, &words), EUCLEAN, "store");
+    require(words == NULL);
+    require_error(rlq_check(parts->store, NULL, NULL), EUCLEAN, "store");
+}
+
+static _Atomic uint64_t *word_of_large_body(const struct anatomy *parts)
+{
+    const struct record_block *block = record_payload(parts->large);
+    return &parts->block_words[bit_field(block->ref, 2, 30)];
+}
+
+TEST(damage, check_finds_a_damaged_name)
+{
+    struct anatomy parts = dissect();
+    parts.queue->name[0] = 'm';
+    require_finding(&parts, "name");
+}
+
+TEST(damage, check_finds_a_wrong_count)
+{
+    struct anatomy parts = dissect();
+    parts.holder->in.done[COUNT_MESSAGES]++;
+    require_finding(&parts, "counts 3 messages but holds 2");
+}
+
+TEST(damage, check_finds_a_message_that_overflows_its_cell)
+{
+    struct anatomy parts = dissect();
+    parts.small->size = MIB;
+    require_finding(&parts, "does not fit");
+}
+
+TEST(damage, check_and_take_find_a_cell_that_leads_nowhere)
+{
+    struct anatomy parts = dissect();
+    parts.small->word = cell_word(CELL_READY, MAX_RUN_BYTES, 0, 0);
+    require_finding(&parts, "outside its segment");
+    require_error(rlq_take(queue_open(parts.store, "jobs"), 0, &(rlq_message){0}), EUCLEAN,
+                  "check");
+}
+
+TEST(damage, check_finds_a_body_outside_the_heap)
+{
+    struct anatomy parts = dissect();
+    ((struct record_block *)record_payload(parts.large))->ref |= 0xffffff00;
+    require_finding(&parts, "outside the heap");
+}
+
+TEST(damage, check_finds_a_body_that_was_freed)
+{
+    struct anatomy parts = dissect();
+    *word_of_large_body(&parts) &= ~(uint64_t)UINT32_MAX;
+    require_finding(&parts, "lost the bodies");
+}
+
+TEST(damage, check_finds_a_leaked_block)
+{
+    struct anatomy parts = dissect();
+    word_of_large_body(&parts)[1] = *word_of_large_body(&parts);
+    require_finding(&parts, "blocks");
+}
+
+TEST(damage, check_finds_a_missing_segment)
+{
+    struct anatomy parts = dissect();
+    parts.queue->rings[RING_FRESH].head += UINT64_C(1) << 32;
+    require_finding(&parts, "missing");
+}
+
+TEST(damage, check_finds_a_damaged_page_table)
+{
+    struct anatomy parts = dissect();
+    parts.page_words[block_page(parts.queue->rings[RING_FRESH].head)] |= 7;
+    require_finding(&parts, "page");
+}
+
+TEST(damage, a_damaged_queue_can_be_dropped)
+{
+    struct anatomy parts = dissect();
+    parts.small->word = cell_word(CELL_READY, MAX_RUN_BYTES, 0, 0);
+    require_ok(rlq_drop(parts.store, "jobs"));
+    require_sound(parts.store);
+}
