@@ -32,6 +32,6 @@ add_test(NAME crash.points COMMAND test-crash)
 
 add_executable(ringlane-storm storm.c storm_worker.c)
 target_link_libraries(ringlane-storm PRIVATE crash_support)
-add_test(NAME crash.storm COMMAND ringlane-storm --faults 2000)
+add_test(NAME crash.storm COMMAND ringlane-storm --faults 3000)
 
 set_tests_properties(crash.points crash.storm PROPERTIES LABELS crash TIMEOUT 1200)

@@ -15,7 +15,6 @@
 
 static char directory[64];
 static char store[80];
-static volatile sig_atomic_t sandboxed_child;
 
 const char *sandbox_directory(void)
 {
@@ -27,25 +26,21 @@ const char *sandbox_store(void)
     return store;
 }
 
-/* Handlers are inherited, and only the sandbox's parent has anything to wait for. */
-static void end_sandbox(int number)
-{
-    if (sandboxed_child == 0)
-        _exit(128 + number);
-    kill(sandboxed_child, SIGKILL);
-}
-
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
 {
     (void)status, (void)type, (void)place;
     return remove(path);
 }
 
-bool sandbox_run(void (*body)(const void *argument), const void *argument)
+/* In a process group of its own, so that it lives to clear up even if its parent is killed. */
+static bool keep_sandbox(void (*body)(const void *argument), const void *argument)
 {
-    static const int endings[] = {SIGHUP, SIGINT, SIGTERM};
-    for (size_t i = 0; i < sizeof endings / sizeof endings[0]; i++)
-        signal(endings[i], end_sandbox);
+    sigset_t events;
+    sigemptyset(&events);
+    sigaddset(&events, SIGTERM);
+    sigaddset(&events, SIGCHLD);
+    sigprocmask(SIG_BLOCK, &events, NULL);
+    setpgid(0, 0);
     prctl(PR_SET_PDEATHSIG, SIGTERM);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
 
@@ -53,22 +48,34 @@ bool sandbox_run(void (*body)(const void *argument), const void *argument)
     REQUIRE(mkdtemp(directory) != NULL, "cannot create a directory in /dev/shm");
     snprintf(store, sizeof store, "%s/store", directory);
 
-    sandboxed_child = process_fork();
-    if (sandboxed_child == 0) {
+    pid_t child = process_fork();
+    if (child == 0) {
+        sigprocmask(SIG_UNBLOCK, &events, NULL);
         body(argument);
         fflush(stdout);
         _exit(0);
     }
 
     int status = 1;
-    waitpid(sandboxed_child, &status, 0);
-    sandboxed_child = 0;
+    while (waitpid(child, &status, WNOHANG) == 0) {
+        if (sigwaitinfo(&events, NULL) == SIGTERM)
+            kill(child, SIGKILL);
+    }
     while (wait(NULL) > 0) /* Its orphans, which are dying. */
         continue;
     nftw(directory, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
     if (WIFSIGNALED(status))
         fprintf(stderr, "FAILED: the test was ended by signal %d\n", WTERMSIG(status));
     return status == 0;
+}
+
+bool sandbox_run(void (*body)(const void *argument), const void *argument)
+{
+    pid_t keeper = process_fork();
+    if (keeper == 0)
+        _exit(keep_sandbox(body, argument) ? 0 : 1);
+    int status;
+    return waitpid(keeper, &status, 0) == keeper && status == 0;
 }
 
 pid_t process_fork(void)
