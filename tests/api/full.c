@@ -167,3 +167,35 @@ TEST(full, another_queue_is_refused_and_a_drop_makes_room)
     require_ok(rlq_drop(store, "hog"));
     require_working(queue_open(store, "jobs"));
 }
+
+/* Checking, recovering and dropping each need a handle, which a full store may have no room for. */
+TEST(full, many_busy_queues_can_be_checked_recovered_and_dropped)
+{
+    enum {
+        QUEUES = 400
+    };
+    rlq_store *store = store_open(4 * MIB);
+    rlq_queue *queues[QUEUES];
+    for (int i = 0; i < QUEUES; i++) {
+        queues[i] = queue_open(store, FORMAT("%d", i));
+        put(queues[i], 0, SMALL);
+    }
+    pid_t child = child_fork();
+    if (child == 0) {
+        store = store_open(0);
+        for (int i = 0; i < QUEUES; i++)
+            take(queue_open(store, FORMAT("%d", i)));
+        child_stop();
+        _exit(0);
+    }
+    child_await_stop(child);
+    fill_to_the_brim(queue_open_greedy(store, "hog"), LARGE);
+
+    require_sound(store);
+    child_kill(child);
+    for (int i = 0; i < QUEUES; i++) {
+        rlq_message message = take_within(queues[i], RECOVERY_NS);
+        require_ok(rlq_ack(queues[i], &message));
+    }
+    require_ok(rlq_drop(store, "hog"));
+}

@@ -215,6 +215,20 @@ TEST(leases, a_killed_consumers_messages_come_back_within_250_ms)
     require_le(worst_ns, RECOVERY_NS);
 }
 
+TEST(leases, a_handle_may_be_allowed_far_more_leases_and_die_with_them)
+{
+    enum {
+        HELD = 100000
+    };
+    rlq_queue *queue = jobs_open();
+    put_many(queue, HELD, SMALL);
+    pid_t child = child_holding(HELD);
+    require_empty(queue);
+    child_kill(child);
+    for (uint64_t tag = 0; tag < HELD; tag++)
+        require_redelivery(queue, tag, RECOVERY_NS);
+}
+
 TEST(leases, a_consumer_that_never_waits_notices_a_death_too)
 {
     rlq_queue *queue = jobs_open();

@@ -1,7 +1,7 @@
 /* Options for latency-critical users, and doing without what a container denies. */
 #include "support/suite.h"
 
-#include <sys/mount.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
@@ -34,21 +34,16 @@ TEST(tuning, bodies_are_aligned_as_asked_in_drafts_deliveries_and_redeliveries)
     }
 }
 
-/* Whether, for the store's mapping in a file of /proc, the line with `label` has `words`. */
-static bool mapping_has(const char *file, const char *label, const char *words)
+/* Whether a line of numa_maps gives the store's mapping this policy. */
+static bool is_mapped_with_policy(const char *policy)
 {
-    FILE *maps = fopen(file, "r");
+    FILE *maps = fopen("/proc/self/numa_maps", "r");
     require(maps != NULL);
-
-    bool ours = false;
-    char line[1024] = "";
-    while (fgets(line, sizeof line, maps) != NULL) {
-        ours |= strstr(line, fixture.memory_dir.text) != NULL;
-        if (ours && strstr(line, label) != NULL)
-            break;
-    }
+    bool found = false;
+    for (char line[1024]; fgets(line, sizeof line, maps) != NULL;)
+        found |= strstr(line, fixture.memory_dir.text) != NULL && strstr(line, policy) != NULL;
     fclose(maps);
-    return ours && strstr(line, words) != NULL;
+    return found;
 }
 
 static void require_placement(uint32_t policy, const char *kernels_name)
@@ -65,7 +60,7 @@ static void require_placement(uint32_t policy, const char *kernels_name)
     if (syscall(SYS_get_mempolicy, NULL, NULL, 0, NULL, 0) < 0)
         cr_skip_test("needs a kernel that reports NUMA placement");
     require(info.numa_node_bytes[0] >= 8 * MIB && info.numa_node_bytes[0] <= info.backed_bytes);
-    require(mapping_has("/proc/self/numa_maps", "file=", kernels_name));
+    require(is_mapped_with_policy(kernels_name));
 }
 
 TEST(tuning, a_store_can_be_bound_to_numa_nodes)
@@ -132,32 +127,49 @@ TEST(tuning, a_locked_store_is_locked_or_says_why_not)
 }
 #endif
 
-static void require_huge_pages_keep_the_budget(void)
+#ifndef MADV_COLLAPSE
+#define MADV_COLLAPSE 25
+#endif
+
+/*
+ * Does at once what the kernel may do at any time, wherever the store's mapping asks
+ * for huge pages. Returns whether it asks anywhere.
+ */
+static bool grant_huge_pages(void)
 {
-    rlq_store *store = open_with_flags(RLQ_STORE_HUGE_PAGES, 16 * MIB);
+    FILE *maps = fopen("/proc/self/smaps", "r");
+    require(maps != NULL);
+    bool asked = false;
+    char *start = NULL;
+    char *end = NULL;
+    for (char line[1024]; fgets(line, sizeof line, maps) != NULL;) {
+        if (strstr(line, fixture.memory_dir.text) != NULL)
+            require_eq(sscanf(line, "%p-%p", (void **)&start, (void **)&end), 2);
+        if (start == NULL || strstr(line, "VmFlags:") == NULL)
+            continue;
+        if (strstr(line, " hg") != NULL) {
+            asked = true;
+            size_t bytes = MIN((size_t)(end - start), GIB);
+            for (size_t at = -(uintptr_t)start % (2 * MIB); at + 2 * MIB <= bytes; at += 2 * MIB)
+                madvise(start + at, 2 * MIB, MADV_COLLAPSE);
+        }
+        start = NULL;
+    }
+    fclose(maps);
+    return asked;
+}
+
+TEST(tuning, huge_pages_are_asked_for_and_keep_the_budget_when_granted)
+{
+    rlq_store *store = open_with_flags(RLQ_STORE_HUGE_PAGES | RLQ_STORE_PREFAULT, 16 * MIB);
     rlq_queue *queue = queue_open_greedy(store, "jobs");
     static const size_t sizes[] = {LARGE, 3 * MIB, KIB};
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
         uint64_t count = fill(queue, sizes[i]);
+        require(grant_huge_pages() || !file_exists("/sys/kernel/mm/transparent_hugepage"));
         require_le(allocated_bytes(store), 16 * MIB);
         consume_all(queue, count, sizes[i]);
     }
-    if (file_exists("/sys/kernel/mm/transparent_hugepage"))
-        require(mapping_has("/proc/self/smaps", "VmFlags:", " hg"));
-}
-
-TEST(tuning, huge_pages_are_asked_for)
-{
-    require_huge_pages_keep_the_budget();
-}
-
-TEST(tuning, huge_pages_that_are_granted_keep_the_budget)
-{
-    skip_unless_privileged();
-    mount_private_tmpfs(fixture.memory_dir.text, 256 * MIB);
-    if (mount(NULL, fixture.memory_dir.text, NULL, MS_REMOUNT, "huge=advise") < 0)
-        cr_skip_test("needs a kernel with transparent huge pages");
-    require_huge_pages_keep_the_budget();
 }
 
 static void deny_as_docker_does(void)

@@ -143,7 +143,8 @@ pid_t child_holding(size_t count)
 {
     pid_t child = child_fork();
     if (child == 0) {
-        rlq_queue *queue = jobs_open();
+        rlq_queue *queue =
+            queue_open_with(store_open(0), "jobs", QUEUE_OPTIONS(.max_leases = UINT32_MAX));
         for (size_t i = 0; i < count; i++)
             take(queue);
         child_stop();
