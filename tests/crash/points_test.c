@@ -38,9 +38,8 @@ static bool is_chosen(const struct plan *plan, enum fault fault, uint32_t hit, u
 static uint32_t try_scenario(const struct scenario *scenario, const struct plan *plan)
 {
     uint32_t hits[trap_point_count];
-    trial_survey(scenario);
-    for (uint32_t point = 0; point < trap_point_count; point++)
-        hits[point] = trap_surveyed_hits(point);
+    memset(hits, 0, sizeof hits);
+    trial_survey(scenario, hits);
 
     uint32_t trials = 0;
     for (uint32_t point = 0; point < trap_point_count; point++) {
@@ -87,6 +86,7 @@ TEST_GROUP(consumer)
 TEST_GROUP(limits)
 TEST_GROUP(memory)
 TEST_GROUP(admin)
+TEST_GROUP(passing)
 TEST_GROUP(recovery)
 
 static void race_group(const void *group)
@@ -114,6 +114,7 @@ TEST_RACES(producer)
 TEST_RACES(consumer)
 TEST_RACES(limits)
 TEST_RACES(memory)
+TEST_RACES(passing)
 TEST_RACES(recovery)
 
 /* A trial fails unless its victim gets to the trap, so what a survey reaches is tested. */
@@ -123,11 +124,8 @@ static void survey_everything(const void *argument)
     trials_prepare();
     uint32_t hits[trap_point_count];
     memset(hits, 0, sizeof hits);
-    for (size_t i = 0; i < scenario_count; i++) {
-        trial_survey(&scenarios[i]);
-        for (uint32_t point = 0; point < trap_point_count; point++)
-            hits[point] += trap_surveyed_hits(point);
-    }
+    for (size_t i = 0; i < scenario_count; i++)
+        trial_survey(&scenarios[i], hits);
 
     uint32_t missed = 0;
     for (uint32_t point = 0; point < trap_point_count; point++) {

@@ -34,11 +34,12 @@ struct scenario {
     rlq_queue_options settings; /* Of the main queue. */
     bool no_store;              /* The victim creates it, raises its budget and destroys it. */
 
-    /* Someone who has died just before, and whom the victim is first to find. */
+    /* Someone who has died or stopped just before, and whom the victim is first to meet. */
     struct {
         script_fn *script;
         const char *point;
         uint32_t hit;
+        bool stops; /* Until the trial ends. */
     } earlier;
 };
 

@@ -78,6 +78,13 @@ static void take_and_ack(rlq_store *store, struct tracked *queue)
         tracked_ack(queue, 0, 1);
 }
 
+static void put_and_take(rlq_store *store, struct tracked *queue)
+{
+    (void)store;
+    put_many(queue, 5, LARGEST_INLINE);
+    ack_everything(queue);
+}
+
 static void ack_out_of_order(rlq_store *store, struct tracked *queue)
 {
     (void)store;
@@ -237,6 +244,12 @@ static void prefault_the_store(rlq_store *store, struct tracked *queue)
         .earlier = {script_, point_, hit_},                                                        \
     }
 
+#define PASSING(script_, point_)                                                                   \
+    {                                                                                              \
+        .group = "passing", .name = "passing " #script_ " at " point_, .script = put_and_take,     \
+        .earlier = {script_, point_, 1, .stops = true},                                            \
+    }
+
 const struct scenario scenarios[] = {
     SCENARIO(producer, put_singly),
     SCENARIO(producer, put_in_blocks),
@@ -263,6 +276,10 @@ const struct scenario scenarios[] = {
     SCENARIO(admin, create_and_drop),
     SCENARIO(admin, raise_the_budget),
     {.group = "admin", .name = "create and destroy the store", .no_store = true},
+
+    PASSING(put_batches, "ring.written"),
+    PASSING(put_in_blocks, "ring.committed"),
+    PASSING(release_and_retake, "move.source_locked"),
 
     RECOVERY(put_in_blocks, "heap.block_taken", 1),
     RECOVERY(put_in_blocks, "ring.written", 2),

@@ -21,6 +21,7 @@ struct trial {
     const struct scenario *scenario;
     struct witness witness;
     struct actor bystander;
+    struct actor earlier;
 };
 
 void trials_prepare(void)
@@ -80,8 +81,10 @@ static void begin(struct trial *trial, const struct scenario *scenario)
     trial->bystander = start(hold_messages, false);
     actor_await(trial->bystander, SIGSTOP);
     if (scenario->earlier.script != NULL) {
-        trap_set(trap_point_named(scenario->earlier.point), scenario->earlier.hit, SIGKILL);
-        actor_await(start(scenario->earlier.script, false), SIGKILL);
+        int signal_number = scenario->earlier.stops ? SIGSTOP : SIGKILL;
+        trap_set(trap_point_named(scenario->earlier.point), scenario->earlier.hit, signal_number);
+        trial->earlier = start(scenario->earlier.script, false);
+        actor_await(trial->earlier, signal_number);
     }
 }
 
@@ -103,18 +106,23 @@ static void ensure_witness(struct trial *trial)
 
 static void end(struct trial *trial)
 {
+    traps_clear();
+    if (trial->scenario->earlier.stops)
+        actor_finish(trial->earlier);
     kill_bystander(trial);
     ensure_witness(trial);
     witness_close(&trial->witness);
 }
 
-void trial_survey(const struct scenario *scenario)
+void trial_survey(const struct scenario *scenario, uint32_t *hits)
 {
     struct trial trial;
     require_context("%s, unharmed", scenario->name);
     begin(&trial, scenario);
     traps_survey();
     actor_await(start(scenario->script, scenario->no_store), 0);
+    for (uint32_t point = 0; point < trap_point_count; point++)
+        hits[point] += trap_surveyed_hits(point);
     end(&trial);
 }
 

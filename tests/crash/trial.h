@@ -21,8 +21,8 @@ enum fault {
 /* Once in each sandbox. */
 void trials_prepare(void);
 
-/* Runs the scenario unharmed, after which trap_surveyed_hits() tells where it goes. */
-void trial_survey(const struct scenario *scenario);
+/* Runs the scenario unharmed, and adds how often its victim passes each point to `hits`. */
+void trial_survey(const struct scenario *scenario, uint32_t *hits);
 
 void trial_run(const struct scenario *scenario, enum fault fault, uint32_t point, uint32_t hit);
 
