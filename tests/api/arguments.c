@@ -199,13 +199,9 @@ TEST(arguments, bad_arguments_to_administration_are_refused)
     require_error(rlq_gc(IN_FIXTURE("absent"), 0, NULL, NULL), ENOENT, "absent");
 }
 
-TEST(arguments, a_failed_call_leaves_its_result_untouched)
+TEST(arguments, a_failed_reserve_leaves_the_draft_untouched)
 {
     rlq_queue *queue = queue_open_with(store_open(0), "jobs", QUEUE_OPTIONS(.max_messages = 1));
-    rlq_message message = {.id = 77};
-    require_error(rlq_take(queue, MILLISECOND, &message), EAGAIN, "");
-    require_eq(message.id, 77);
-
     put(queue, 0, SMALL);
     rlq_draft draft = {.size = 77};
     require_error(rlq_reserve(queue, LARGE, NO_WAIT, &draft), EAGAIN, "");

@@ -128,8 +128,8 @@ struct anatomy {
     struct queue *queue;
     struct holder *holder;
     struct segment *segment;
-    struct record *small;
-    struct record *large;
+    struct cell *small;
+    struct cell *large;
     _Atomic uint64_t *page_words;
     _Atomic uint64_t *block_words;
 };
@@ -163,8 +163,8 @@ static struct anatomy dissect(void)
     block_ref head = parts.queue->rings[RING_FRESH].head;
     parts.segment =
         (struct segment *)(base + pages_offset(capacity) + block_page(head) * PAGE_BYTES);
-    parts.small = record_at(parts.segment, FIRST_CELL);
-    parts.large = record_at(parts.segment, FIRST_CELL + parts.small->span);
+    parts.small = cell_at(parts.segment, FIRST_CELL);
+    parts.large = cell_at(parts.segment, FIRST_CELL + record_span(parts.small));
     require(parts.small->size == SMALL && parts.large->size == LARGE);
     return parts;
 }
@@ -211,10 +211,16 @@ TEST(damage, check_finds_a_message_that_overflows_its_cell)
     require_finding(&parts, "does not fit");
 }
 
+static void lead_nowhere(struct cell *cell)
+{
+    cell->word = cell_word(CELL_READY, MAX_RUN_BYTES, 0, 0);
+    cell->span = MAX_RUN_BYTES;
+}
+
 TEST(damage, check_and_take_find_a_cell_that_leads_nowhere)
 {
     struct anatomy parts = dissect();
-    parts.small->word = cell_word(CELL_READY, MAX_RUN_BYTES, 0, 0);
+    lead_nowhere(parts.small);
     require_finding(&parts, "outside its segment");
     require_error(rlq_take(queue_open(parts.store, "jobs"), 0, &(rlq_message){0}), EUCLEAN,
                   "check");
@@ -258,7 +264,7 @@ TEST(damage, check_finds_a_damaged_page_table)
 TEST(damage, a_damaged_queue_can_be_dropped)
 {
     struct anatomy parts = dissect();
-    parts.small->word = cell_word(CELL_READY, MAX_RUN_BYTES, 0, 0);
+    lead_nowhere(parts.small);
     require_ok(rlq_drop(parts.store, "jobs"));
     require_sound(parts.store);
 }

@@ -164,7 +164,7 @@ TEST(limits, an_empty_queue_accepts_one_message_beyond_its_share)
         require_eq(fill(queue, MIB), 1);
         consume_all(queue, 1, MIB);
         uint64_t count = fill(queue, SMALL);
-        require(count >= 500 && count <= 1500);
+        require(count * SMALL >= 32 * KIB && count * SMALL <= 128 * KIB);
         consume_all(queue, count, SMALL);
     }
 }
