@@ -23,6 +23,8 @@ add_compile_options(-Wall -Wextra -Wconversion -Wshadow $<$<BOOL:${RINGLANE_WERR
 if(RINGLANE_SANITIZE)
   add_compile_options(-fsanitize=${RINGLANE_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
+  # ThreadSanitizer warns that it ignores fences; ours order no plain access that it could miss.
+  add_compile_options($<$<C_COMPILER_ID:GNU>:-Wno-tsan>)
   add_link_options(-fsanitize=${RINGLANE_SANITIZE})
 endif()
 

@@ -19,15 +19,23 @@ int catalog_check_name(const char *name)
     return 0;
 }
 
+bool catalog_read_settings(const rlq_store *store, struct queue_ref queue,
+                           struct queue_settings *out)
+{
+    copy_shared(out, &store_queue(store, queue.index)->settings, sizeof *out);
+    out->name[RLQ_MAX_NAME_BYTES] = '\0';
+    atomic_thread_fence(memory_order_acquire); /* Keeps the copy before the check. */
+    return catalog_is_live(store, queue);
+}
+
 static bool look_up(const rlq_store *store, const char *name, struct queue_ref *out)
 {
     uint32_t hash = hash_bytes(name, strlen(name));
     uint32_t used = table_used(&store->queues);
     for (uint32_t index = 0; index < used; index++) {
-        /* The name is only known to be that queue's if it is still live afterwards. */
+        struct queue_settings settings;
         if (catalog_read(store, index, out) && bit_field(out->live_word, 32, 32) == hash &&
-            strncmp(store_queue(store, index)->name, name, RLQ_MAX_NAME_BYTES + 1) == 0 &&
-            catalog_is_live(store, *out))
+            catalog_read_settings(store, *out, &settings) && strcmp(settings.name, name) == 0)
             return true;
     }
     return false;
@@ -77,8 +85,7 @@ static int lock_creation(rlq_store *store)
     }
 }
 
-static int add(rlq_store *store, const char *name, const struct queue_settings *settings,
-               struct queue_ref *out)
+static int add(rlq_store *store, const struct queue_settings *settings, struct queue_ref *out)
 {
     uint32_t used = table_used(&store->queues);
     uint32_t index = 0;
@@ -90,29 +97,28 @@ static int add(rlq_store *store, const char *name, const struct queue_settings *
 
     struct queue *queue = store_queue(store, index);
     clear_shared(queue, offsetof(struct queue, settings));
-    queue->settings = *settings;
-    memcpy(queue->name, name, strlen(name) + 1);
+    copy_shared(&queue->settings, settings, sizeof *settings);
     CRASH_POINT("catalog.entry_written");
 
     uint32_t generation = catalog_generation(atomic_load(&store->queues.words[index]));
-    *out = (struct queue_ref){index,
-                              catalog_word(QUEUE_LIVE, generation, hash_bytes(name, strlen(name)))};
+    uint32_t hash = hash_bytes(settings->name, strlen(settings->name));
+    *out = (struct queue_ref){index, catalog_word(QUEUE_LIVE, generation, hash)};
     atomic_store(&store->queues.words[index], out->live_word);
     CRASH_POINT("catalog.published");
     return 0;
 }
 
-int catalog_create(rlq_store *store, const char *name, const struct queue_settings *settings,
-                   struct queue_ref *out)
+int catalog_create(rlq_store *store, const struct queue_settings *settings, struct queue_ref *out)
 {
     int rc = lock_creation(store);
     if (rc < 0)
         return rc;
     CRASH_POINT("catalog.locked");
 
-    if (!look_up(store, name, out))
-        rc = add(store, name, settings, out);
+    if (!look_up(store, settings->name, out))
+        rc = add(store, settings, out);
     atomic_fetch_add(&store->header->creations, 1);
+    CRASH_POINT("catalog.creation_counted");
     atomic_store(&store->header->creator, NO_CLIENT);
     futex_wake(&store->header->creations);
     return rc;

@@ -16,8 +16,11 @@ int catalog_check_name(const char *name);
 int catalog_find(rlq_store *store, const char *name, int64_t timeout_ns, struct queue_ref *out);
 
 /* Succeeds too if someone else has just created it. */
-int catalog_create(rlq_store *store, const char *name, const struct queue_settings *settings,
-                   struct queue_ref *out);
+int catalog_create(rlq_store *store, const struct queue_settings *settings, struct queue_ref *out);
+
+/* For a caller with no holder. Returns false, and garbage, unless the queue is still live after. */
+bool catalog_read_settings(const rlq_store *store, struct queue_ref queue,
+                           struct queue_settings *out);
 
 /* Returns false if someone else dropped it first. */
 bool catalog_drop(rlq_store *store, struct queue_ref queue);

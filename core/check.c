@@ -52,10 +52,12 @@ static __attribute__((format(printf, 2, 3))) void fault(struct checker *checker,
         checker->report(sentence, checker->context);
 }
 
-static const char *check_record(const struct heap *heap, struct record *record, uint32_t span,
+static const char *check_record(const struct heap *heap, const struct cursor *at, uint32_t span,
                                 struct audit *audit)
 {
-    if (record->span != span || record->flags & ~(RECORD_IN_BLOCK | RECORD_RETURNED) ||
+    struct cell *record = cursor_cell(at);
+    if (span % CELL_UNIT != 0 || !cursor_fits(at, span) ||
+        record->flags & ~(RECORD_IN_BLOCK | RECORD_RETURNED) ||
         (uint64_t)record_header_bytes(record->flags) + record_payload_bytes(record) > span)
         return "a message does not fit its cell";
     tally_add(&audit->found, record->size, record_block_bytes(record));
@@ -88,13 +90,13 @@ static const char *check_segment(const struct heap *heap, struct pin *pin, struc
             cell_span(word) == 0 || !cursor_fits(&at, cell_span(word)))
             return "a cell leads outside its segment";
 
-        const char *problem =
-            cell_state(word) == CELL_READY
-                ? check_record(heap, (struct record *)cursor_cell(&at), cell_span(word), audit)
-                : NULL;
+        uint32_t span = cell_ready_span(cursor_cell(&at), word);
+        if (span == 0 && cell_state(word) == CELL_READY)
+            return "a message has no length";
+        const char *problem = span != 0 ? check_record(heap, &at, span, audit) : NULL;
         if (problem != NULL)
             return problem;
-        at.offset += cell_span(word);
+        at.offset += span != 0 ? span : cell_span(word);
     }
 }
 
@@ -139,22 +141,23 @@ static void check_queue(struct checker *checker, struct queue_ref ref)
     audit->unused = queue_totals(store, ref.index).handles == 0;
     audit->before = queue_totals(store, ref.index);
 
+    struct queue_settings settings;
     rlq_queue *queue;
-    int rc = handle_attach(store, ref, &queue);
+    int rc =
+        catalog_read_settings(store, ref, &settings) ? handle_attach(store, ref, &queue) : -EIDRM;
     if (rc < 0) {
         audit->unused = false;
         if (rc != -EIDRM)
-            fault(checker, "queue '%.255s' cannot be opened: %s", shared->name, error_sentence());
+            fault(checker, "queue '%s' cannot be opened: %s", settings.name, error_sentence());
         return;
     }
 
-    size_t length = strnlen(shared->name, sizeof shared->name);
-    if (hash_bytes(shared->name, length) != bit_field(ref.live_word, 32, 32))
-        fault(checker, "queue '%.255s' has a damaged name", shared->name);
+    if (hash_bytes(settings.name, strlen(settings.name)) != bit_field(ref.live_word, 32, 32))
+        fault(checker, "queue '%s' has a damaged name", settings.name);
     for (int ring = 0; ring < RINGS_PER_ROSTER; ring++) {
         const char *problem = check_ring(queue, &shared->rings[ring], audit);
         if (problem != NULL) {
-            fault(checker, "queue '%.255s' is damaged: %s", shared->name, problem);
+            fault(checker, "queue '%s' is damaged: %s", settings.name, problem);
             audit->unused = false;
         }
     }
@@ -176,32 +179,30 @@ static void count_block(block_ref ref, uint64_t word, void *context)
         fault(checker, "a block in page %u belongs to no queue", block_page(ref));
 }
 
-static bool is_unchanged(const rlq_store *store, const struct audit *audit)
-{
-    return atomic_load(&store_queue(store, audit->ref.index)->attachments) == audit->attachments &&
-           catalog_is_live(store, audit->ref);
-}
-
 static void judge(struct checker *checker, const struct audit *audit)
 {
-    if (!audit->unused || !is_unchanged(checker->store, audit))
+    rlq_store *store = checker->store;
+    struct queue_settings settings;
+    if (!audit->unused ||
+        atomic_load(&store_queue(store, audit->ref.index)->attachments) != audit->attachments ||
+        !catalog_read_settings(store, audit->ref, &settings))
         return;
 
-    const char *name = store_queue(checker->store, audit->ref.index)->name;
+    const char *name = settings.name;
     static const char *const units[] = {"messages", "bytes of bodies", "bytes of memory"};
     for (enum count gauge = 0; gauge < GAUGES; gauge++) {
         int64_t counted = (int64_t)(audit->before.in.of[gauge] - audit->before.out.of[gauge]);
         if (counted != (int64_t)audit->found.of[gauge])
-            fault(checker, "queue '%.255s' counts %" PRId64 " %s but holds %" PRIu64, name, counted,
+            fault(checker, "queue '%s' counts %" PRId64 " %s but holds %" PRIu64, name, counted,
                   units[gauge], audit->found.of[gauge]);
     }
     if (audit->before.leases != 0 || audit->before.draft_bytes != 0)
-        fault(checker, "queue '%.255s' counts leases or drafts, but has no handle", name);
+        fault(checker, "queue '%s' counts leases or drafts, but has no handle", name);
     if (audit->bodies_lost != 0)
-        fault(checker, "queue '%.255s' has lost the bodies of %" PRIu64 " messages", name,
+        fault(checker, "queue '%s' has lost the bodies of %" PRIu64 " messages", name,
               audit->bodies_lost);
     if (audit->blocks_owned != audit->blocks_reached)
-        fault(checker, "queue '%.255s' owns %" PRIu64 " blocks but uses %" PRIu64, name,
+        fault(checker, "queue '%s' owns %" PRIu64 " blocks but uses %" PRIu64, name,
               audit->blocks_owned, audit->blocks_reached);
 }
 

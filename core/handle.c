@@ -18,15 +18,15 @@ int handle_fail(const rlq_queue *queue)
     if (queue == NULL)
         return fail(EINVAL, "the queue handle is NULL");
     int rc = store_check_handle(queue->store);
-    return rc < 0 ? rc : fail(EIDRM, "the queue '%s' was dropped", queue->shared->name);
+    return rc < 0 ? rc : fail(EIDRM, "the queue '%s' was dropped", queue->shared->settings.name);
 }
 
 void handle_fit_to_share(rlq_queue *queue)
 {
     uint32_t segment_bytes = largest_segment_bytes(queue);
     queue->max_run_bytes = (uint32_t)MIN(MAX_PUT_RUN_BYTES, segment_bytes / 4);
-    queue->max_pinned_bytes = queue_limit(queue->store, queue->shared, COUNT_MEMORY) / 2;
-    queue->announce_at_bytes = queue->has_exact_limit ? 0 : segment_bytes;
+    queue->max_pinned_bytes = queue_limit(queue->store, &queue->shared->settings, COUNT_MEMORY) / 2;
+    queue->announce_every_bytes = queue->has_exact_limit ? 0 : segment_bytes;
 }
 
 static int add_boards(rlq_queue *queue)
@@ -76,8 +76,7 @@ int handle_attach(rlq_store *store, struct queue_ref ref, rlq_queue **out)
         .pins = {.heap = &store->heap,
                  .roster = store_roster(store, ref.index),
                  .holder = id,
-                 .board = &store_holder(store, id)->board,
-                 .resting_kind = store->resting_kind},
+                 .board = &store_holder(store, id)->board},
         .has_exact_limit = settings->limits[COUNT_MESSAGES] || settings->limits[COUNT_BYTES],
         .max_inline_bytes = settings->alignment > CELL_UNIT
                                 ? MIN(settings->alignment - 1, MAX_INLINE_BYTES)
@@ -106,6 +105,7 @@ static void give_up_holder(rlq_queue *queue)
         ring_view_leave(&queue->rings[ring]);
 
     if (queue->pins.free_count == queue->pins.board_count * BOARD_PINS) {
+        holder_stop_taking(queue->shared, queue->holder);
         holder_make_idle(store, id, holder_word(store, id));
     } else {
         holder_abandon(store, id);

@@ -27,12 +27,12 @@ struct rlq_queue {
     uint64_t scratch_serial; /* Odd while in use. */
 
     /* Consuming. */
-    uint32_t leases;
+    bool is_taker;
     uint32_t max_leases;
     uint64_t leased_block_bytes;
     uint64_t max_pinned_bytes;
-    uint64_t unannounced_bytes; /* Settled since producers were last told. */
-    uint64_t announce_at_bytes;
+    uint64_t announced_bytes; /* The memory settled in all, when producers were last told. */
+    uint64_t announce_every_bytes;
     uint32_t streak; /* Takes since the queue was last found empty. */
     int64_t checked_clock_ns;
 
@@ -60,9 +60,14 @@ void handle_detach(rlq_queue *queue);
 int handle_fail(const rlq_queue *queue);
 
 /* Leases and drafts can still be settled after a drop. */
+ALWAYS_INLINE bool handle_is_ours(const rlq_queue *queue)
+{
+    return likely(queue != NULL && !store_is_inherited(queue->store));
+}
+
 ALWAYS_INLINE int handle_check_owner(const rlq_queue *queue)
 {
-    return likely(queue != NULL && !store_is_inherited(queue->store)) ? 0 : handle_fail(queue);
+    return handle_is_ours(queue) ? 0 : handle_fail(queue);
 }
 
 /* Sequentially consistent: a sleeper looks here after raising its flag. */
@@ -71,11 +76,27 @@ ALWAYS_INLINE bool handle_is_dropped(const rlq_queue *queue)
     return atomic_load(queue->entry) != queue->ref.live_word;
 }
 
+ALWAYS_INLINE bool handle_is_usable(const rlq_queue *queue)
+{
+    return handle_is_ours(queue) && likely(!handle_is_dropped(queue));
+}
+
 ALWAYS_INLINE int handle_check(const rlq_queue *queue)
 {
-    return likely(queue != NULL && !store_is_inherited(queue->store) && !handle_is_dropped(queue))
-               ? 0
-               : handle_fail(queue);
+    return handle_is_usable(queue) ? 0 : handle_fail(queue);
+}
+
+/* Relaxed, as is the store below: others read this only for statistics. */
+ALWAYS_INLINE uint32_t handle_leases(const rlq_queue *queue)
+{
+    return load_relaxed(&queue->holder->leases);
+}
+
+ALWAYS_INLINE void handle_count_leases(rlq_queue *queue, int32_t change, int64_t block_bytes)
+{
+    store_relaxed(&queue->holder->leases, handle_leases(queue) + (uint32_t)change);
+    if (unlikely(block_bytes != 0))
+        queue->leased_block_bytes += (uint64_t)block_bytes;
 }
 
 int handle_add_pins(rlq_queue *queue);

@@ -69,6 +69,19 @@ void holder_abandon(rlq_store *store, uint32_t id)
     CRASH_POINT("holder.abandoned");
 }
 
+void holder_start_taking(struct queue *queue, struct holder *holder)
+{
+    atomic_fetch_add(&queue->takers, 1);
+    CRASH_POINT("holder.counted_as_taker");
+    atomic_store(&holder->is_taker, true);
+}
+
+void holder_stop_taking(struct queue *queue, struct holder *holder)
+{
+    if (atomic_exchange(&holder->is_taker, false))
+        atomic_fetch_sub(&queue->takers, 1);
+}
+
 static bool is_being_reaped(const rlq_store *store, const struct roster *roster, uint32_t id)
 {
     FOR_EACH_BOARD (other, roster) {

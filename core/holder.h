@@ -42,6 +42,10 @@ void holder_make_idle(rlq_store *store, uint32_t id, uint64_t word);
 /* Makes our own holder look dead, so that recovery deals with what it holds. */
 void holder_abandon(rlq_store *store, uint32_t id);
 
+/* A death inside either leaves the count of takers too high, which only costs a little speed. */
+void holder_start_taking(struct queue *queue, struct holder *holder);
+void holder_stop_taking(struct queue *queue, struct holder *holder);
+
 /* Settles a NEW record whose client died while claiming it. */
 void holder_finish_claim(rlq_store *store, uint32_t id, uint64_t word);
 

@@ -105,6 +105,7 @@ struct queue_settings {
     uint32_t flags;
     uint32_t alignment;
     uint64_t limits[GAUGES]; /* 0 for none; for memory, half of the budget. */
+    char name[RLQ_MAX_NAME_BYTES + 1];
 };
 
 struct queue {
@@ -113,6 +114,8 @@ struct queue {
     _Atomic uint32_t returned_hint;
     _Atomic uint32_t waiters[SIDES];
     _Atomic uint32_t first_holder;
+    _Atomic uint32_t takers;    /* Never fewer than the holders that may have leases. */
+    _Atomic uint32_t streaming; /* Puts come so fast that density matters more than latency. */
 
     /* Written by producers and housekeeping. */
     alignas(2 * CACHE_LINE) _Atomic uint64_t credit[GAUGES]; /* See limits.h. */
@@ -121,7 +124,6 @@ struct queue {
 
     /* Fixed before the queue is published. */
     alignas(CACHE_LINE) struct queue_settings settings;
-    char name[RLQ_MAX_NAME_BYTES + 1];
 };
 
 /* Holders ----------------------------------------------------------------- */
@@ -157,6 +159,8 @@ struct holder {
     _Atomic uint32_t leases;
     _Atomic uint32_t reaping; /* A dead holder that must not be reused while we work on it. */
 
+    _Atomic uint32_t is_taker;
+
     _Atomic uint32_t marks[SIDES]; /* Futexes. */
     _Atomic uint64_t doorbell;
 };
@@ -181,10 +185,10 @@ static inline uint64_t block_words_offset(uint32_t page_capacity)
     return PAGE_WORDS_OFFSET + round_up(page_capacity * sizeof(uint64_t), PAGE_BYTES);
 }
 
-/* Aligned for huge pages. */
 static inline uint64_t pages_offset(uint32_t page_capacity)
 {
-    return round_up(block_words_offset(page_capacity) + page_capacity * SPAN_WORDS_BYTES, 2 * MIB);
+    return round_up(block_words_offset(page_capacity) + page_capacity * SPAN_WORDS_BYTES,
+                    HUGE_PAGE_BYTES);
 }
 
 #endif

@@ -1,7 +1,7 @@
 /*
  * What rlq_message.internal holds: enough to find the lease with no table.
  *
- *   [0]  the segment
+ *   [0]  the segment, plus the handle's address, as two stores can have the same history
  *   [1]  bits 0-4 the cell's place in its run, 8-23 the cell's offset and 24-39
  *        the run's, both in cell units, 40-63 the index of the segment's pin
  *
@@ -14,6 +14,11 @@
 #include "core/handle.h"
 
 static_assert(MAX_SEGMENT_BYTES / CELL_UNIT <= 1 << 16, "offsets must fit in a token");
+
+static inline uint64_t token_of_segment(const rlq_queue *queue, const struct pin *pin)
+{
+    return pin->block.ref + (uintptr_t)queue;
+}
 
 static inline uint64_t token_of_run(const struct cursor *run)
 {
@@ -47,7 +52,7 @@ ALWAYS_INLINE bool lease_find(const rlq_queue *queue, const rlq_message *message
     run->pin = pins_find(&queue->pins, bit_field(message->internal[1], 40, 24));
     run->offset = bit_field(message->internal[1], 24, 16) * CELL_UNIT;
     if (unlikely(run->pin == NULL || run->pin->uses == 0 ||
-                 run->pin->block.ref != message->internal[0] ||
+                 token_of_segment(queue, run->pin) != message->internal[0] ||
                  MAX(run->offset, lease_cell_offset(message)) >= run->pin->block.bytes))
         return false;
 

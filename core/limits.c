@@ -8,9 +8,10 @@ static uint32_t pool_credit(uint64_t pool)
     return bit_field(pool, 0, 32);
 }
 
-uint64_t queue_limit(const rlq_store *store, const struct queue *queue, enum count gauge)
+uint64_t queue_limit(const rlq_store *store, const struct queue_settings *settings,
+                     enum count gauge)
 {
-    uint64_t limit = queue->settings.limits[gauge];
+    uint64_t limit = settings->limits[gauge];
     return limit == 0 && gauge == COUNT_MEMORY ? store_budget_bytes(store) / 2 : limit;
 }
 
@@ -38,7 +39,7 @@ static bool ensure_credit(rlq_queue *queue, enum count gauge, uint64_t needed)
         if (pool_credit(seen) >= needed)
             return true;
 
-        uint64_t limit = queue_limit(queue->store, queue->shared, gauge);
+        uint64_t limit = queue_limit(queue->store, &queue->shared->settings, gauge);
         uint64_t usage = queue_usage(queue->store, queue->ref.index, gauge);
         uint64_t room = usage < limit ? limit - usage : 0;
         if (gauge == COUNT_MEMORY && usage == 0)
@@ -71,28 +72,28 @@ static bool is_limited(const rlq_queue *queue, enum count gauge)
     return queue->shared->settings.limits[gauge] != 0;
 }
 
-int limits_probe(rlq_queue *queue, const struct tally *step)
+int limits_probe(rlq_queue *queue, struct tally step)
 {
     for (enum count gauge = COUNT_MESSAGES; gauge <= COUNT_BYTES; gauge++) {
-        if (is_limited(queue, gauge) && !ensure_credit(queue, gauge, step->of[gauge]))
+        if (is_limited(queue, gauge) && !ensure_credit(queue, gauge, step.of[gauge]))
             return -EAGAIN;
     }
     return 0;
 }
 
 /* Probing first keeps producers that have no chance from inflating each other's counts. */
-int limits_admit(rlq_queue *queue, const struct tally *step)
+int limits_admit(rlq_queue *queue, struct tally step)
 {
     for (;;) {
         int rc = limits_probe(queue, step);
         if (rc < 0)
             return rc;
-        ledger_begin(&queue->holder->in, *step);
+        ledger_begin(&queue->holder->in, step);
         CRASH_POINT("limits.pending");
 
         bool drawn = true;
         for (enum count gauge = COUNT_MESSAGES; drawn && gauge <= COUNT_BYTES; gauge++)
-            drawn = !is_limited(queue, gauge) || draw(queue, gauge, step->of[gauge]);
+            drawn = !is_limited(queue, gauge) || draw(queue, gauge, step.of[gauge]);
         if (drawn)
             return 0;
         ledger_decide(&queue->holder->in, false);
@@ -115,7 +116,7 @@ int limits_check_size(const rlq_queue *queue, size_t size)
         return fail(EMSGSIZE, "a body of %zu bytes is over the limit of 1 GiB", size);
     if (max_bytes != 0 && size > max_bytes)
         return fail(EMSGSIZE, "a body of %zu bytes is over the limit of %" PRIu64 " on queue '%s'",
-                    size, max_bytes, queue->shared->name);
+                    size, max_bytes, queue->shared->settings.name);
     if (size > PAGE_BYTES && size > store_max_body_bytes(queue->store))
         return fail(EMSGSIZE,
                     "a body of %zu bytes is over the %" PRIu64 " that the store's budget can hold; "
@@ -134,8 +135,10 @@ int limits_fail_full(const rlq_queue *queue)
 
     static const char *const units[] = {"messages", "bytes of bodies", "bytes of memory"};
     return fail(EAGAIN,
-                "the queue '%s' is full: it holds %" PRIu64 " of its %" PRIu64 " %s, until a "
-                "consumer acks some",
-                queue->shared->name, queue_usage(queue->store, queue->ref.index, queue->shortage),
-                queue_limit(queue->store, queue->shared, queue->shortage), units[queue->shortage]);
+                "the queue '%s' is full: it is limited to %" PRIu64 " %s, and its %" PRIu64
+                " messages count until they are acked",
+                queue->shared->settings.name,
+                queue_limit(queue->store, &queue->shared->settings, queue->shortage),
+                units[queue->shortage],
+                queue_usage(queue->store, queue->ref.index, COUNT_MESSAGES));
 }

@@ -16,7 +16,8 @@
 #include "core/handle.h"
 
 /* 0 for none. */
-uint64_t queue_limit(const rlq_store *store, const struct queue *queue, enum count gauge);
+uint64_t queue_limit(const rlq_store *store, const struct queue_settings *settings,
+                     enum count gauge);
 
 /* What the queue holds: never too little, and exact when it is quiet. */
 uint64_t queue_usage(const rlq_store *store, uint32_t index, enum count gauge);
@@ -24,10 +25,10 @@ uint64_t queue_usage(const rlq_store *store, uint32_t index, enum count gauge);
 /* Each returns 0, or -EAGAIN with queue->shortage set. */
 
 /* Looks for room under the exact limits without taking it. */
-int limits_probe(rlq_queue *queue, const struct tally *step);
+int limits_probe(rlq_queue *queue, struct tally step);
 
 /* Takes the room, and begins the step in the ledger of puts. */
-int limits_admit(rlq_queue *queue, const struct tally *step);
+int limits_admit(rlq_queue *queue, struct tally step);
 
 int limits_draw_memory(rlq_queue *queue, uint64_t bytes);
 

@@ -145,7 +145,7 @@ static bool has_message(rlq_queue *queue, bool arm, bool trust)
         wait_arm(queue, SIDE_TAKE, MARK_POLLING);
 
     if (!take_would_not_wait(queue)) {
-        if (queue->unannounced_bytes != 0)
+        if (unannounced_bytes(queue) != 0)
             announce_room(queue);
         return false;
     }
@@ -168,6 +168,11 @@ void poller_await_room(rlq_queue *queue)
         queue->polled.wants_room = true;
         wait_arm(queue, SIDE_PUT, MARK_POLLING);
     }
+}
+
+void poller_rearm_soon(rlq_queue *queue)
+{
+    keep_ringing(queue->polled.poller);
 }
 
 static int add_member(rlq_poller *poller, rlq_queue *queue)
@@ -214,7 +219,7 @@ int rlq_poller_remove(rlq_poller *poller, rlq_queue *queue)
     if (poller == NULL || queue == NULL || queue->polled.poller != poller)
         return fail(EINVAL, "that handle is not in this poller");
 
-    for (int side = 0; side < SIDES && !store_is_inherited(poller->store); side++)
+    for (enum side side = 0; side < SIDES && !store_is_inherited(poller->store); side++)
         disarm(queue, side);
     rlq_queue *last = poller->members[--poller->count];
     poller->members[queue->polled.index] = last;

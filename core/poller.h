@@ -1,3 +1,4 @@
+/* What waits on a single handle need from the poller that it is in. */
 #ifndef CORE_POLLER_H
 #define CORE_POLLER_H
 
@@ -5,5 +6,8 @@
 
 /* Has the handle's poller report room, if it watches for that. The caller must then try again. */
 void poller_await_room(rlq_queue *queue);
+
+/* After a wait of the handle's own has displaced the poller's mark. */
+void poller_rearm_soon(rlq_queue *queue);
 
 #endif

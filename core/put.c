@@ -19,7 +19,7 @@ struct run {
 
 static inline uint32_t packed_bytes(size_t payload_bytes)
 {
-    return (uint32_t)round_up(sizeof(struct record) + payload_bytes, CELL_UNIT);
+    return (uint32_t)round_up(sizeof(struct cell) + payload_bytes, CELL_UNIT);
 }
 
 /* The longest run, of at least one body, that starts `bodies`. */
@@ -33,36 +33,55 @@ ALWAYS_INLINE struct run plan_run(const rlq_queue *queue, const struct iovec *bo
     } while (run.count < count && bodies[run.count].iov_len <= queue->max_inline_bytes &&
              (bodies[run.count].iov_base != NULL || bodies[run.count].iov_len == 0) &&
              run.span + packed_bytes(bodies[run.count].iov_len) <= queue->max_run_bytes);
-    run.span = (uint32_t)round_up(run.span, CACHE_LINE);
+    /* A run that ends on a line is handed over sooner; packed ones move fewer lines. */
+    if (!load_relaxed(&queue->shared->streaming))
+        run.span = (uint32_t)round_up(run.span, CACHE_LINE);
     return run;
 }
 
-/* A call to memcpy() costs as much as the rest of a small put. */
-ALWAYS_INLINE void copy_body(char *to, const char *from, size_t size)
+#define MAX_SHORT_BYTES 128
+
+/* Copies between `part` and twice `part` bytes. */
+ALWAYS_INLINE void copy_ends(char *to, const char *from, size_t size, size_t part)
 {
-    if (size >= 32 && size <= 64) {
-        memcpy(to, from, 32);
-        memcpy(to + size - 32, from + size - 32, 32);
-    } else if (size >= 16 && size < 32) {
-        memcpy(to, from, 16);
-        memcpy(to + size - 16, from + size - 16, 16);
-    } else if (size > 0) {
-        memcpy(to, from, size);
-    }
+    memcpy(to, from, part);
+    memcpy(to + size - part, from + size - part, part);
 }
 
-/* Writes all but the first word, and returns the first cell's span. */
-ALWAYS_INLINE uint32_t write_run(char *cells, const struct run *run)
+/* A call to memcpy() costs as much as the rest of a short put. */
+ALWAYS_INLINE void copy_body(char *to, const char *from, size_t size)
+{
+    if (size > MAX_SHORT_BYTES)
+        memcpy(to, from, size);
+    else if (size > 64)
+        copy_ends(to, from, size, 64);
+    else if (size >= 32)
+        copy_ends(to, from, size, 32);
+    else if (size >= 16)
+        copy_ends(to, from, size, 16);
+    else if (size >= 8)
+        copy_ends(to, from, size, 8);
+    else if (size >= 4)
+        copy_ends(to, from, size, 4);
+    else if (size >= 2)
+        copy_ends(to, from, size, 2);
+    else if (size == 1)
+        *to = *from;
+}
+
+/* Writes all but the first cell's word and span, and returns that span. */
+ALWAYS_INLINE uint32_t write_run(struct cell *first, const struct run *run)
 {
     uint32_t offset = 0;
     for (uint32_t i = 0; i < run->count; i++) {
         size_t size = run->bodies[i].iov_len;
         uint32_t span = i + 1 < run->count ? packed_bytes(size) : run->span - offset;
-        struct record *record = record_at(cells, offset);
-        if (i > 0) /* Relaxed: the commit publishes it. */
+        struct cell *record = cell_at(first, offset);
+        if (i > 0) { /* Relaxed: the commit publishes them. */
             store_relaxed(&record->word, cell_word(CELL_READY, span, 0, 0));
+            store_relaxed(&record->span, (uint16_t)span);
+        }
         record->size = (uint32_t)size;
-        record->span = (uint16_t)span;
         record->flags = run->block != NULL ? RECORD_IN_BLOCK : 0;
 
         if (run->block != NULL)
@@ -72,7 +91,7 @@ ALWAYS_INLINE uint32_t write_run(char *cells, const struct run *run)
             copy_body((char *)(record + 1), run->bodies[i].iov_base, size);
         offset += span;
     }
-    return record_at(cells, 0)->span;
+    return run->count > 1 ? packed_bytes(run->bodies[0].iov_len) : run->span;
 }
 
 static void report_ids(const struct cursor *cursor, uint32_t count, uint64_t *ids)
@@ -80,46 +99,49 @@ static void report_ids(const struct cursor *cursor, uint32_t count, uint64_t *id
     char *segment = cursor->pin->block.data;
     for (uint32_t i = 0, offset = cursor->offset; i < count; i++) {
         ids[i] = record_origin(segment, offset).id;
-        offset += record_at(segment, offset)->span;
+        offset += record_span(cell_at(segment, offset));
     }
+}
+
+/* Fills a claimed run and commits it. Returns false if it was voided, and must be claimed again. */
+ALWAYS_INLINE bool fill_and_commit(rlq_queue *queue, const struct run *run, uint64_t *ids)
+{
+    struct ring_view *ring = &queue->rings[RING_FRESH];
+    struct cell *first = cursor_cell(&ring->put);
+    bool committed = ring_commit(first, write_run(first, run));
+    if (likely(committed)) {
+        /* Recovery repeats these two if we die before the note comes down. */
+        ledger_end(&queue->holder->in, run->tally);
+        CRASH_POINT("put.counted");
+        if (run->block != NULL)
+            pin_forget_block(&queue->pins, run->block);
+        if (ids != NULL)
+            report_ids(&ring->put, run->count, ids);
+    }
+    ring_put_done(ring, run->span);
+    return committed;
 }
 
 /* Returns 0, -EAGAIN with queue->shortage set, or an error. Never waits. */
 ALWAYS_INLINE int publish(rlq_queue *queue, const struct run *run, enum purpose purpose,
                           uint64_t *ids)
 {
-    struct ring_view *ring = &queue->rings[RING_FRESH];
-    struct ledger *ledger = &queue->holder->in;
-    if (unlikely(queue->has_exact_limit)) {
-        struct tally tally = run->tally; /* A copy, so that the run can stay in registers. */
-        int rc = limits_admit(queue, &tally);
-        if (rc < 0)
-            return rc;
-    } else {
-        ledger_begin(ledger, run->tally);
-    }
+    int rc = 0;
+    if (unlikely(queue->has_exact_limit))
+        rc = limits_admit(queue, run->tally);
+    else
+        ledger_begin(&queue->holder->in, run->tally);
+    if (rc < 0)
+        return rc;
     CRASH_POINT("put.pending");
 
-    for (;;) {
-        int rc = segments_claim(queue, ring, run->span, purpose);
+    do {
+        rc = segments_claim(queue, &queue->rings[RING_FRESH], run->span, purpose);
         if (unlikely(rc < 0)) {
-            ledger_decide(ledger, false);
+            ledger_decide(&queue->holder->in, false);
             return rc;
         }
-        if (likely(ring_commit(ring, run->span, write_run(cursor_cell(&ring->put), run))))
-            break;
-        ring_put_done(ring, run->span);
-    }
-
-    /* Recovery repeats these two if we die before the note comes down. */
-    ledger_end(ledger, run->tally);
-    CRASH_POINT("put.counted");
-    if (run->block != NULL)
-        pin_forget_block(&queue->pins, run->block);
-
-    if (unlikely(ids != NULL))
-        report_ids(&ring->put, run->count, ids);
-    ring_put_done(ring, run->span);
+    } while (unlikely(!fill_and_commit(queue, run, ids)));
     announce_messages(queue, run->count);
     return 0;
 }
@@ -152,8 +174,9 @@ static bool await_room(struct room *room, int *rc)
         room->scavenged = true;
         sweep_for_room(queue->store);
         *rc = 0;
-    } else if ((*rc = wait_step(&room->wait)) == -EAGAIN && queue->polled.poller != NULL &&
-               !room->told_poller) {
+    } else if ((*rc = wait_step(&room->wait)) == 0) {
+        room->scavenged = room->wait.armed; /* Again at each turn, until it is time to sleep. */
+    } else if (*rc == -EAGAIN && queue->polled.poller != NULL && !room->told_poller) {
         wait_end(&room->wait, false);
         room->told_poller = true;
         poller_await_room(queue);
@@ -185,7 +208,7 @@ static int try_new_block(rlq_queue *queue, size_t size, struct pin **block)
 {
     uint32_t bytes = heap_block_bytes(round_up(size, MAX(queue->shared->settings.alignment, 1)));
     struct tally one = {{1, size}};
-    int rc = limits_probe(queue, &one);
+    int rc = limits_probe(queue, one);
     if (rc == 0)
         rc = limits_draw_memory(queue, block_footprint(bytes));
     if (rc < 0)
@@ -315,25 +338,41 @@ ALWAYS_INLINE int read_options(const rlq_queue *queue, const rlq_put_options *op
     return check_timeout(options->timeout_ns);
 }
 
-ALWAYS_INLINE int put_one(rlq_queue *queue, const void *data, size_t size, int64_t timeout_ns,
-                          uint64_t *ids)
-{
-    if (likely(size <= queue->max_inline_bytes && data != NULL)) {
-        struct iovec body = {(void *)data, size};
-        struct run run = plan_run(queue, &body, 1);
-        int rc = publish(queue, &run, FOR_NEW_MESSAGE, ids);
-        if (likely(rc != -EAGAIN))
-            return rc;
-    }
-    return put_all(queue, &(struct iovec){(void *)data, size}, 1, timeout_ns, ids, &(size_t){0});
-}
-
-int rlq_put(rlq_queue *queue, const void *data, size_t size, const rlq_put_options *options)
+static NOINLINE int put_one(rlq_queue *queue, const void *data, size_t size,
+                            const rlq_put_options *options)
 {
     int64_t timeout_ns;
     uint64_t *ids;
     int rc = read_options(queue, options, &timeout_ns, &ids);
-    return unlikely(rc != 0) ? rc : put_one(queue, data, size, timeout_ns, ids);
+    if (rc != 0)
+        return rc;
+
+    struct iovec body = {(void *)data, size};
+    if (size <= queue->max_inline_bytes && data != NULL) {
+        struct run run = plan_run(queue, &body, 1);
+        rc = publish(queue, &run, FOR_NEW_MESSAGE, ids);
+        if (rc != -EAGAIN)
+            return rc;
+    }
+    return put_all(queue, &body, 1, timeout_ns, ids, &(size_t){0});
+}
+
+/* The common case on its own: a short body, no limit to check, and room at the cursor. */
+int rlq_put(rlq_queue *queue, const void *data, size_t size, const rlq_put_options *options)
+{
+    if (unlikely(options != NULL || !handle_is_usable(queue) || data == NULL ||
+                 size > MAX_SHORT_BYTES || size > queue->max_inline_bytes ||
+                 queue->has_exact_limit))
+        return put_one(queue, data, size, options);
+
+    struct iovec body = {(void *)data, size};
+    struct run run = plan_run(queue, &body, 1);
+    ledger_begin(&queue->holder->in, run.tally);
+    if (unlikely(!ring_claim_at_cursor(&queue->rings[RING_FRESH], run.span) ||
+                 !fill_and_commit(queue, &run, NULL)))
+        return put_one(queue, data, size, NULL);
+    announce_messages(queue, 1);
+    return 0;
 }
 
 int rlq_put_batch(rlq_queue *queue, const struct iovec *bodies, size_t count,
@@ -376,7 +415,7 @@ static int reserve_scratch(rlq_queue *queue, size_t size, struct room *room)
     uint32_t span = (uint32_t)inline_footprint(size);
     int rc;
     do {
-        rc = queue->has_exact_limit ? limits_probe(queue, &one) : 0;
+        rc = queue->has_exact_limit ? limits_probe(queue, one) : 0;
         while (rc == 0 && (rc = ring_find_room(ring, span)) == RING_NEEDS_SEGMENT)
             rc = segments_add(queue, ring, span, FOR_NEW_MESSAGE);
     } while (await_room(room, &rc));
@@ -425,8 +464,9 @@ static int find_draft(rlq_queue *queue, const rlq_draft *draft, struct pin **blo
         uint32_t index = bit_field(draft->internal[DRAFT_PLACE], 0, 32);
         uint64_t identity = draft->internal[DRAFT_IDENTITY];
         *block = pins_find(&queue->pins, index);
-        if (*block != NULL ? identity != 0 && load_relaxed((*block)->slot) == identity
-                           : index == IN_SCRATCH && identity == queue->scratch_serial &&
+        if (*block != NULL ? identity != 0 && load_relaxed((*block)->slot) == identity &&
+                                 draft->data == (*block)->block.data
+                           : identity == queue->scratch_serial && identity % 2 == 1 &&
                                  draft->data == queue->scratch)
             return 0;
     }

@@ -31,13 +31,15 @@ static int check_options(const rlq_queue_options *options)
     return rc < 0 ? rc : check_timeout(options->wait_ns);
 }
 
-static struct queue_settings settings_of(const rlq_queue_options *options)
+static struct queue_settings settings_of(const char *name, const rlq_queue_options *options)
 {
-    return (struct queue_settings){
-        options->flags & SETTING_FLAGS,
-        options->alignment,
-        {options->max_messages, options->max_bytes, options->max_memory_bytes},
+    struct queue_settings settings = {
+        .flags = options->flags & SETTING_FLAGS,
+        .alignment = options->alignment,
+        .limits = {options->max_messages, options->max_bytes, options->max_memory_bytes},
     };
+    memcpy(settings.name, name, strlen(name) + 1);
+    return settings;
 }
 
 static int compare_settings(const struct queue *queue, const struct queue_settings *wanted)
@@ -55,9 +57,11 @@ static int compare_settings(const struct queue *queue, const struct queue_settin
          !!(wanted->flags & RLQ_QUEUE_DROP_OLDEST)},
     };
     for (size_t i = 0; i < sizeof rows / sizeof rows[0]; i++) {
-        if (rows[i].wanted != 0 && rows[i].wanted != rows[i].has)
-            return fail(EEXIST, "the queue '%s' exists with %s %" PRIu64 ", not %" PRIu64,
-                        queue->name, rows[i].name, rows[i].has, rows[i].wanted);
+        if (rows[i].wanted == 0 || rows[i].wanted == rows[i].has)
+            continue;
+        return fail(EEXIST, "the queue '%s' exists with %s %" PRIu64 "%s, not %" PRIu64, has->name,
+                    rows[i].name, rows[i].has, rows[i].has == 0 ? " (the default)" : "",
+                    rows[i].wanted);
     }
     return 0;
 }
@@ -76,8 +80,8 @@ static int find_or_create(rlq_store *store, const char *name, const rlq_queue_op
                     "version cannot provide; create a memory queue with RLQ_QUEUE_MEMORY or "
                     "'ringlane create --memory'",
                     name);
-    struct queue_settings settings = settings_of(options);
-    return catalog_create(store, name, &settings, ref);
+    struct queue_settings settings = settings_of(name, options);
+    return catalog_create(store, &settings, ref);
 }
 
 static int attach_by_name(rlq_store *store, const char *name, const rlq_queue_options *options,
@@ -86,7 +90,7 @@ static int attach_by_name(rlq_store *store, const char *name, const rlq_queue_op
     int rc = store_check_handle(store);
     if (rc == 0)
         rc = catalog_check_name(name);
-    if (rc < 0)
+    if (rc != 0)
         return rc;
 
     do {
@@ -114,7 +118,7 @@ int rlq_queue_open(rlq_store *store, const char *name, const rlq_queue_options *
     if (rc != 0)
         return rc;
 
-    struct queue_settings wanted = settings_of(options);
+    struct queue_settings wanted = settings_of(name, options);
     rc = compare_settings(queue->shared, &wanted);
     if (rc < 0) {
         handle_detach(queue);
@@ -151,11 +155,11 @@ int rlq_drop(rlq_store *store, const char *name)
     static const rlq_queue_options existing = {.flags = RLQ_QUEUE_EXISTING};
     rlq_queue *queue;
     int rc = attach_by_name(store, name, &existing, &queue);
-    if (rc < 0)
+    if (rc != 0)
         return rc;
 
     if (catalog_drop(store, queue->ref)) {
-        for (int side = 0; side < SIDES; side++)
+        for (enum side side = 0; side < SIDES; side++)
             wake_waiters(queue, side, UINT32_MAX);
 
         /* Other handles may stay open for a long time, and must not keep the backlog. */

@@ -1,7 +1,7 @@
 /*
  * A message as it lies in a cell:
  *
- *   struct record
+ *   struct cell             with the body's size, and enum record_flags
  *   struct record_origin    if RECORD_RETURNED
  *   the body, or a struct record_block if RECORD_IN_BLOCK
  *
@@ -24,13 +24,6 @@ enum record_flags {
     RECORD_RETURNED = 1 << 1
 };
 
-struct record {
-    _Atomic uint64_t word;
-    uint32_t size;
-    uint16_t span; /* To the next cell. The word's own span changes when a run is taken. */
-    uint16_t flags;
-};
-
 struct record_origin {
     uint64_t id;
     uint32_t attempt; /* Of the next delivery. */
@@ -43,13 +36,14 @@ struct record_block {
     uint32_t unused;
 };
 
-static_assert(sizeof(struct record) == CELL_UNIT && sizeof(struct record_origin) == CELL_UNIT &&
+static_assert(sizeof(struct cell) == CELL_UNIT && sizeof(struct record_origin) == CELL_UNIT &&
                   sizeof(struct record_block) == CELL_UNIT,
               "bodies are aligned to a cell unit");
 
-static inline struct record *record_at(void *segment, uint32_t offset)
+/* Relaxed: for a cell that the caller has seen to be committed. */
+static inline uint32_t record_span(const struct cell *record)
 {
-    return (struct record *)((char *)segment + offset);
+    return load_relaxed(&record->span);
 }
 
 static inline uint32_t record_header_bytes(uint32_t flags)
@@ -57,19 +51,19 @@ static inline uint32_t record_header_bytes(uint32_t flags)
     return flags & RECORD_RETURNED ? 2 * CELL_UNIT : CELL_UNIT;
 }
 
-static inline void *record_payload(struct record *record)
+static inline void *record_payload(struct cell *record)
 {
     return (char *)record + record_header_bytes(record->flags);
 }
 
-static inline uint32_t record_payload_bytes(const struct record *record)
+static inline uint32_t record_payload_bytes(const struct cell *record)
 {
     return record->flags & RECORD_IN_BLOCK ? sizeof(struct record_block) : record->size;
 }
 
 static inline struct record_origin record_origin(void *segment, uint32_t offset)
 {
-    struct record *record = record_at(segment, offset);
+    struct cell *record = cell_at(segment, offset);
     if (unlikely(record->flags & RECORD_RETURNED))
         return *(struct record_origin *)(record + 1);
     return (struct record_origin){((struct segment *)segment)->first_position + offset / CELL_UNIT,
@@ -79,7 +73,7 @@ static inline struct record_origin record_origin(void *segment, uint32_t offset)
 /* What a message counts against its queue's share. It must not depend on where the record lies. */
 static inline uint64_t inline_footprint(uint64_t size)
 {
-    return round_up(sizeof(struct record) + size, CACHE_LINE);
+    return round_up(sizeof(struct cell) + size, CACHE_LINE);
 }
 
 static inline uint64_t block_footprint(uint64_t block_bytes)
@@ -88,7 +82,7 @@ static inline uint64_t block_footprint(uint64_t block_bytes)
 }
 
 /* 0 for a body that lies in the cell. */
-static inline uint32_t record_block_bytes(struct record *record)
+static inline uint32_t record_block_bytes(struct cell *record)
 {
     return unlikely(record->flags & RECORD_IN_BLOCK)
                ? ((struct record_block *)record_payload(record))->bytes
@@ -106,7 +100,7 @@ ALWAYS_INLINE void tally_add(struct tally *tally, uint64_t size, uint64_t block_
 static inline uint32_t run_cell_offset(void *segment, uint32_t offset, unsigned index)
 {
     for (; index > 0; index--)
-        offset += record_at(segment, offset)->span;
+        offset += record_span(cell_at(segment, offset));
     return offset;
 }
 

@@ -90,7 +90,7 @@ static int return_leases(struct recovery *recovery, struct pin *pin)
         uint32_t leases = cell_leases(word, recovery->id);
 
         if (cell_state(word) == CELL_MOVING) {
-            if (cell_stalls(cursor_word(&run), word) &&
+            if (cell_stalls(cursor_cell(&run), word) &&
                 !move_resolve(&recovery->reaper->pins.roster, cursor_word(&run), word))
                 return ring_fail_damaged();
         } else if (cell_state(word) != CELL_TAKEN && cell_state(word) != CELL_VOID) {
@@ -160,7 +160,7 @@ static bool empty_segments(struct recovery *recovery)
 static bool clear_up(struct recovery *recovery)
 {
     struct holder *dead = recovery->dead;
-    for (int side = 0; side < SIDES; side++)
+    for (enum side side = 0; side < SIDES; side++)
         atomic_store(&dead->marks[side], MARK_NONE);
     if (!gather_relics(recovery))
         return false;
@@ -176,6 +176,7 @@ static bool clear_up(struct recovery *recovery)
     atomic_store(&dead->put_block, 0);
     atomic_store(&dead->leases, 0);
     atomic_store(&dead->reaping, 0);
+    holder_stop_taking(recovery->reaper->shared, dead);
     CRASH_POINT("recover.emptied");
     return true;
 }

@@ -7,14 +7,13 @@
 #include "ipc/move.h"
 
 /* A body in a block stays where it is: the new record takes over the reference. */
-static void copy_record(struct record *to, uint32_t span, void *segment, uint32_t offset)
+static void copy_record(struct cell *to, void *segment, uint32_t offset)
 {
-    struct record *from = record_at(segment, offset);
+    struct cell *from = cell_at(segment, offset);
     struct record_origin origin = record_origin(segment, offset);
     origin.attempt += origin.attempt < UINT32_MAX;
 
     to->size = from->size;
-    to->span = (uint16_t)span;
     to->flags = from->flags | RECORD_RETURNED;
     *(struct record_origin *)(to + 1) = origin;
     memcpy(record_payload(to), record_payload(from), record_payload_bytes(from));
@@ -24,7 +23,7 @@ int redeliver(rlq_queue *queue, const struct cursor *run, uint64_t word, uint32_
               uint32_t offset)
 {
     char *segment = run->pin->block.data;
-    uint32_t payload_bytes = record_payload_bytes(record_at(segment, offset));
+    uint32_t payload_bytes = record_payload_bytes(cell_at(segment, offset));
     if (payload_bytes > MAX_INLINE_BYTES)
         return ring_fail_damaged();
     uint32_t span =
@@ -40,7 +39,7 @@ int redeliver(rlq_queue *queue, const struct cursor *run, uint64_t word, uint32_
 
     struct tally step = {.of[COUNT_RETURNED] = 1};
     ledger_begin(&queue->holder->in, step);
-    copy_record((struct record *)cursor_cell(&ring->put), span, segment, offset);
+    copy_record(cursor_cell(&ring->put), segment, offset);
     atomic_store(&queue->shared->returned_hint, HINT_SET);
     CRASH_POINT("redeliver.hint_set");
 
@@ -67,12 +66,14 @@ int rlq_release(rlq_queue *queue, const rlq_message *message)
         return settle_as_dropped(queue, message);
 
     uint32_t offset = lease_cell_offset(message);
-    uint32_t block_bytes = record_block_bytes(record_at(run.pin->block.data, offset));
+    uint32_t block_bytes = record_block_bytes(cell_at(run.pin->block.data, offset));
     do
         rc = redeliver(queue, &run, word, lease_bit(message), offset);
     while (rc == 0);
     if (rc < 0)
         return rc;
-    forget_leases(queue, run.pin, cell_without(word, lease_bit(message)), 1, block_bytes);
+    handle_count_leases(queue, -1, -(int64_t)block_bytes);
+    if (cell_detail(word) == lease_bit(message))
+        pin_unuse(&queue->pins, run.pin);
     return 0;
 }

@@ -5,6 +5,9 @@
 #define FILLED_QUICKLY_NS (20 * MILLISECOND)
 #define FILLED_SLOWLY_NS SECOND
 
+/* More than any exchange of requests and replies can reach. */
+#define STREAMING_BYTES_PER_NS 2
+
 /* One size, so that the reserve cannot fragment; it holds three of the largest records. */
 #define RESERVE_SEGMENT_BYTES (8 * KIB)
 
@@ -12,7 +15,7 @@
 uint32_t largest_segment_bytes(const rlq_queue *queue)
 {
     uint64_t bytes = MIN(store_budget_bytes(queue->store) / 256,
-                         queue_limit(queue->store, queue->shared, COUNT_MEMORY) / 16);
+                         queue_limit(queue->store, &queue->shared->settings, COUNT_MEMORY) / 16);
     return 1U << log2_floor(clamp(bytes, 8 * KIB, MAX_SEGMENT_BYTES));
 }
 
@@ -28,7 +31,10 @@ static uint32_t choose_bytes(rlq_queue *queue, struct ring_view *ring, uint32_t 
     if (!ring_describe_full(ring, &bytes, &created_ns))
         return least_bytes_for(span);
 
-    int64_t age_ns = coarse_now_ns() - created_ns;
+    int64_t age_ns = now_ns() - created_ns;
+    bool streaming = age_ns < bytes / STREAMING_BYTES_PER_NS;
+    if (load_relaxed(&queue->shared->streaming) != streaming)
+        store_relaxed(&queue->shared->streaming, streaming);
     if (age_ns < FILLED_QUICKLY_NS)
         bytes *= 4;
     else if (age_ns > FILLED_SLOWLY_NS)
@@ -61,8 +67,8 @@ static int extend_somehow(rlq_queue *queue, struct ring_view *ring, uint32_t byt
     int rc = extend(queue, ring, bytes, HEAP_NORMAL);
 
     /* With no whole page left, a span of smaller blocks may still have room. */
-    for (bytes = MIN(bytes / 4, 16 * KIB); is_out_of_room(rc) && bytes >= least_bytes_for(span);
-         bytes /= 2)
+    for (bytes = (uint32_t)MIN(bytes / 4, 16 * KIB);
+         is_out_of_room(rc) && bytes >= least_bytes_for(span); bytes /= 2)
         rc = extend(queue, ring, bytes, HEAP_NORMAL);
 
     if (is_out_of_room(rc) && purpose >= FOR_DRAFT)

@@ -25,7 +25,7 @@ struct totals queue_totals(const rlq_store *store, uint32_t index)
         totals.leases += atomic_load(&holder->leases);
         totals.draft_bytes += atomic_load(&holder->draft_bytes);
         totals.handles += holder_state(holder_word(store, id)) == HOLDER_ACTIVE;
-        for (int side = 0; side < SIDES; side++)
+        for (enum side side = 0; side < SIDES; side++)
             totals.waiting[side] += atomic_load(&holder->marks[side]) != MARK_NONE;
     }
     return totals;
@@ -33,12 +33,15 @@ struct totals queue_totals(const rlq_store *store, uint32_t index)
 
 static bool read_stats(const rlq_store *store, struct queue_ref ref, rlq_queue_stats *out)
 {
-    const struct queue *queue = store_queue(store, ref.index);
     struct totals totals = queue_totals(store, ref.index);
+    struct queue_settings settings;
+    if (!catalog_read_settings(store, ref, &settings))
+        return false;
+
     uint64_t dropped = totals.out.of[COUNT_DROPPED];
     *out = (rlq_queue_stats){
         .struct_size = sizeof *out,
-        .flags = queue->settings.flags,
+        .flags = settings.flags,
         .ready = totals_ready(&totals),
         .taken = totals.leases,
         .body_bytes = totals_held(&totals, COUNT_BYTES),
@@ -46,17 +49,17 @@ static bool read_stats(const rlq_store *store, struct queue_ref ref, rlq_queue_s
         .handles = totals.handles,
         .waiting_consumers = totals.waiting[SIDE_TAKE],
         .waiting_producers = totals.waiting[SIDE_PUT],
-        .alignment = queue->settings.alignment,
-        .max_messages = queue_limit(store, queue, COUNT_MESSAGES),
-        .max_bytes = queue_limit(store, queue, COUNT_BYTES),
-        .max_memory_bytes = queue_limit(store, queue, COUNT_MEMORY),
+        .alignment = settings.alignment,
+        .max_messages = queue_limit(store, &settings, COUNT_MESSAGES),
+        .max_bytes = queue_limit(store, &settings, COUNT_BYTES),
+        .max_memory_bytes = queue_limit(store, &settings, COUNT_MEMORY),
         .total_put = totals.in.of[COUNT_MESSAGES],
         .total_acked = totals.out.of[COUNT_MESSAGES] - MIN(dropped, totals.out.of[COUNT_MESSAGES]),
         .total_redelivered = totals.in.of[COUNT_RETURNED],
         .total_dropped = dropped,
     };
-    memcpy(out->name, queue->name, strnlen(queue->name, RLQ_MAX_NAME_BYTES));
-    return catalog_is_live(store, ref);
+    memcpy(out->name, settings.name, sizeof out->name);
+    return true;
 }
 
 /* Checks the arguments, and brings the figures up to date with any deaths. */

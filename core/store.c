@@ -16,6 +16,7 @@
 #define KNOWN_FLAGS                                                                                \
     (RLQ_STORE_EXISTING | RLQ_STORE_PREFAULT | RLQ_STORE_LOCK | RLQ_STORE_HUGE_PAGES)
 
+#define FEW_CLIENTS 64
 #define OPEN_PATIENCE_NS (5 * SECOND)
 
 /* Positive, and beside enum memory_absence. */
@@ -151,18 +152,27 @@ static int attach(rlq_store *store, const struct wanted_settings *wanted, uint32
     if (rc < 0)
         return rc;
     store->heap.pages.client = store->client;
-    store->resting_kind = pins_register_process();
-    sweep(store);
+    barrier_register();
+
+    /* So that a command run right after a kill sees its effects, where that is cheap. */
+    if (atomic_load(&store->header->clients.used) <= FEW_CLIENTS)
+        sweep(store);
+    else
+        sweep_if_due(store, coarse_now_ns());
 
     /* The recorded budget is ahead of the live one if whoever raised it died. */
     raise_to64(&store->header->heap.budget.bytes, store->identity.budget_bytes);
     if (wanted->identity.budget_bytes > store_budget_bytes(store))
         rc = rlq_set_budget(store, wanted->identity.budget_bytes);
 
+    /* Only as far as the budget reaches, since a huge page backs its neighbours too. */
+    const struct pages *pages = &store->heap.pages;
     if (flags & RLQ_STORE_HUGE_PAGES)
-        region_ask_for_huge_pages(&store->region);
+        region_ask_for_huge_pages(&store->region, pages->memory,
+                                  pages_largest_run_bytes(pages) / HUGE_PAGE_BYTES *
+                                      HUGE_PAGE_BYTES);
     if (rc == 0 && flags & (RLQ_STORE_PREFAULT | RLQ_STORE_LOCK))
-        rc = pages_prefault(&store->heap.pages, flags & RLQ_STORE_LOCK);
+        rc = pages_prefault(pages, flags & RLQ_STORE_LOCK);
     return rc;
 }
 

@@ -24,7 +24,6 @@ struct rlq_store {
     struct heap heap;
     struct region region;
     uint32_t client;
-    enum pin_kind resting_kind;
 
     struct store_dir dir;
     struct identity identity;

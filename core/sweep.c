@@ -14,7 +14,7 @@
 /* Bounds what one sweep costs the call that happens to run it. */
 #define QUEUES_TIDIED_PER_SWEEP 256
 
-/* Producers that keep finding the store full spend at most this share of their time searching. */
+/* Producers that search a full store in vain rest this many times as long. */
 #define SCAVENGE_REST_FACTOR 10
 
 void sweep_dead_clients(rlq_store *store)
@@ -30,6 +30,7 @@ void sweep_dead_clients(rlq_store *store)
             continue;
 
         atomic_fetch_add(&store->header->deaths, 1);
+        CRASH_POINT("sweep.death_counted");
         doorbell_remove_client(store->dir.fd, dead);
         client_detach(clients, dead);
     }
@@ -62,8 +63,11 @@ static bool is_idle(rlq_store *store, uint32_t index, bool patient)
     return totals_ready(&totals) == 0 && (unchanged || !patient);
 }
 
-/* Takes back the memory that idleness keeps: large empty segments, and cursors left behind. */
-static void tidy(rlq_store *store, struct queue_ref ref, bool patient)
+/*
+ * Takes back the memory that idleness keeps: large empty segments, and cursors left behind.
+ * Returns whether it shrank a ring.
+ */
+static bool tidy(rlq_store *store, struct queue_ref ref, bool patient)
 {
     struct roster roster = store_roster(store, ref.index);
     bool shrink = false;
@@ -73,8 +77,8 @@ static void tidy(rlq_store *store, struct queue_ref ref, bool patient)
 
     rlq_queue *queue;
     if ((!shrink && !pins_have_stale_rest(&store->heap, &roster)) ||
-        handle_attach(store, ref, &queue) < 0)
-        return;
+        handle_attach(store, ref, &queue) != 0)
+        return false;
 
     for (int ring = 0; shrink && ring < RINGS_PER_ROSTER; ring++) {
         if (has_large_tail(store, &roster.rings[ring]))
@@ -84,9 +88,10 @@ static void tidy(rlq_store *store, struct queue_ref ref, bool patient)
     pins_evict_resting(&queue->pins);
     announce_room(queue);
     handle_detach(queue);
+    return shrink;
 }
 
-static void sweep_and_tidy(rlq_store *store, uint32_t tidy_count, bool patient)
+static bool sweep_and_tidy(rlq_store *store, uint32_t tidy_count, bool patient)
 {
     sweep_dead_clients(store);
     reap_pages(store);
@@ -104,13 +109,15 @@ static void sweep_and_tidy(rlq_store *store, uint32_t tidy_count, bool patient)
             catalog_try_to_free(store, index);
     }
 
+    bool shrank = false;
     tidy_count = MIN(tidy_count, queues);
     uint32_t first = atomic_fetch_add(&store->header->tidy_rover, tidy_count);
     for (uint32_t step = 0; step < tidy_count; step++) {
         struct queue_ref ref;
         if (catalog_read(store, (first % queues + step) % queues, &ref))
-            tidy(store, ref, patient);
+            shrank |= tidy(store, ref, patient);
     }
+    return shrank;
 }
 
 void sweep(rlq_store *store)
@@ -132,9 +139,9 @@ void sweep_if_due(rlq_store *store, int64_t coarse_ns)
 void sweep_for_room(rlq_store *store)
 {
     int64_t start_ns = now_ns();
-    if (start_ns < atomic_load(&store->next_scavenge_ns))
+    if (start_ns < atomic_load(&store->next_scavenge_ns) ||
+        sweep_and_tidy(store, MAX_QUEUES, false))
         return;
-    sweep_and_tidy(store, MAX_QUEUES, false);
 
     int64_t end_ns = now_ns();
     int64_t rest_ns = MIN(SCAVENGE_REST_FACTOR * (end_ns - start_ns), SWEEP_PERIOD_NS);

@@ -1,6 +1,7 @@
 /* Consuming: leasing runs of ready messages. */
 #include "core/take.h"
 
+#include "core/holder.h"
 #include "core/lease.h"
 #include "core/settle.h"
 #include "core/sweep.h"
@@ -11,19 +12,27 @@
 
 /*
  * A consumer that reads right behind a busy producer takes each cache line from
- * it while it is still writing there. Falling a little behind triples the rate.
+ * it while it is still writing there, which can cost both three quarters of their
+ * rate. So one that catches up waits, the longer the more it has just taken in a
+ * row. A lone request never waits.
  */
-#define STREAK_OF_A_STREAM 2
-#define BACK_OFF_PAUSES 64
+#define MIN_BACK_OFF_NS 1500
+#define BACK_OFF_NS_PER_TAKE 50
+#define MAX_STREAK 256
 
 /* Returns the size of the body's block, or 0. */
 ALWAYS_INLINE uint32_t describe(const rlq_queue *queue, const struct cursor *run, uint32_t offset,
                                 uint64_t token, rlq_message *out)
 {
-    struct record *record = record_at(run->pin->block.data, offset);
+    struct cell *record = cell_at(run->pin->block.data, offset);
     struct record_origin origin = record_origin(run->pin->block.data, offset);
-    *out = (rlq_message){record_payload(record),      record->size, origin.id, origin.attempt, 0,
-                         {run->pin->block.ref, token}};
+    *out = (rlq_message){record_payload(record),
+                         record->size,
+                         origin.id,
+                         origin.attempt,
+                         0,
+                         {token_of_segment(queue, run->pin), token}};
+    cell_prefetch_after(record, record_span(record));
     if (likely(!(record->flags & RECORD_IN_BLOCK)))
         return 0;
 
@@ -37,25 +46,25 @@ ALWAYS_INLINE uint64_t pinned_bytes(const rlq_queue *queue)
     return queue->pins.segment_bytes + queue->leased_block_bytes;
 }
 
-/* Returns how many messages it leased, or a negative errno; on 0, *ring_state says why. */
+/* Returns how many messages it leased, or a negative errno; on 0, *state says why. */
 ALWAYS_INLINE int take_run(rlq_queue *queue, struct ring_view *ring, rlq_message *out,
-                           uint32_t capacity, int *ring_state)
+                           uint32_t capacity, int *state)
 {
     for (;;) {
-        uint64_t first;
-        *ring_state = ring_peek(ring, &first);
-        if (unlikely(*ring_state != 0))
-            return MIN(*ring_state, 0);
+        struct sighting first;
+        *state = ring_peek(ring, &first);
+        if (unlikely(*state != 0))
+            return MIN(*state, 0);
 
         const struct cursor run = ring->take;
         uint64_t run_token = token_of_run(&run);
         uint64_t block_bytes = 0;
         uint32_t count = 0;
         uint32_t span = 0;
-        for (uint64_t word = first;;) {
+        for (uint32_t cell_bytes = first.span; cell_bytes != 0;) {
             uint32_t offset = run.offset + span;
-            span += cell_span(word);
-            if (unlikely(cell_span(word) == 0 || !cursor_fits(&run, span))) {
+            span += cell_bytes;
+            if (unlikely(!cursor_fits(&run, span))) {
                 pin_unuse(&queue->pins, run.pin);
                 return ring_fail_damaged();
             }
@@ -65,16 +74,11 @@ ALWAYS_INLINE int take_run(rlq_queue *queue, struct ring_view *ring, rlq_message
             if (++count == capacity || span > MAX_RUN_BYTES - MAX_CELL_BYTES ||
                 (block_bytes != 0 && pinned_bytes(queue) + block_bytes >= queue->max_pinned_bytes))
                 break;
-            /* Acquire: pairs with ring_commit(), as this may be the start of another put. */
-            word = load_acquire(cell_at(run.pin->block.data, run.offset + span));
-            if (cell_state(word) != CELL_READY)
-                break;
+            cell_bytes = cell_look(cell_at(run.pin->block.data, run.offset + span)).span;
         }
 
-        if (likely(ring_take(ring, first, span, count))) {
-            queue->leases += count;
-            queue->leased_block_bytes += block_bytes;
-            store_relaxed(&queue->holder->leases, queue->leases); /* Only statistics read it. */
+        if (likely(ring_take(ring, first.word, span, count))) {
+            handle_count_leases(queue, (int32_t)count, (int64_t)block_bytes);
             return (int)count;
         }
         pin_unuse(&queue->pins, run.pin);
@@ -93,39 +97,39 @@ static void clear_returned_hint(rlq_queue *queue)
     atomic_store(hint, clearing);
     CRASH_POINT("take.hint_clearing");
 
-    uint64_t word;
-    int state = ring_peek(ring, &word);
-    if (state == 0)
-        pin_unuse(&queue->pins, ring->take.pin);
-    if (state == RING_EMPTY)
+    if (ring_state(ring) == RING_EMPTY)
         cas32(hint, clearing, HINT_CLEAR);
     CRASH_POINT("take.hint_cleared");
 }
 
 static NOINLINE int take_returned(rlq_queue *queue, rlq_message *out, uint32_t capacity)
 {
-    int ring_state;
-    int count = take_run(queue, &queue->rings[RING_RETURNED], out, capacity, &ring_state);
-    if (ring_state == RING_EMPTY)
+    int state;
+    int count = take_run(queue, &queue->rings[RING_RETURNED], out, capacity, &state);
+    if (state == RING_EMPTY)
         clear_returned_hint(queue);
     return count;
 }
 
 ALWAYS_INLINE int take_next(rlq_queue *queue, rlq_message *out, uint32_t capacity)
 {
+    if (unlikely(!queue->is_taker)) {
+        queue->is_taker = true;
+        holder_start_taking(queue->shared, queue->holder);
+    }
     if (unlikely(atomic_load(&queue->shared->returned_hint) != HINT_CLEAR)) {
         int count = take_returned(queue, out, capacity);
         if (count != 0)
             return count;
     }
-    int ring_state;
-    return take_run(queue, &queue->rings[RING_FRESH], out, capacity, &ring_state);
+    int state;
+    return take_run(queue, &queue->rings[RING_FRESH], out, capacity, &state);
 }
 
 ALWAYS_INLINE bool holds_too_much(const rlq_queue *queue)
 {
-    return queue->leases >= queue->max_leases ||
-           (queue->leases > 0 && pinned_bytes(queue) >= queue->max_pinned_bytes);
+    return handle_leases(queue) >= queue->max_leases ||
+           (handle_leases(queue) > 0 && pinned_bytes(queue) >= queue->max_pinned_bytes);
 }
 
 static NOINLINE int check_lease_limits(rlq_queue *queue)
@@ -134,9 +138,10 @@ static NOINLINE int check_lease_limits(rlq_queue *queue)
     if (!holds_too_much(queue))
         return 0;
     return fail(ENOBUFS, "this handle holds %u messages, which %s; ack or release some first",
-                queue->leases,
-                queue->leases >= queue->max_leases ? "is its max_leases"
-                                                   : "pin half of the queue's share of memory");
+                handle_leases(queue),
+                handle_leases(queue) >= queue->max_leases
+                    ? "is its max_leases"
+                    : "pin half of the queue's share of memory");
 }
 
 /* One try for one run. Returns how many messages it leased, or a negative errno. */
@@ -148,20 +153,27 @@ ALWAYS_INLINE int try_take(rlq_queue *queue, rlq_message *out, size_t capacity)
     if (unlikely(rc != 0))
         return rc;
 
-    uint32_t allowed = MIN(queue->max_leases - queue->leases, MAX_RUN_CELLS);
+    uint32_t allowed = MIN(queue->max_leases - handle_leases(queue), MAX_RUN_CELLS);
     return take_next(queue, out, capacity == 1 ? 1 : (uint32_t)MIN(capacity, allowed));
+}
+
+static void back_off(rlq_queue *queue, int64_t timeout_ns)
+{
+    int64_t pause_ns = MAX(MIN_BACK_OFF_NS, (int64_t)queue->streak * BACK_OFF_NS_PER_TAKE);
+    bool may_spin = queue->spin_ns != 0 && (timeout_ns == RLQ_FOREVER || timeout_ns > pause_ns);
+    if (queue->streak > 1 && may_spin) {
+        for (int64_t end_ns = now_ns() + pause_ns; now_ns() < end_ns;)
+            cpu_relax();
+    }
+    queue->streak = 0;
 }
 
 static NOINLINE int take_waiting(rlq_queue *queue, int64_t timeout_ns, rlq_message *out,
                                  size_t capacity)
 {
-    if (queue->unannounced_bytes != 0)
+    if (unannounced_bytes(queue) != 0)
         announce_room(queue);
-    if (queue->streak >= STREAK_OF_A_STREAM && timeout_ns != 0) {
-        for (int i = 0; i < BACK_OFF_PAUSES; i++)
-            cpu_relax();
-    }
-    queue->streak = 0;
+    back_off(queue, timeout_ns);
 
     struct wait wait = {.queue = queue, .side = SIDE_TAKE, .timeout_ns = timeout_ns};
     int rc;
@@ -175,35 +187,84 @@ static NOINLINE int take_waiting(rlq_queue *queue, int64_t timeout_ns, rlq_messa
     return rc;
 }
 
+ALWAYS_INLINE void extend_streak(rlq_queue *queue)
+{
+    if (unlikely(queue->streak < MAX_STREAK))
+        queue->streak++;
+}
+
 /* Returns how many messages it leased, at least 1, or a negative errno. */
-ALWAYS_INLINE int take_first_run(rlq_queue *queue, int64_t timeout_ns, rlq_message *out,
-                                 size_t capacity)
+static NOINLINE int take_all(rlq_queue *queue, int64_t timeout_ns, rlq_message *out,
+                             size_t capacity)
 {
     int rc = handle_check(queue);
-    if (likely(rc == 0))
+    if (rc == 0)
         rc = check_timeout(timeout_ns);
-    if (unlikely(rc != 0))
+    if (rc != 0)
         return rc;
 
     sweep_if_clock_moved(queue);
     rc = try_take(queue, out, capacity);
-    if (unlikely(rc == 0))
+    if (rc == 0)
         rc = take_waiting(queue, timeout_ns, out, capacity);
-    queue->streak += rc > 0 && queue->streak < STREAK_OF_A_STREAM;
-    return rc;
+    if (rc < 0)
+        return rc;
+    extend_streak(queue);
+
+    int taken = rc;
+    while ((size_t)taken < capacity && !holds_too_much(queue) &&
+           (rc = try_take(queue, out + taken, capacity - (size_t)taken)) > 0)
+        taken += rc;
+    return taken;
+}
+
+static NOINLINE int take_one(rlq_queue *queue, int64_t timeout_ns, rlq_message *out)
+{
+    if (out == NULL)
+        return fail(EINVAL, "rlq_take() needs somewhere to put the message");
+
+    return MIN(take_all(queue, timeout_ns, out, 1), 0);
+}
+
+/* Takes a small, fresh message that is waiting at the cursor, or does nothing and returns false. */
+ALWAYS_INLINE bool take_at_cursor(rlq_queue *queue, rlq_message *out)
+{
+    struct ring_view *ring = &queue->rings[RING_FRESH];
+    const struct cursor run = ring->take;
+    if (unlikely(holds_too_much(queue) || queue->pins.free_count <= SPARE_PINS || run.pin == NULL ||
+                 atomic_load(&queue->shared->returned_hint) != HINT_CLEAR))
+        return false;
+
+    struct sighting seen = {0};
+    if (likely(cursor_wake(&ring->take, &ring->shared->head)))
+        seen = cell_look(cursor_cell(&run));
+    if (unlikely(seen.span == 0 || cursor_cell(&run)->flags != 0 || !cursor_fits(&run, seen.span) ||
+                 !ring_take(ring, seen.word, seen.span, 1))) {
+        pin_unuse_kept(run.pin);
+        return false;
+    }
+    describe(queue, &run, run.offset, token_of_cell(token_of_run(&run), run.offset, 0), out);
+    handle_count_leases(queue, 1, 0);
+    extend_streak(queue);
+    return true;
+}
+
+static NOINLINE int take_with_clock(rlq_queue *queue, int64_t timeout_ns, rlq_message *out)
+{
+    sweep_if_clock_moved(queue);
+    return take_at_cursor(queue, out) ? 0 : take_one(queue, timeout_ns, out);
 }
 
 int rlq_take(rlq_queue *queue, int64_t timeout_ns, rlq_message *out)
 {
-    if (unlikely(out == NULL))
-        return fail(EINVAL, "rlq_take() needs somewhere to put the message");
+    if (unlikely(!handle_is_usable(queue) || timeout_ns < RLQ_FOREVER || out == NULL ||
+                 !queue->is_taker))
+        return take_one(queue, timeout_ns, out);
 
-    rlq_message message;
-    int rc = take_first_run(queue, timeout_ns, &message, 1);
-    if (unlikely(rc < 0))
-        return rc;
-    *out = message;
-    return 0;
+    /* The only consumer has no rival whose death it must notice, and can skip the clock. */
+    if (load_relaxed(&queue->shared->takers) != 1)
+        return take_with_clock(queue, timeout_ns, out);
+    return likely(take_at_cursor(queue, out)) ? 0 : take_one(queue, timeout_ns, out);
 }
 
 int rlq_take_batch(rlq_queue *queue, int64_t timeout_ns, rlq_message *out, size_t capacity,
@@ -214,16 +275,9 @@ int rlq_take_batch(rlq_queue *queue, int64_t timeout_ns, rlq_message *out, size_
     if (out == NULL || capacity == 0 || count == NULL)
         return fail(EINVAL, "rlq_take_batch() needs room for at least one message, and a count");
 
-    int rc = take_first_run(queue, timeout_ns, out, capacity);
-    if (rc < 0)
-        return rc;
-
-    size_t taken = (size_t)rc;
-    while (taken < capacity && !holds_too_much(queue) &&
-           (rc = try_take(queue, out + taken, capacity - taken)) > 0)
-        taken += (size_t)rc;
-    *count = taken;
-    return 0;
+    int rc = take_all(queue, timeout_ns, out, MIN(capacity, INT_MAX));
+    *count = (size_t)MAX(rc, 0);
+    return MIN(rc, 0);
 }
 
 bool take_would_not_wait(rlq_queue *queue)
@@ -232,14 +286,8 @@ bool take_would_not_wait(rlq_queue *queue)
         return true;
 
     bool ready = false;
-    for (int name = 0; name < RINGS_PER_ROSTER; name++) {
-        struct ring_view *ring = &queue->rings[name];
-        uint64_t word;
-        int state = ring_peek(ring, &word);
-        if (state == 0)
-            pin_unuse(&queue->pins, ring->take.pin);
-        ready |= state <= 0;
-    }
+    for (int name = 0; name < RINGS_PER_ROSTER; name++)
+        ready |= ring_state(&queue->rings[name]) <= 0;
     return ready;
 }
 

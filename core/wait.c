@@ -1,7 +1,7 @@
 #include "core/wait.h"
 
 #include "core/holder.h"
-#include "core/sweep.h"
+#include "core/poller.h"
 #include "ipc/doorbell.h"
 #include "ipc/futex.h"
 
@@ -81,10 +81,10 @@ void wake_all_producers(rlq_store *store)
 
 void announce_room(rlq_queue *queue)
 {
-    queue->unannounced_bytes = 0;
+    queue->announced_bytes += unannounced_bytes(queue);
 
     /* Settling is plain stores. This exchange, on a line of our own, is their fence. */
-    atomic_exchange(&queue->holder->leases, queue->leases);
+    atomic_exchange(&queue->holder->leases, handle_leases(queue));
     if (atomic_load(&queue->shared->waiters[SIDE_PUT]))
         wake_waiters(queue, SIDE_PUT, 1);
     if (atomic_load(&queue->store->header->room_waiters))
@@ -150,6 +150,8 @@ int wait_step(struct wait *wait)
     } else {
         wait_arm(queue, wait->side, MARK_SLEEPING);
         wait->armed = true;
+        if (queue->polled.poller != NULL)
+            poller_rearm_soon(queue);
     }
     return 0;
 }
@@ -177,7 +179,7 @@ void rlq_cancel(rlq_queue *queue)
     int saved_errno = errno;
     struct holder *holder = queue->holder;
     atomic_store(&queue->cancelled, true);
-    for (int side = 0; side < SIDES; side++) {
+    for (enum side side = 0; side < SIDES; side++) {
         if (cas32(&holder->marks[side], MARK_SLEEPING, MARK_NONE))
             futex_wake(&holder->marks[side]);
     }

@@ -40,7 +40,15 @@ void wake_all_producers(rlq_store *store);
 /* Tells producers, of this queue or of a full store, that this handle has settled messages. */
 void announce_room(rlq_queue *queue);
 
-/* After a commit, which is the fence that this needs. */
+ALWAYS_INLINE uint64_t unannounced_bytes(const rlq_queue *queue)
+{
+    return load_relaxed(&queue->holder->out.done[COUNT_MEMORY]) - queue->announced_bytes;
+}
+
+/*
+ * After a commit. The claim was the fence for anyone who found the cell EMPTY, and
+ * anyone who found it claimed spins for far longer than the commit takes to show.
+ */
 ALWAYS_INLINE void announce_messages(rlq_queue *queue, uint32_t count)
 {
     if (unlikely(atomic_load(&queue->shared->waiters[SIDE_TAKE])))

@@ -90,6 +90,16 @@ static inline void clear_shared(void *start, size_t bytes)
         store_relaxed((_Atomic uint64_t *)start + i, 0);
 }
 
+/* A memcpy() to or from such a record. */
+static inline void copy_shared(void *to, const void *from, size_t bytes)
+{
+    typedef uint64_t __attribute__((may_alias)) any_word;
+    for (size_t i = 0; i < bytes / sizeof(uint64_t); i++)
+        __atomic_store_n((any_word *)to + i,
+                         __atomic_load_n((const any_word *)from + i, __ATOMIC_RELAXED),
+                         __ATOMIC_RELAXED);
+}
+
 /* The `count` bits of a packed word that start at bit `first`. */
 static inline uint32_t bit_field(uint64_t word, unsigned first, unsigned count)
 {

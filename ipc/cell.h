@@ -1,15 +1,19 @@
 /*
  * The shared layout of a ring: a list of write-once segments, each a row of cells.
  *
- * A cell starts with a word, and its span leads to the next cell:
+ * A cell starts with a word, whose span leads over the run that the cell begins:
  *
  *   bits 0-2 state, 3-14 span in 16-byte units, 15-31 holder, 32-63 detail
  *
- *   EMPTY -> WRITING -> READY -> TAKEN <-> MOVING
- *     |        |  \      ^
- *     |        |   PREPARED                (the target of a move; see move.h)
- *     v        v   /
- *   SEALED    VOID
+ *   EMPTY -> CLAIMED ---------------------------> TAKEN <-> MOVING
+ *     |         |                                   ^
+ *     v         +--> doubted, or PREPARED --> READY-+
+ *   SEALED                       |
+ *                                +--> VOID
+ *
+ * A producer commits with a plain store: it fills in the first cell's own span,
+ * last. From then on a CLAIMED cell is as good as READY. A claim is doubted when
+ * its writer stalls (ring.h), and PREPARED when it is the target of a move (move.h).
  *
  * One exchange on the word of its first cell claims a whole run: a producer's
  * run for writing, or a consumer's run of READY cells. Nobody else can reach the
@@ -17,8 +21,7 @@
  * run need not line up: a cell inside a consumer's run stays READY for ever, and
  * still leads a producer to the right place.
  *
- * A producer's run ends on a cache line, and a new segment has a zero, which is
- * EMPTY, at the start of each line. A segment is used once, so no word ever
+ * A new segment is all zeros, which is EMPTY. It is used once, so no word ever
  * returns to an earlier value, except from MOVING.
  */
 #ifndef IPC_CELL_H
@@ -32,13 +35,24 @@
 
 enum cell_state {
     CELL_EMPTY,
-    CELL_WRITING,
-    CELL_PREPARED, /* Detail: the span that it will have when READY. */
+    CELL_CLAIMED, /* Detail: CLAIM_DOUBTED, or 0. */
+    CELL_PREPARED,
     CELL_READY,
     CELL_TAKEN,  /* Detail: a bit for each cell of the run that is not yet settled. */
     CELL_MOVING, /* Detail: the mover's serial number. */
     CELL_VOID,
     CELL_SEALED, /* The end of the segment. */
+};
+
+#define CLAIM_DOUBTED (UINT64_C(1) << 32)
+
+struct cell {
+    _Atomic uint64_t word;
+    _Atomic uint16_t span; /* To the very next cell, whatever run the word describes. */
+
+    /* These, and the bytes that follow, are for the ring's user. */
+    uint16_t flags;
+    uint32_t size;
 };
 
 static inline uint64_t cell_word(enum cell_state state, uint32_t span, uint32_t holder,
@@ -66,6 +80,15 @@ static inline uint32_t cell_holder(uint64_t word)
 static inline uint32_t cell_detail(uint64_t word)
 {
     return bit_field(word, 32, 32);
+}
+
+/* The cell's own span if it is committed and not yet taken, else 0. */
+static inline uint32_t cell_ready_span(const struct cell *cell, uint64_t word)
+{
+    static_assert((CELL_CLAIMED | 2) == CELL_READY, "one mask must match both");
+
+    /* Acquire: pairs with ring_commit(), so a cell with a span is whole. */
+    return (word & (CLAIM_DOUBTED | 5)) == CELL_CLAIMED ? load_acquire(&cell->span) : 0;
 }
 
 /* The cells of a run that `holder` has yet to settle. */
@@ -99,9 +122,9 @@ static_assert(sizeof(struct segment) <= FIRST_CELL, "the header overlaps the fir
 #define SEGMENT_OVERHEAD (FIRST_CELL + CACHE_LINE)
 #define MAX_SEGMENT_BYTES (256 * KIB)
 
-static inline _Atomic uint64_t *cell_at(void *segment, uint32_t offset)
+static inline struct cell *cell_at(void *segment, uint32_t offset)
 {
-    return (_Atomic uint64_t *)((char *)segment + offset);
+    return (struct cell *)((char *)segment + offset);
 }
 
 /* Both are 0 until the first put. The head never passes the tail. */

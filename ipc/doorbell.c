@@ -26,7 +26,9 @@ int doorbell_create(int dir_fd, uint64_t id, const struct ownership *ownership)
 {
     struct name name = name_of(id);
     int fd = -1;
-    if (mkfifoat(dir_fd, name.text, 0600) == 0)
+    /* The chmod undoes the umask. */
+    if (mkfifoat(dir_fd, name.text, 0600) == 0 &&
+        fchmodat(dir_fd, name.text, 0600, AT_SYMLINK_NOFOLLOW) == 0)
         fd = openat(dir_fd, name.text, OPEN_FLAGS);
 
     int rc = fd < 0 ? fail_errno("cannot create a FIFO in the store's directory")

@@ -1,5 +1,6 @@
 #include "ipc/files.h"
 
+#include "ipc/crash_point.h"
 #include "ipc/error.h"
 
 #include <dirent.h>
@@ -49,6 +50,7 @@ int file_replace(int dir_fd, const char *name, const void *contents, size_t size
         return fail_errno("cannot create the store's file '%s'", name);
 
     int rc = file_set_ownership(fd, name, ownership);
+    CRASH_POINT("file.created");
     errno = ENOSPC; /* What a short write means. */
     if (rc == 0 && (write(fd, contents, size) != (ssize_t)size || fsync(fd) < 0 ||
                     renameat(dir_fd, temporary, dir_fd, name) < 0 || fsync(dir_fd) < 0))

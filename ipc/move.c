@@ -28,14 +28,10 @@ bool move_resolve(const struct roster *roster, _Atomic uint64_t *cell, uint64_t 
     CRASH_POINT("move.decided");
     bool committed = atomic_load(&mover->move_status) == status_word(serial, COMMITTED);
 
-    uint64_t outcome;
-    if (cell_state(word) == CELL_MOVING)
-        outcome = atomic_load(committed ? &mover->move_source_after : &mover->move_source_before);
-    else if (committed)
-        outcome = cell_word(CELL_READY, cell_detail(word), 0, 0);
-    else
-        outcome = cell_word(CELL_VOID, cell_span(word), 0, 0);
-
+    uint64_t outcome =
+        cell_state(word) == CELL_MOVING
+            ? atomic_load(committed ? &mover->move_source_after : &mover->move_source_before)
+            : cell_word(committed ? CELL_READY : CELL_VOID, cell_span(word), 0, 0);
     cas64(cell, word, outcome);
     CRASH_POINT("move.cell_resolved");
     return true;
@@ -54,11 +50,16 @@ bool move_commit(struct ring_view *target, uint32_t span, uint32_t first_span,
     store_release(&board->move_status, status_word(serial, UNDECIDED));
     CRASH_POINT("move.noted");
 
-    _Atomic uint64_t *target_cell = cursor_word(&target->put);
-    uint64_t prepared = cell_word(CELL_PREPARED, span, pins->holder, first_span);
-    if (!cas64(target_cell, cell_word(CELL_WRITING, span, pins->holder, 0), prepared))
+    struct cell *first = cursor_cell(&target->put);
+    uint64_t prepared = cell_word(CELL_PREPARED, span, pins->holder, 0);
+    if (!cas64(&first->word, cell_word(CELL_CLAIMED, span, pins->holder, 0), prepared)) {
+        cell_decide_claim(first); /* It is in doubt, and has no span, so this voids it. */
         return false;
+    }
     CRASH_POINT("move.target_prepared");
+
+    /* Only now, when it no longer commits the cell. Release: published by the decision. */
+    store_release(&first->span, (uint16_t)first_span);
 
     bool committed = false;
     uint64_t moving = cell_word(CELL_MOVING, cell_span(source.word), pins->holder, serial);
@@ -69,6 +70,6 @@ bool move_commit(struct ring_view *target, uint32_t span, uint32_t first_span,
         CRASH_POINT("move.committed");
         move_resolve(&pins->roster, source.cell, moving);
     }
-    move_resolve(&pins->roster, target_cell, prepared);
+    move_resolve(&pins->roster, &first->word, prepared);
     return committed;
 }

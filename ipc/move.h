@@ -5,7 +5,7 @@
  * both cells are made to point at the mover's board, and one exchange on the
  * status word there decides for both:
  *
- *   1. target  WRITING   -> PREPARED
+ *   1. target  CLAIMED   -> PREPARED
  *   2. source  TAKEN     -> MOVING
  *   3. status  UNDECIDED -> COMMITTED
  *   4. source  MOVING    -> TAKEN, less the leases;  target PREPARED -> READY

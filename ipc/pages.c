@@ -90,8 +90,10 @@ static int back(const struct pages *pages, uint32_t first, uint32_t count)
     if (rc < 0)
         return rc;
     CRASH_POINT("pages.backed");
-    for (uint32_t page = first; page < first + count; page++)
+    for (uint32_t page = first; page < first + count; page++) {
         atomic_fetch_or(&pages->table.words[page], PAGE_BACKED);
+        CRASH_POINT("pages.flagged_one");
+    }
     return 0;
 }
 

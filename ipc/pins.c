@@ -2,22 +2,9 @@
 
 #include "ipc/error.h"
 
-#include <linux/membarrier.h>
 #include <stdlib.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #define EVICTIONS_PER_BARRIER 256
-
-static bool membarrier(int command)
-{
-    return syscall(SYS_membarrier, command, 0, 0) == 0;
-}
-
-enum pin_kind pins_register_process(void)
-{
-    return membarrier(MEMBARRIER_CMD_REGISTER_GLOBAL_EXPEDITED) ? PIN_RESTING : PIN_HELD;
-}
 
 static void give_back(struct pins *pins, struct pin *pin)
 {
@@ -254,8 +241,8 @@ static void fence_and_collect(struct pins *pins, block_ref segment)
  */
 static void evict(struct pins *pins, const block_ref *segments, size_t count)
 {
-    if (count == 0 || !membarrier(MEMBARRIER_CMD_GLOBAL_EXPEDITED))
-        return;
+    if (count > 0)
+        barrier_heavy();
     for (size_t i = 0; i < count; i++)
         fence_and_collect(pins, segments[i]);
 }
@@ -264,16 +251,20 @@ void pins_evict_resting(struct pins *pins)
 {
     block_ref passed[EVICTIONS_PER_BARRIER];
     size_t count = 0;
+    uint64_t previous = 0;
     FOR_EACH_BOARD (id, &pins->roster) {
         struct board *board = roster_board(&pins->roster, id);
         for (int i = 0; i < BOARD_PINS; i++) {
             uint64_t slot = atomic_load(&board->pins[i]);
             enum block_state state = stale_rest(pins->heap, &pins->roster, slot);
+            if (state == BLOCK_FREE || slot == previous)
+                continue; /* Neighbours often rest on one segment, and each visit scans them all. */
+            previous = slot;
 
             /* A pin that was HELD when its segment was fenced comes to rest without collecting. */
             if (state == BLOCK_FENCED)
                 fence_and_collect(pins, slot_block(slot));
-            if (state == BLOCK_PASSED)
+            else
                 passed[count++] = slot_block(slot);
             if (count == EVICTIONS_PER_BARRIER) {
                 evict(pins, passed, count);

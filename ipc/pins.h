@@ -14,12 +14,13 @@
  *
  * Going between RESTING and HELD is a plain store with no fence, so a call costs
  * nothing for its pin. An idle holder must still not keep a segment for ever:
- * pins_evict_resting() supplies the missing fence from outside, with membarrier(),
+ * pins_evict_resting() supplies the missing fence from outside (see barrier.h),
  * and marks the segment FENCED. From then on, RESTING pins on it do not count.
  */
 #ifndef IPC_PINS_H
 #define IPC_PINS_H
 
+#include "ipc/barrier.h"
 #include "ipc/board.h"
 #include "ipc/crash_point.h"
 
@@ -56,7 +57,6 @@ struct pins {
     struct roster roster;
     uint32_t holder;
     struct board *board;
-    enum pin_kind resting_kind; /* HELD, in a process that membarrier() cannot reach. */
 
     struct pin **boards; /* BOARD_PINS pins for each. */
     uint32_t board_count;
@@ -67,9 +67,6 @@ struct pins {
 
 /* No single call needs more pins than this, so keeping them free lets every call finish. */
 #define SPARE_PINS 10
-
-/* Once per process, before any pins_init(). Returns what its resting pins must be posted as. */
-enum pin_kind pins_register_process(void);
 
 /* Makes a board's slots available. Returns 0 or -ENOMEM. */
 int pins_add_board(struct pins *pins, uint32_t id);
@@ -113,26 +110,32 @@ ALWAYS_INLINE void pin_use(struct pin *pin)
 {
     pin->uses++;
 
-    /* Ordered before that check by the membarrier() in pins_evict_resting(). */
     store_relaxed(pin->slot, pin->block.ref | PIN_HELD);
-    atomic_signal_fence(memory_order_seq_cst);
+    barrier_light(); /* Pairs with evict(). */
     CRASH_POINT("pin.woken");
 }
 
-/* Returns true if that let go of the segment. */
-ALWAYS_INLINE bool pin_unuse(struct pins *pins, struct pin *pin)
+/* Gives back a use of a pin that a cursor is on, or that has other uses. */
+ALWAYS_INLINE void pin_unuse_kept(struct pin *pin)
 {
-    if (--pin->uses > 0)
-        return false;
-    if (unlikely(pin->resting_slot == 0)) {
-        pin_drop(pins, pin);
-        return true;
-    }
-
     /* Release: pairs with the scan in collect(), so our reads come before any reuse. */
-    store_release(pin->slot, pin->resting_slot);
-    CRASH_POINT("pin.rested");
-    return false;
+    if (--pin->uses == 0) {
+        store_release(pin->slot, pin->resting_slot);
+        CRASH_POINT("pin.rested");
+    }
+}
+
+ALWAYS_INLINE bool pin_is_on_last_use(const struct pin *pin)
+{
+    return pin->resting_slot == 0 && pin->uses == 1;
+}
+
+ALWAYS_INLINE void pin_unuse(struct pins *pins, struct pin *pin)
+{
+    if (unlikely(pin_is_on_last_use(pin)))
+        pin_drop(pins, pin);
+    else
+        pin_unuse_kept(pin);
 }
 
 #endif

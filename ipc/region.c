@@ -37,11 +37,6 @@ void region_unmap(struct region *region)
     *region = (struct region){.fd = -1};
 }
 
-void region_ask_for_huge_pages(struct region *region)
-{
-    region->huge_pages = madvise(region->base, region->bytes, MADV_HUGEPAGE) == 0;
-}
-
 void region_populate(void *start, uint64_t bytes)
 {
     uintptr_t lead = (uintptr_t)start % (uintptr_t)getpagesize();
@@ -57,10 +52,16 @@ static int allocate(const struct region *region, int mode, const void *start, ui
     return rc;
 }
 
+void region_ask_for_huge_pages(struct region *region, char *start, uint64_t bytes)
+{
+    /* They come from faults, not from fallocate(), and a fault must be inside the file. */
+    region->huge_pages = bytes > 0 && madvise(start, bytes, MADV_HUGEPAGE) == 0 &&
+                         allocate(region, 0, start + bytes, 1) == 0;
+}
+
 int region_back(const struct region *region, void *start, uint64_t bytes)
 {
-    /* fallocate() ignores the advice, so fault the range in once the file reaches its end. */
-    if (region->huge_pages && allocate(region, 0, (char *)start + bytes - 1, 1) == 0)
+    if (region->huge_pages)
         region_populate(start, bytes);
 
     if (allocate(region, 0, start, bytes) == 0)

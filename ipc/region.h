@@ -10,6 +10,8 @@
 
 #include "ipc/base.h"
 
+#define HUGE_PAGE_BYTES (2 * MIB)
+
 struct region {
     int fd;
     char *base;
@@ -30,7 +32,7 @@ struct table {
 int region_map(struct region *region, uint64_t bytes);
 void region_unmap(struct region *region);
 
-void region_ask_for_huge_pages(struct region *region);
+void region_ask_for_huge_pages(struct region *region, char *start, uint64_t bytes);
 int region_back(const struct region *region, void *start, uint64_t bytes);
 void region_unback(const struct region *region, void *start, uint64_t bytes);
 

@@ -50,7 +50,7 @@ bool cursor_move_to_end(struct ring_view *ring, struct cursor *cursor, _Atomic b
     *cursor = (struct cursor){pin_ring_end(ring->pins, end), FIRST_CELL};
     if (cursor->pin == NULL)
         return false;
-    cursor->pin->resting_slot = cursor->pin->block.ref | ring->pins->resting_kind;
+    cursor->pin->resting_slot = cursor->pin->block.ref | PIN_RESTING;
     return true;
 }
 
@@ -133,6 +133,9 @@ static int seek_room(struct ring_view *ring, uint32_t span)
 
 int ring_claim_searching(struct ring_view *ring, uint32_t span)
 {
+    if (!cursor_hold(ring, &ring->put, &ring->shared->tail))
+        return RING_NEEDS_SEGMENT;
+
     int rc;
     do
         rc = seek_room(ring, span);
@@ -151,8 +154,7 @@ int ring_find_room(struct ring_view *ring, uint32_t span)
 /* Takes a use of the put cursor's pin, if its segment is still the tail. */
 static bool hold_full_segment(struct ring_view *ring)
 {
-    pin_use(ring->put.pin);
-    if (atomic_load(&ring->shared->tail) == ring->put.pin->block.ref)
+    if (cursor_wake(&ring->put, &ring->shared->tail))
         return true;
     pin_unuse(ring->pins, ring->put.pin);
     return false;
@@ -173,7 +175,7 @@ static void format_segment(struct block block, uint64_t first_position)
     memset(block.data, 0, block.bytes);
     struct segment *segment = (struct segment *)block.data;
     segment->first_position = first_position;
-    segment->created_ns = coarse_now_ns();
+    segment->created_ns = now_ns();
 }
 
 /* `link` is the last segment's next, or the head of a ring that has no segment. */
@@ -232,10 +234,11 @@ void ring_finish_link(struct ring_view *ring)
     }
 }
 
-bool cell_stalls(_Atomic uint64_t *cell, uint64_t word)
+bool cell_stalls(const struct cell *cell, uint64_t word)
 {
     for (int spin = 0; spin < STALL_SPINS; spin++) {
-        if (load_relaxed(cell) != word)
+        struct sighting seen = cell_look(cell);
+        if (seen.word != word || seen.span != 0)
             return false;
         cpu_relax();
     }
@@ -247,42 +250,63 @@ static bool writer_is_in_the_way(struct cursor probe)
 {
     _Atomic uint32_t no_hint = 0;
     for (;;) {
-        uint64_t word = atomic_load(cursor_word(&probe));
-        if (cell_state(word) != CELL_WRITING && cell_state(word) != CELL_VOID)
-            return word != CELL_EMPTY;
-        if (!cursor_step(&probe, word, &no_hint))
+        struct sighting seen = cell_look(cursor_cell(&probe));
+        bool unfinished =
+            cell_state(seen.word) == CELL_CLAIMED && seen.span == 0 && !(seen.word & CLAIM_DOUBTED);
+        if (!unfinished && cell_state(seen.word) != CELL_VOID)
+            return seen.word != CELL_EMPTY;
+        if (!cursor_step(&probe, seen.word, &no_hint))
             return true;
     }
 }
 
-static void void_run(_Atomic uint64_t *cell, uint64_t writing)
+void cell_decide_claim(struct cell *cell)
 {
-    cas64(cell, writing, cell_word(CELL_VOID, cell_span(writing), 0, 0));
-    CRASH_POINT("ring.voided");
+    for (;;) {
+        uint64_t word = atomic_load(&cell->word);
+        if (cell_state(word) != CELL_CLAIMED)
+            return;
+        enum cell_state outcome = atomic_load(&cell->span) != 0 ? CELL_READY : CELL_VOID;
+        CRASH_POINT("ring.claim_judged");
+        cas64(&cell->word, word, cell_word(outcome, cell_span(word), 0, 0));
+        CRASH_POINT("ring.claim_decided");
+    }
 }
 
-int ring_peek_searching(struct ring_view *ring, uint64_t *word)
+/* Once the barrier is over, a commit that we cannot see is one whose writer will see our mark. */
+static void pass_writer(struct cell *cell, uint64_t claimed)
+{
+    if (!(claimed & CLAIM_DOUBTED) && !cas64(&cell->word, claimed, claimed | CLAIM_DOUBTED))
+        return;
+    CRASH_POINT("ring.claim_doubted");
+    barrier_heavy();
+    cell_decide_claim(cell);
+}
+
+int ring_peek_searching(struct ring_view *ring, struct sighting *out)
 {
     struct cursor *take = &ring->take;
     for (;;) {
-        /* Sequentially consistent: a sleeper's look comes after it has raised its flag. */
-        *word = atomic_load(cursor_word(take));
-
-        switch (cell_state(*word)) {
-        case CELL_READY:
+        struct cell *cell = cursor_cell(take);
+        *out = cell_look(cell);
+        if (out->span != 0)
             return 0;
+
+        switch (cell_state(out->word)) {
         case CELL_EMPTY:
             return give_up(ring, take, RING_EMPTY);
-        case CELL_WRITING:
-            if (!cell_stalls(cursor_word(take), *word))
+        case CELL_READY:
+            return give_up(ring, take, ring_fail_damaged());
+        case CELL_CLAIMED:
+            if (!cell_stalls(cell, out->word))
                 break;
             if (!writer_is_in_the_way(*take))
                 return give_up(ring, take, RING_WRITER_AT_HEAD);
-            void_run(cursor_word(take), *word);
+            pass_writer(cell, out->word);
             break;
         case CELL_PREPARED:
-            if (cell_stalls(cursor_word(take), *word) &&
-                !move_resolve(&ring->pins->roster, cursor_word(take), *word))
+            if (cell_stalls(cell, out->word) &&
+                !move_resolve(&ring->pins->roster, &cell->word, out->word))
                 return give_up(ring, take, ring_fail_damaged());
             break;
         case CELL_SEALED: {
@@ -297,11 +321,18 @@ int ring_peek_searching(struct ring_view *ring, uint64_t *word)
         case CELL_TAKEN:
         case CELL_MOVING:
         case CELL_VOID:
-            if (!cursor_step(take, *word, &cursor_segment(take)->take_hint))
+            if (!cursor_step(take, out->word, &cursor_segment(take)->take_hint))
                 return give_up(ring, take, ring_fail_damaged());
             break;
         }
     }
+}
+
+int ring_state(struct ring_view *ring)
+{
+    struct sighting seen;
+    int rc = ring_peek(ring, &seen);
+    return rc == 0 ? give_up(ring, &ring->take, 0) : rc;
 }
 
 bool ring_decide_put(struct pins *pins, uint32_t dead_holder)
@@ -313,14 +344,14 @@ bool ring_decide_put(struct pins *pins, uint32_t dead_holder)
         return false;
 
     /* A claim that was noted may have been lost, and then the cell is someone else's. */
-    _Atomic uint64_t *cell = cell_at(pin->block.data, (note & ~PUT_CLAIMED) % pin->block.bytes);
-    uint64_t word = atomic_load(cell);
-    if (cell_state(word) == CELL_WRITING && cell_holder(word) == dead_holder)
-        void_run(cell, word);
+    struct cell *cell = cell_at(pin->block.data, (note & ~PUT_CLAIMED) % pin->block.bytes);
+    uint64_t word = atomic_load(&cell->word);
+    if (cell_state(word) == CELL_CLAIMED && cell_holder(word) == dead_holder)
+        cell_decide_claim(cell);
     else if (cell_state(word) == CELL_PREPARED && cell_holder(word) == dead_holder)
-        move_resolve(&pins->roster, cell, word);
+        move_resolve(&pins->roster, &cell->word, word);
 
-    bool committed = (note & PUT_CLAIMED) && cell_state(atomic_load(cell)) != CELL_VOID;
+    bool committed = (note & PUT_CLAIMED) && cell_state(atomic_load(&cell->word)) != CELL_VOID;
     pin_unuse(pins, pin);
     return committed;
 }

@@ -2,16 +2,23 @@
  * A lock-free multi-producer multi-consumer ring, as one holder sees it. The
  * layout is in cell.h.
  *
- * Producers claim the first EMPTY cell and consumers the first READY one, each
- * walking from a private cursor; no shared counter is on the path. A writer that
- * stalls is passed as soon as a later cell is ready: its run is made VOID, its
- * commit fails, and it writes again at the tail. So a commit that returns is
- * ahead of every put that begins afterwards.
+ * Producers claim the first EMPTY cell and consumers the first ready one, each
+ * walking from a private cursor. A put is one exchange and a take is one; no
+ * shared counter is on the path.
+ *
+ * A writer that stalls is passed as soon as a later cell is ready. The consumer
+ * marks the claim as doubted and then looks for the commit; the writer commits and
+ * then looks for the mark. A barrier (barrier.h) makes one see the other, and one
+ * exchange settles it: READY, or VOID, and then the writer starts again at the
+ * tail. So a commit that returns is ahead of every put that begins afterwards.
  */
 #ifndef IPC_RING_H
 #define IPC_RING_H
 
 #include "ipc/pins.h"
+
+/* An exchange waits for its line and hides none of that wait, so both sides ask well ahead. */
+#define PREFETCH_BYTES 2048
 
 struct cursor {
     struct pin *pin; /* NULL until first used. */
@@ -39,23 +46,27 @@ void ring_view_leave(struct ring_view *ring);
 
 bool cursor_move_to_end(struct ring_view *ring, struct cursor *cursor, _Atomic block_ref *end);
 
+/* Takes a use of the cursor's pin, and returns whether its segment is still at `end`. */
+ALWAYS_INLINE bool cursor_wake(struct cursor *cursor, _Atomic block_ref *end)
+{
+    struct pin *pin = cursor->pin;
+    pin_use(pin);
+
+    /* Acquire: keeps our reads of the segment after this check. */
+    return load_acquire(end) == pin->block.ref;
+}
+
 /* Takes a use of the segment at `end`, or returns false if the ring has none. */
 ALWAYS_INLINE bool cursor_hold(struct ring_view *ring, struct cursor *cursor,
                                _Atomic block_ref *end)
 {
-    if (likely(cursor->pin != NULL)) {
-        pin_use(cursor->pin);
-
-        /* Acquire: keeps our reads of the segment after this check. */
-        if (likely(load_acquire(end) == cursor->pin->block.ref))
-            return true;
-    }
-    return cursor_move_to_end(ring, cursor, end);
+    return likely(cursor->pin != NULL && cursor_wake(cursor, end)) ||
+           cursor_move_to_end(ring, cursor, end);
 }
 
-static inline char *cursor_cell(const struct cursor *cursor)
+static inline struct cell *cursor_cell(const struct cursor *cursor)
 {
-    return cursor->pin->block.data + cursor->offset;
+    return cell_at(cursor->pin->block.data, cursor->offset);
 }
 
 static inline struct segment *cursor_segment(const struct cursor *cursor)
@@ -65,7 +76,7 @@ static inline struct segment *cursor_segment(const struct cursor *cursor)
 
 static inline _Atomic uint64_t *cursor_word(const struct cursor *cursor)
 {
-    return cell_at(cursor->pin->block.data, cursor->offset);
+    return &cursor_cell(cursor)->word;
 }
 
 /* Whether a run of `span` bytes here leaves room for the seal. */
@@ -74,9 +85,19 @@ static inline bool cursor_fits(const struct cursor *cursor, uint32_t span)
     return cursor->offset + span <= cursor->pin->block.bytes - CACHE_LINE;
 }
 
+/* Asks for the `span` bytes, and at least the two lines, that are PREFETCH_BYTES past a cell. */
+ALWAYS_INLINE void cell_prefetch_after(const struct cell *cell, uint32_t span)
+{
+    const char *ahead = (const char *)cell + PREFETCH_BYTES;
+    prefetch_for_write(ahead);
+    prefetch_for_write(ahead + CACHE_LINE);
+    for (uint32_t at = 2 * CACHE_LINE; unlikely(at < span); at += CACHE_LINE)
+        prefetch_for_write(ahead + at);
+}
+
 /* Producing --------------------------------------------------------------- */
 
-/* EMPTY -> WRITING. Dying after this leaves a run for recovery to void. */
+/* EMPTY -> CLAIMED. Dying after this leaves a run for recovery to void. */
 ALWAYS_INLINE bool ring_try_claim(struct ring_view *ring, uint32_t span)
 {
     struct board *board = ring->pins->board;
@@ -85,7 +106,7 @@ ALWAYS_INLINE bool ring_try_claim(struct ring_view *ring, uint32_t span)
     CRASH_POINT("ring.claim_noted");
 
     if (unlikely(!cas64(cursor_word(&ring->put), CELL_EMPTY,
-                        cell_word(CELL_WRITING, span, ring->pins->holder, 0)))) {
+                        cell_word(CELL_CLAIMED, span, ring->pins->holder, 0)))) {
         store_release(&board->put_cell, 0);
         return false;
     }
@@ -95,34 +116,53 @@ ALWAYS_INLINE bool ring_try_claim(struct ring_view *ring, uint32_t span)
     return true;
 }
 
+/* As ring_claim(), with no search. Returns false, having done nothing, if one is needed. */
+ALWAYS_INLINE bool ring_claim_at_cursor(struct ring_view *ring, uint32_t span)
+{
+    struct pin *pin = ring->put.pin;
+    if (unlikely(pin == NULL))
+        return false;
+    if (likely(cursor_wake(&ring->put, &ring->shared->tail) && cursor_fits(&ring->put, span) &&
+               ring_try_claim(ring, span)))
+        return true;
+    pin_unuse_kept(pin);
+    return false;
+}
+
 int ring_claim_searching(struct ring_view *ring, uint32_t span);
 
 /*
- * Claims `span` bytes, a multiple of CACHE_LINE, at cursor_cell(&ring->put).
+ * Claims `span` bytes, a multiple of CELL_UNIT, at cursor_cell(&ring->put).
  * After success, write the cells, commit, and call ring_put_done().
  */
 ALWAYS_INLINE int ring_claim(struct ring_view *ring, uint32_t span)
 {
-    if (unlikely(!cursor_hold(ring, &ring->put, &ring->shared->tail)))
-        return RING_NEEDS_SEGMENT;
-    if (likely(cursor_fits(&ring->put, span) && ring_try_claim(ring, span)))
-        return 0;
-    return ring_claim_searching(ring, span);
+    return likely(ring_claim_at_cursor(ring, span)) ? 0 : ring_claim_searching(ring, span);
 }
 
 /*
- * WRITING -> READY, where `first_span` leads from the first cell to the second.
- * Fails if the run was voided. Sequentially consistent: it releases the cells
- * to ring_peek(), and comes before the caller's look for sleepers.
+ * Ends a claim that can wait no longer: READY if it was committed, else VOID.
+ * The caller is its writer, or knows that any commit is visible by now.
  */
-ALWAYS_INLINE bool ring_commit(struct ring_view *ring, uint32_t span, uint32_t first_span)
+void cell_decide_claim(struct cell *cell);
+
+/* Publishes the run, where `first_span` leads to its second cell. Fails if the run was voided. */
+ALWAYS_INLINE bool ring_commit(struct cell *first, uint32_t first_span)
 {
     CRASH_POINT("ring.written");
-    bool committed =
-        cas64(cursor_word(&ring->put), cell_word(CELL_WRITING, span, ring->pins->holder, 0),
-              cell_word(CELL_READY, first_span, 0, 0));
+
+    /* Release: pairs with cell_ready_span(). */
+    store_release(&first->span, (uint16_t)first_span);
     CRASH_POINT("ring.committed");
-    return committed;
+    barrier_light(); /* Pairs with pass_writer(). */
+
+    /* Relaxed: we learn only the outcome from it, and read nothing that it guards. */
+    uint64_t word = load_relaxed(&first->word);
+    if (unlikely(cell_state(word) == CELL_CLAIMED && word & CLAIM_DOUBTED)) {
+        cell_decide_claim(first);
+        word = atomic_load(&first->word);
+    }
+    return likely(cell_state(word) != CELL_VOID);
 }
 
 /* Takes down the note of the put, whether it was committed or voided. */
@@ -130,11 +170,13 @@ ALWAYS_INLINE void ring_put_done(struct ring_view *ring, uint32_t span)
 {
     store_release(&ring->pins->board->put_cell, 0);
     CRASH_POINT("ring.put_done");
-    ring->put.offset += span;
+    const struct cursor next = {ring->put.pin, ring->put.offset + span};
+    ring->put.offset = next.offset;
+    cell_prefetch_after(cursor_cell(&next), 0);
 
     /* Release: whoever jumps here must see the run before it as claimed. */
-    store_release(&cursor_segment(&ring->put)->put_hint, ring->put.offset);
-    pin_unuse(ring->pins, ring->put.pin);
+    store_release(&cursor_segment(&next)->put_hint, next.offset);
+    pin_unuse_kept(next.pin);
 }
 
 /* The segment that the last search for room found full; 0 if there was none. */
@@ -164,37 +206,50 @@ int ring_extend(struct ring_view *ring, uint32_t bytes, enum heap_zone zone,
 
 /* Consuming --------------------------------------------------------------- */
 
-int ring_peek_searching(struct ring_view *ring, uint64_t *word);
+/* What a consumer found at its cursor. */
+struct sighting {
+    uint64_t word;
+    uint32_t span; /* The cell's own; 0 unless it is ready. */
+};
+
+/* Sequentially consistent: a sleeper's look must come after it has raised its flag. */
+ALWAYS_INLINE struct sighting cell_look(const struct cell *cell)
+{
+    uint64_t word = atomic_load(&cell->word);
+    return (struct sighting){word, cell_ready_span(cell, word)};
+}
+
+int ring_peek_searching(struct ring_view *ring, struct sighting *out);
 
 /*
- * Moves the take cursor to the first READY cell. On success the caller has a use
+ * Moves the take cursor to the first ready cell. On success the caller has a use
  * of the cursor's pin: it keeps it for a run that it takes, or gives it back.
  */
-ALWAYS_INLINE int ring_peek(struct ring_view *ring, uint64_t *word)
+ALWAYS_INLINE int ring_peek(struct ring_view *ring, struct sighting *out)
 {
     if (unlikely(!cursor_hold(ring, &ring->take, &ring->shared->head)))
         return RING_EMPTY;
-
-    /* Acquire: pairs with ring_commit(), so a READY cell is whole. */
-    *word = load_acquire(cursor_word(&ring->take));
-    if (likely(cell_state(*word) == CELL_READY))
-        return 0;
-    return ring_peek_searching(ring, word);
+    *out = cell_look(cursor_cell(&ring->take));
+    return likely(out->span != 0) ? 0 : ring_peek_searching(ring, out);
 }
 
-/* READY -> TAKEN, for `count` cells. The pin is already posted, so recovery will find the run. */
+/* Returns 0 if a cell is ready, and otherwise as ring_peek() does. Keeps nothing. */
+int ring_state(struct ring_view *ring);
+
+/* Takes a run of `count` ready cells. The pin is already posted, so recovery will find the run. */
 ALWAYS_INLINE bool ring_take(struct ring_view *ring, uint64_t word, uint32_t span, uint32_t count)
 {
     CRASH_POINT("ring.peeked");
+    const struct cursor run = ring->take;
     uint32_t leases = UINT32_MAX >> (MAX_RUN_CELLS - count);
-    if (unlikely(!cas64(cursor_word(&ring->take), word,
+    if (unlikely(!cas64(cursor_word(&run), word,
                         cell_word(CELL_TAKEN, span, ring->pins->holder, leases))))
         return false;
     CRASH_POINT("ring.taken");
-    ring->take.offset += span;
+    ring->take.offset = run.offset + span;
 
     /* Release: whoever jumps here must see the cells that we saw. */
-    store_release(&cursor_segment(&ring->take)->take_hint, ring->take.offset);
+    store_release(&cursor_segment(&run)->take_hint, run.offset + span);
     return true;
 }
 
@@ -206,8 +261,8 @@ void ring_finish_link(struct ring_view *ring);
 /* Ends the put on a dead holder's board, and returns whether it had been committed. */
 bool ring_decide_put(struct pins *pins, uint32_t dead_holder);
 
-/* Spins briefly, and returns true if the cell still holds `word`. */
-bool cell_stalls(_Atomic uint64_t *cell, uint64_t word);
+/* Spins briefly, and returns true if the cell still holds `word` and is not ready. */
+bool cell_stalls(const struct cell *cell, uint64_t word);
 
 int ring_fail_damaged(void);
 

@@ -22,7 +22,7 @@ typedef struct rlq_queue_stats {
     uint64_t ready;
     uint64_t taken;
     uint64_t body_bytes;   /**< Of ready and taken messages. */
-    uint64_t memory_bytes; /**< What they and open drafts count against the share. */
+    uint64_t memory_bytes; /**< What they and open drafts are charged: whole cache lines. */
     uint32_t handles;
     uint32_t waiting_consumers;
     uint32_t waiting_producers;
@@ -106,6 +106,7 @@ RLQ_API int rlq_check(rlq_store *store, void (*report)(const char *fault, void *
  * Returns 0, or:
  *   -ENOENT  there is no store there
  *   -EBUSY   a client is attached
+ *   -EUCLEAN the file that tells whether one is attached has been deleted
  */
 RLQ_API int rlq_destroy(const char *path);
 

@@ -290,7 +290,7 @@ typedef struct rlq_message {
  *            handle is closed.
  * Crash:     the message is delivered again, within 250 ms.
  *
- * Returns 0, or leaves *out untouched and returns:
+ * Returns 0, or:
  *   -EAGAIN     nothing came within timeout_ns
  *   -ENOBUFS    the handle holds max_leases messages, or its messages pin half
  *               of the queue's share of memory; settle some first
