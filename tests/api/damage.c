@@ -77,11 +77,14 @@ TEST(damage, a_truncated_small_file_is_an_error)
     }
 }
 
-TEST(damage, a_lost_lock_file_is_an_error_and_the_store_can_be_destroyed)
+TEST(damage, a_lost_lock_file_is_an_error_whose_remedy_works)
 {
     make_victim();
     require_system(unlink(IN_STORE(LOCK_FILE)));
-    require_refused(LOCK_FILE);
+    require_error(store_try(fixture.store.text, NULL), EUCLEAN, "create that file");
+    require_error(rlq_destroy(fixture.store.text), EUCLEAN, "create that file");
+    file_write_at(IN_STORE(LOCK_FILE), 0, "", 0);
+    require_eq(drain(jobs_open()), 120);
 }
 
 TEST(damage, lost_epochs_do_not_let_ids_start_again)
@@ -193,7 +196,7 @@ static _Atomic uint64_t *word_of_large_body(const struct anatomy *parts)
 TEST(damage, check_finds_a_damaged_name)
 {
     struct anatomy parts = dissect();
-    parts.queue->name[0] = 'm';
+    parts.queue->settings.name[0] = 'm';
     require_finding(&parts, "name");
 }
 

@@ -5,7 +5,7 @@ TEST(limits, a_message_counts_until_it_is_acked)
 {
     rlq_queue *queue = queue_open_with(store_open(0), "jobs", QUEUE_OPTIONS(.max_messages = 10));
     require_eq(fill(queue, SMALL), 10);
-    require_error(try_put(queue, 0, LARGE, NO_WAIT), EAGAIN, "10 of its 10 messages");
+    require_error(try_put(queue, 0, LARGE, NO_WAIT), EAGAIN, "limited to 10 messages");
 
     rlq_message message = take(queue);
     require_eq(fill(queue, SMALL), 0);

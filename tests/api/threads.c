@@ -236,6 +236,10 @@ static void queues_come_and_go_and_are_checked_while_messages_flow(void)
     run_flow(16 * MIB, QUEUE_OPTIONS(), administer);
 }
 
+/*
+ * The clients are another store's: ThreadSanitizer follows addresses, so it would miss
+ * the ordering that housekeeping gets through a second mapping of the same memory.
+ */
 static void *attach_and_raise_the_budget(void *unused)
 {
     while (is_flowing()) {
@@ -244,7 +248,7 @@ static void *attach_and_raise_the_budget(void *unused)
         if (rc != 0)
             require_error(rc, EINVAL, "lowered");
         require_ge(info_of(flow.store).budget_bytes, budget_bytes);
-        require_ok(store_try(fixture.store.text, NULL));
+        require_ok(store_try(IN_FIXTURE("other"), STORE_OPTIONS()));
     }
     return unused;
 }
