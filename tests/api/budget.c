@@ -77,8 +77,7 @@ TEST(budget, the_largest_body_fits_in_a_new_store_and_in_a_used_one)
 {
     static const uint64_t budgets[] = {MIB, 2 * MIB, 5 * MIB + 1, 16 * MIB, 50 * MIB};
     for (size_t i = 0; i < COUNT_OF(budgets); i++) {
-        rlq_store *store = store_open_at(FORMAT("%s/%zu", fixture.dir.text, i),
-                                         STORE_OPTIONS(.budget_bytes = budgets[i]));
+        rlq_store *store = store_open(budgets[i]);
         rlq_queue *queue = queue_open(store, "jobs");
         for (size_t j = 0; j < 4; j++) {
             uint64_t largest = info_of(store).max_body_bytes;
@@ -89,6 +88,8 @@ TEST(budget, the_largest_body_fits_in_a_new_store_and_in_a_used_one)
             consume(queue, j, largest);
             consume_all(queue, fill(queue, sizes[2 * j + 1] / 2), sizes[2 * j + 1] / 2);
         }
+        store_close(store);
+        require_ok(rlq_destroy(fixture.store.text));
     }
 }
 

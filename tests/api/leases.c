@@ -169,7 +169,7 @@ TEST(leases, closing_releases_at_once_and_in_order)
         rlq_store *store = store_open(0);
         rlq_queue *queue = queue_open(store, "jobs");
         for (uint64_t tag = 0; tag <= HELD; tag++)
-            put(queue, tag, sizes[tag % 2]);
+            put(queue, tag, tag % 10 == 1 ? LARGE : SMALL);
         for (size_t i = 0; i < HELD; i++)
             take(queue);
         if (whole_store)

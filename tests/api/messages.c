@@ -67,6 +67,7 @@ TEST(messages, sizes_around_each_boundary_arrive_whole_and_aligned)
 
 TEST(messages, a_body_may_be_one_gibibyte_and_no_more)
 {
+    skip_unless_room_for(GIB + 64 * MIB);
     rlq_store *store = store_open(2 * GIB);
     rlq_queue *queue = queue_open(store, "jobs");
     require_eq(info_of(store).max_body_bytes, GIB);
@@ -75,11 +76,7 @@ TEST(messages, a_body_may_be_one_gibibyte_and_no_more)
     require_error(rlq_reserve(queue, GIB + 1, NULL, &draft), EMSGSIZE, "1 GiB");
     require_error(rlq_reserve(queue, SIZE_MAX, NULL, &draft), EMSGSIZE, "1 GiB");
 
-    int rc = rlq_reserve(queue, GIB, NO_WAIT, &draft);
-    if (rc == -ENOSPC)
-        cr_skip_test("needs 1 GiB free in /dev/shm");
-    require_ok(rc);
-    body_write(draft.data, 7, GIB);
+    draft = draft_of(queue, 7, GIB);
     require_ok(rlq_commit(queue, &draft));
     consume(jobs_open(), 7, GIB);
 }

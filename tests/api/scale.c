@@ -36,6 +36,7 @@ TEST(scale, ten_thousand_idle_queues_cost_at_most_64_mib)
 
 TEST(scale, ten_thousand_queues_carry_bursts_in_turn_within_64_mib)
 {
+    skip_unless_room_for(80 * MIB);
     rlq_store *store = store_open(64 * MIB);
     for (int i = 0; i < QUEUES; i++) {
         rlq_queue *queue = open_numbered(store, i);

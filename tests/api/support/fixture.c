@@ -50,7 +50,7 @@ void fixture_end(void)
     for (size_t i = 0; i < COUNT_OF(open_stores); i++)
         store_close(open_stores[i]);
     if (!fixture.damaged && file_exists(fixture.store.text)) {
-        rlq_store *store = store_open_at(fixture.store.text, NULL);
+        rlq_store *store = store_open(0);
         require_sound(store);
         store_close(store);
     }

@@ -2,12 +2,15 @@
 #include "suite.h"
 
 #include <sys/prctl.h>
+#include <sys/statvfs.h>
 
 /* Present under AddressSanitizer. Criterion ignores the check that is made at exit. */
 int __lsan_do_recoverable_leak_check(void) __attribute__((weak));
 
 static void report(const char *sentence)
 {
+    report_failures_to(NULL);
+    directory_remove(fixture.memory_dir.text); /* Later tests may need the room. */
     cr_assert_fail("%s", sentence);
 }
 
@@ -26,6 +29,14 @@ void skip_unless_privileged(void)
 {
     if (!is_privileged())
         cr_skip_test("needs root, with the right to make namespaces");
+}
+
+void skip_unless_room_for(uint64_t bytes)
+{
+    struct statvfs status;
+    require_system(statvfs(fixture.memory_dir.text, &status));
+    if (status.f_blocks != 0 && status.f_bavail * status.f_frsize < bytes)
+        cr_skip_test("needs %lu MiB free in /dev/shm", bytes / MIB);
 }
 
 int main(int argc, char **argv)

@@ -19,4 +19,7 @@ void run_test(void (*body)(void));
 
 void skip_unless_privileged(void);
 
+/* For the few tests that do not fit in a container's 64 MB. */
+void skip_unless_room_for(uint64_t bytes);
+
 #endif
