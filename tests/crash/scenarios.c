@@ -241,7 +241,7 @@ static void prefault_the_store(rlq_store *store, struct tracked *queue)
 #define RECOVERY(script_, point_, hit_)                                                            \
     {                                                                                              \
         .group = "recovery", .name = "recovering " #script_ " from " point_,                       \
-        .earlier = {script_, point_, hit_},                                                        \
+        .earlier = {script_, point_, hit_, .stops = false},                                        \
     }
 
 #define PASSING(script_, point_)                                                                   \
