@@ -91,7 +91,7 @@ static int add(rlq_store *store, const struct queue_settings *settings, struct q
     uint32_t index = 0;
     while (index < used && catalog_state(atomic_load(&store->queues.words[index])) != QUEUE_FREE)
         index++;
-    int rc = index == used ? store_grow_table(store, &store->queues, used + 1, "queue") : 0;
+    int rc = index == used ? store_grow_table(store, &store->queues, used + 1, false) : 0;
     if (rc < 0)
         return rc;
 

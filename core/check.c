@@ -36,6 +36,7 @@ struct checker {
     uint64_t faults;
     struct audit *audits; /* By catalog index. */
     uint32_t queue_count;
+    int obstacle; /* Why some queue could not be examined. */
 };
 
 static __attribute__((format(printf, 2, 3))) void fault(struct checker *checker, const char *format,
@@ -147,7 +148,9 @@ static void check_queue(struct checker *checker, struct queue_ref ref)
         catalog_read_settings(store, ref, &settings) ? handle_attach(store, ref, &queue) : -EIDRM;
     if (rc < 0) {
         audit->unused = false;
-        if (rc != -EIDRM)
+        if (rc == -ENOSPC || rc == -ENOMEM)
+            checker->obstacle = rc;
+        else if (rc != -EIDRM)
             fault(checker, "queue '%s' cannot be opened: %s", settings.name, error_sentence());
         return;
     }
@@ -212,7 +215,10 @@ int rlq_check(rlq_store *store, void (*report)(const char *fault, void *context)
     if (rc < 0)
         return rc;
 
-    struct checker checker = {store, report, context, 0, NULL, table_used(&store->queues)};
+    struct checker checker = {.store = store,
+                              .report = report,
+                              .context = context,
+                              .queue_count = table_used(&store->queues)};
     uint32_t page;
     const char *problem = heap_verify(&store->heap, &page);
     if (problem != NULL) {
@@ -238,5 +244,8 @@ int rlq_check(rlq_store *store, void (*report)(const char *fault, void *context)
     if (checker.faults > 0)
         return fail(EUCLEAN, "the store at %s has %" PRIu64 " faults", store->dir.path,
                     checker.faults);
+    if (checker.obstacle != 0)
+        return fail(-checker.obstacle,
+                    "no fault was found, but there was no room to open every queue");
     return 0;
 }

@@ -20,6 +20,7 @@ struct rlq_queue {
 
     /* Producing. */
     bool has_exact_limit;
+    bool fills_drafts; /* Its last commit used most of what was reserved. */
     uint32_t max_inline_bytes;
     uint32_t max_run_bytes;
     uint32_t shortage;

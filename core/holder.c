@@ -82,6 +82,13 @@ void holder_stop_taking(struct queue *queue, struct holder *holder)
         atomic_fetch_sub(&queue->takers, 1);
 }
 
+/* An annex is IDLE too, but belongs to another holder. */
+static bool is_idle_holder(const rlq_store *store, struct queue_ref queue, uint32_t id)
+{
+    return holder_word(store, id) == word_for(HOLDER_IDLE, queue, NO_CLIENT) &&
+           atomic_load(&store_holder(store, id)->board.holder) == id;
+}
+
 static bool is_being_reaped(const rlq_store *store, const struct roster *roster, uint32_t id)
 {
     FOR_EACH_BOARD (other, roster) {
@@ -103,9 +110,7 @@ static uint32_t claim_idle(rlq_store *store, struct queue_ref queue)
     uint64_t mine = word_for(HOLDER_ACTIVE, queue, store->client);
 
     FOR_EACH_BOARD (id, &roster) {
-        if (holder_word(store, id) != idle ||
-            atomic_load(&roster_board(&roster, id)->holder) != id ||
-            !cas64(&store->holders.words[id], idle, mine))
+        if (!is_idle_holder(store, queue, id) || !cas64(&store->holders.words[id], idle, mine))
             continue;
         CRASH_POINT("holder.reclaimed");
         if (!is_being_reaped(store, &roster, id))
@@ -115,7 +120,7 @@ static uint32_t claim_idle(rlq_store *store, struct queue_ref queue)
     return 0;
 }
 
-static int claim_unattached(rlq_store *store, uint64_t mine, uint32_t *out)
+static int claim_unattached(rlq_store *store, uint64_t mine, bool essential, uint32_t *out)
 {
     for (;;) {
         uint32_t used = table_used(&store->holders);
@@ -132,7 +137,7 @@ static int claim_unattached(rlq_store *store, uint64_t mine, uint32_t *out)
             return 0;
         }
 
-        int rc = store_grow_table(store, &store->holders, used + 1, "queue handle");
+        int rc = store_grow_table(store, &store->holders, used + 1, essential);
         if (rc < 0)
             return rc;
     }
@@ -144,9 +149,10 @@ static int fail_dropped(void)
 }
 
 /* `holder` is 0 for a record that is to be a holder itself. */
-static int claim_and_link(rlq_store *store, struct queue_ref queue, uint32_t holder, uint32_t *id)
+static int claim_and_link(rlq_store *store, struct queue_ref queue, uint32_t holder, bool essential,
+                          uint32_t *id)
 {
-    int rc = claim_unattached(store, word_for(HOLDER_NEW, queue, store->client), id);
+    int rc = claim_unattached(store, word_for(HOLDER_NEW, queue, store->client), essential, id);
     if (rc < 0)
         return rc;
     if (!catalog_is_live(store, queue)) {
@@ -175,7 +181,7 @@ int holder_claim(rlq_store *store, struct queue_ref queue, uint32_t *id)
 {
     *id = claim_idle(store, queue);
     if (*id == 0)
-        return claim_and_link(store, queue, 0, id);
+        return claim_and_link(store, queue, 0, true, id);
     if (catalog_is_live(store, queue))
         return 0;
     holder_make_idle(store, *id, holder_word(store, *id));
@@ -184,7 +190,20 @@ int holder_claim(rlq_store *store, struct queue_ref queue, uint32_t *id)
 
 int holder_add_annex(rlq_store *store, struct queue_ref queue, uint32_t holder, uint32_t *id)
 {
-    return claim_and_link(store, queue, holder, id);
+    return claim_and_link(store, queue, holder, false, id);
+}
+
+void holder_keep_spare(rlq_store *store, struct queue_ref queue)
+{
+    struct roster roster = store_roster(store, queue.index);
+    FOR_EACH_BOARD (id, &roster) {
+        if (is_idle_holder(store, queue, id))
+            return;
+    }
+
+    uint32_t spare;
+    if (claim_and_link(store, queue, 0, false, &spare) == 0)
+        holder_make_idle(store, spare, holder_word(store, spare));
 }
 
 void holder_finish_claim(rlq_store *store, uint32_t id, uint64_t word)

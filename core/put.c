@@ -423,6 +423,18 @@ static int reserve_scratch(rlq_queue *queue, size_t size, struct room *room)
     return rc;
 }
 
+/*
+ * Ordinary stores fetch each line from the core that last read the block, though
+ * all of it is about to be overwritten. memset() takes the lines without their
+ * contents, which between distant cores triples the rate. That pays while the
+ * block fits in cache, and only for a producer that fills what it reserves.
+ */
+static void warm_draft(const rlq_queue *queue, void *data, size_t size)
+{
+    if (size >= 32 * KIB && size <= 256 * KIB && queue->fills_drafts)
+        memset(data, 0, size);
+}
+
 int rlq_reserve(rlq_queue *queue, size_t size, const rlq_put_options *options, rlq_draft *out)
 {
     int64_t timeout_ns;
@@ -442,6 +454,8 @@ int rlq_reserve(rlq_queue *queue, size_t size, const rlq_put_options *options, r
     if (finish(&room, rc) < 0)
         return rc;
 
+    if (block != NULL)
+        warm_draft(queue, block->block.data, size);
     *out = (rlq_draft){
         .data = block != NULL ? block->block.data : queue->scratch,
         .size = size,
@@ -489,9 +503,12 @@ int rlq_commit(rlq_queue *queue, rlq_draft *draft)
         rc = handle_check(queue);
     if (rc != 0)
         return rc;
-    if (draft->size > draft->internal[DRAFT_PLACE] >> 32)
-        return fail(EINVAL, "a draft can shrink, but not grow from %u bytes to %zu",
-                    bit_field(draft->internal[DRAFT_PLACE], 32, 32), draft->size);
+    uint32_t reserved_bytes = bit_field(draft->internal[DRAFT_PLACE], 32, 32);
+    if (draft->size > reserved_bytes)
+        return fail(EINVAL, "a draft can shrink, but not grow from %u bytes to %zu", reserved_bytes,
+                    draft->size);
+
+    queue->fills_drafts = draft->size > reserved_bytes / 2;
 
     int64_t timeout_ns = (int64_t)draft->internal[DRAFT_TIMEOUT];
     uint64_t *ids;

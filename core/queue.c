@@ -127,6 +127,7 @@ int rlq_queue_open(rlq_store *store, const char *name, const rlq_queue_options *
     if (options->max_leases != 0)
         queue->max_leases = options->max_leases;
     wait_configure(queue, options);
+    holder_keep_spare(store, queue->ref);
 
     store_lock_lists(store);
     LIST_INSERT_HEAD(&store->handles, queue, link);

@@ -238,12 +238,12 @@ void store_unlock_lists(rlq_store *store)
         pthread_mutex_unlock(&store->mutex);
 }
 
-int store_grow_table(rlq_store *store, const struct table *table, uint32_t count, const char *what)
+int store_grow_table(rlq_store *store, const struct table *table, uint32_t count, bool essential)
 {
+    const char *what = table == &store->queues ? "queue" : "queue handle";
     if (count > table->capacity)
         return fail(ENOSPC, "the store has its limit of %u %ss", table->capacity, what);
 
-    bool essential = table == &store->holders;
     int rc = pages_grow_table(&store->heap.pages, table, count, essential);
     if (rc < 0) {
         heap_dissolve_empty(&store->heap);

@@ -80,8 +80,8 @@ int fail_struct(const char *type, uint32_t struct_size, size_t expected, uint32_
          : fail_struct(#type, (options)->struct_size, sizeof(type),                                \
                        (options)->flags & ~(uint32_t)(known_flags)))
 
-/* Grows the table of queues or of holders. `what` names an entry, for the error. */
-int store_grow_table(rlq_store *store, const struct table *table, uint32_t count, const char *what);
+/* Grows the table of queues or of holders. For `essential`, see pages_grow_table(). */
+int store_grow_table(rlq_store *store, const struct table *table, uint32_t count, bool essential);
 
 /* Sets aside `count` positions, which are never used again, even after a reboot. */
 int store_take_positions(rlq_store *store, uint64_t count, uint64_t *first);

@@ -82,6 +82,7 @@ ALWAYS_INLINE int take_run(rlq_queue *queue, struct ring_view *ring, rlq_message
             return (int)count;
         }
         pin_unuse(&queue->pins, run.pin);
+        ring_stand_aside(ring);
     }
 }
 
@@ -161,10 +162,8 @@ static void back_off(rlq_queue *queue, int64_t timeout_ns)
 {
     int64_t pause_ns = MAX(MIN_BACK_OFF_NS, (int64_t)queue->streak * BACK_OFF_NS_PER_TAKE);
     bool may_spin = queue->spin_ns != 0 && (timeout_ns == RLQ_FOREVER || timeout_ns > pause_ns);
-    if (queue->streak > 1 && may_spin) {
-        for (int64_t end_ns = now_ns() + pause_ns; now_ns() < end_ns;)
-            cpu_relax();
-    }
+    if (queue->streak > 1 && may_spin)
+        spin_ns(pause_ns);
     queue->streak = 0;
 }
 

@@ -171,6 +171,12 @@ static inline struct timespec timespec_of(int64_t ns)
     return (struct timespec){.tv_sec = ns / SECOND, .tv_nsec = ns % SECOND};
 }
 
+static inline void spin_ns(int64_t duration_ns)
+{
+    for (int64_t end_ns = now_ns() + duration_ns; now_ns() < end_ns;)
+        cpu_relax();
+}
+
 static inline void sleep_ns(int64_t duration_ns)
 {
     struct timespec duration = timespec_of(duration_ns);

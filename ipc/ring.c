@@ -8,6 +8,9 @@
 /* A few microseconds: ample for a writer that is running, and little to lose on one that is not. */
 #define STALL_SPINS 128
 
+#define MIN_ASIDE_NS 125
+#define MAX_ASIDE_NS (16 * MICROSECOND)
+
 int ring_fail_damaged(void)
 {
     return fail(EUCLEAN, "a ring in the store's memory is damaged; run 'ringlane check'");
@@ -16,6 +19,15 @@ int ring_fail_damaged(void)
 void ring_view_init(struct ring_view *ring, struct pins *pins, uint32_t number)
 {
     *ring = (struct ring_view){.shared = &pins->roster.rings[number], .pins = pins};
+}
+
+void ring_stand_aside(struct ring_view *ring)
+{
+    int64_t now = now_ns();
+    bool again = now - ring->lost_race_at_ns < 4 * MAX_ASIDE_NS;
+    ring->aside_ns = again ? MIN(2 * ring->aside_ns, MAX_ASIDE_NS) : MIN_ASIDE_NS;
+    ring->lost_race_at_ns = now;
+    spin_ns(ring->aside_ns);
 }
 
 static uint32_t ring_number(const struct ring_view *ring)
@@ -137,9 +149,8 @@ int ring_claim_searching(struct ring_view *ring, uint32_t span)
         return RING_NEEDS_SEGMENT;
 
     int rc;
-    do
-        rc = seek_room(ring, span);
-    while (rc == 0 && !ring_try_claim(ring, span));
+    while ((rc = seek_room(ring, span)) == 0 && !ring_try_claim(ring, span))
+        ring_stand_aside(ring);
     return rc;
 }
 

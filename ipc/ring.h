@@ -30,6 +30,9 @@ struct ring_view {
     struct pins *pins;
     struct cursor put;
     struct cursor take;
+
+    int64_t lost_race_at_ns;
+    int64_t aside_ns;
 };
 
 /* Positive results, beside 0 and negative errnos. */
@@ -43,6 +46,13 @@ void ring_view_init(struct ring_view *ring, struct pins *pins, uint32_t number);
 
 /* Lets go of the cursors' pins. The view can still be used. */
 void ring_view_leave(struct ring_view *ring);
+
+/*
+ * Two rivals in step trade each cache line back and forth, and together run at a
+ * fraction of the speed of one. So whoever loses a race for a cell pauses: very
+ * briefly, unless it keeps happening.
+ */
+void ring_stand_aside(struct ring_view *ring);
 
 bool cursor_move_to_end(struct ring_view *ring, struct cursor *cursor, _Atomic block_ref *end);
 

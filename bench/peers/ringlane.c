@@ -126,6 +126,7 @@ static void destroy(struct run *run)
 static const struct setting settings[] = {
     {FOR_PAIRS | FOR_POLLING, WAIT_SPIN, 0, NULL},
     {FOR_PAIRS | FOR_MANY | FOR_BLOCKING, WAIT_BLOCK, 0, NULL},
+    {FOR_LARGE, WAIT_BLOCK, 0, "copy"},
 };
 
 const struct peer peer_ringlane = {
