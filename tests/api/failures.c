@@ -503,7 +503,7 @@ TEST(failures, gc_removes_the_memory_of_a_deleted_store)
     rlq_store *store = store_open(0);
     put(queue_open(store, "jobs"), 0, MIB);
     store_close(store);
-    directory_remove(fixture.store.text);
+    require_system(directory_remove(fixture.store.text));
 
     int orphans = 0;
     require_ok(rlq_gc(fixture.memory_dir.text, RLQ_GC_DRY_RUN, count_orphan, &orphans));

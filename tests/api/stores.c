@@ -192,24 +192,27 @@ TEST(stores, destroy_leaves_files_that_are_not_the_stores)
 
 TEST(stores, destroy_races_with_open_and_leaves_no_memory_behind)
 {
-    fixture.damaged = true;
-    pid_t children[3];
-    for (size_t i = 0; i < COUNT_OF(children); i++) {
-        if ((children[i] = child_fork()) == 0) {
-            child_stop();
-            for (int round = 0; round < 15; round++) {
-                rlq_store *store = store_open(MIB);
-                require(file_exists(memory_file_of(store).text));
-                store_close(store);
-                int rc = rlq_destroy(fixture.store.text);
-                if (rc != -ENOENT && rc != -EBUSY)
-                    require_ok(rc);
-            }
-            _exit(0);
+    /* In memory, where no sync slows the race down. */
+    fixture.store = path_format("%s/store", fixture.memory_dir.text);
+    _Atomic bool *done = shared_memory(sizeof *done);
+    pid_t destroyer = child_fork();
+    if (destroyer == 0) {
+        while (!*done) {
+            int rc = rlq_destroy(fixture.store.text);
+            if (rc != -ENOENT && rc != -EBUSY)
+                require_ok(rc);
         }
+        _exit(0);
     }
-    children_start(children, COUNT_OF(children));
-    children_join(children, COUNT_OF(children));
+
+    for (int64_t end_ns = now_ns() + SECOND; now_ns() < end_ns;) {
+        rlq_store *store = store_open(MIB);
+        require(file_exists(memory_file_of(store).text));
+        store_close(store);
+    }
+    *done = true;
+    child_join(destroyer);
+
     store_close(store_open(0));
     require_ok(rlq_destroy(fixture.store.text));
     require_eq(directory_count(fixture.memory_dir.text), 0);
@@ -229,7 +232,7 @@ TEST(stores, gc_spares_stores_that_exist_or_are_in_use_and_other_files)
     require_gc_removes_nothing();
 
     store_open_at(IN_FIXTURE("deleted"), STORE_OPTIONS());
-    directory_remove(IN_FIXTURE("deleted"));
+    require_system(directory_remove(IN_FIXTURE("deleted")));
     require_gc_removes_nothing();
 
     require_system(rename(fixture.store.text, IN_FIXTURE("moved")));
@@ -240,7 +243,7 @@ TEST(stores, gc_spares_stores_that_exist_or_are_in_use_and_other_files)
 TEST(stores, gc_removes_the_memory_of_a_store_that_was_replaced)
 {
     struct path old_memory = make_closed_store();
-    directory_remove(fixture.store.text);
+    require_system(directory_remove(fixture.store.text));
     make_closed_store();
     require_ok(rlq_gc(fixture.memory_dir.text, 0, NULL, NULL));
     require(!file_exists(old_memory.text));

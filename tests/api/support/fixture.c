@@ -34,8 +34,8 @@ void run_begin(void)
 
 void run_end(void)
 {
-    directory_remove(getenv(RUN_DIR));
-    directory_remove(getenv(RUN_MEMORY_DIR));
+    require_system(directory_remove(getenv(RUN_DIR)));
+    require_system(directory_remove(getenv(RUN_MEMORY_DIR)));
 }
 
 void fixture_begin(void)
@@ -54,7 +54,7 @@ void fixture_end(void)
         require_sound(store);
         store_close(store);
     }
-    directory_remove(fixture.memory_dir.text);
+    require_system(directory_remove(fixture.memory_dir.text));
 }
 
 static rlq_store **slot_of(const rlq_store *store)
@@ -207,10 +207,10 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
     return remove(path) < 0 && errno != EBUSY ? -1 : 0; /* A private mount ends with its test. */
 }
 
-void directory_remove(const char *path)
+int directory_remove(const char *path)
 {
     require(path != NULL);
-    require_system(nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS));
+    return nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
 }
 
 uint64_t random_seed(void)

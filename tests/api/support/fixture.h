@@ -104,7 +104,9 @@ bool file_exists(const char *path);
 struct stat file_status(const char *path);
 void file_write_at(const char *path, uint64_t offset, const void *bytes, size_t size);
 size_t directory_count(const char *path);
-void directory_remove(const char *path);
+
+/* Removes all that it holds too. Returns as a system call does. */
+int directory_remove(const char *path);
 
 /* Randomness -------------------------------------------------------------- */
 

@@ -26,7 +26,7 @@ void fail_at(const char *file, int line, const char *format, ...)
     vsnprintf(sentence + length, sizeof sentence - length, format, arguments);
     va_end(arguments);
 
-    if (reporter != NULL && gettid() == reporting_thread)
+    if (gettid() == reporting_thread)
         reporter(sentence);
     fprintf(stderr, "%s\n", sentence);
     _exit(1);

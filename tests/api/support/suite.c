@@ -9,7 +9,6 @@ int __lsan_do_recoverable_leak_check(void) __attribute__((weak));
 
 static void report(const char *sentence)
 {
-    report_failures_to(NULL);
     directory_remove(fixture.memory_dir.text); /* Later tests may need the room. */
     cr_assert_fail("%s", sentence);
 }
