@@ -87,6 +87,13 @@ int segments_add(rlq_queue *queue, struct ring_view *ring, uint32_t span, enum p
     return rc < 0 ? rc : extend_somehow(queue, ring, bytes, span, purpose);
 }
 
+void segments_prepare_for_returns(rlq_queue *queue)
+{
+    struct ring_view *ring = &queue->rings[RING_RETURNED];
+    if (atomic_load(&ring->shared->tail) == 0)
+        (void)segments_add(queue, ring, CACHE_LINE, FOR_LATER);
+}
+
 void segments_shrink(rlq_queue *queue, struct ring_view *ring)
 {
     if (ring_seal(ring) == RING_NEEDS_SEGMENT)

@@ -12,6 +12,7 @@
 
 enum purpose {
     FOR_NEW_MESSAGE, /* Counts against the queue's share. */
+    FOR_LATER,       /* Worth having, if there is room. */
     FOR_DRAFT,       /* Paid for already; and it may be the draft that has filled the store. */
     FOR_RECOVERY,
 };
@@ -20,6 +21,10 @@ uint32_t largest_segment_bytes(const rlq_queue *queue);
 
 /* Returns 0 once a claim is worth retrying, -EAGAIN with queue->shortage set, or an error. */
 int segments_add(rlq_queue *queue, struct ring_view *ring, uint32_t span, enum purpose purpose);
+
+/* Starts the ring of returned messages, so that a full store's reserve need not, for every queue.
+ */
+void segments_prepare_for_returns(rlq_queue *queue);
 
 /* Ends the ring's last segment and starts the smallest possible one. */
 void segments_shrink(rlq_queue *queue, struct ring_view *ring);

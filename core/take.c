@@ -3,6 +3,7 @@
 
 #include "core/holder.h"
 #include "core/lease.h"
+#include "core/segments.h"
 #include "core/settle.h"
 #include "core/sweep.h"
 #include "core/wait.h"
@@ -117,6 +118,7 @@ ALWAYS_INLINE int take_next(rlq_queue *queue, rlq_message *out, uint32_t capacit
     if (unlikely(!queue->is_taker)) {
         queue->is_taker = true;
         holder_start_taking(queue->shared, queue->holder);
+        segments_prepare_for_returns(queue);
     }
     if (unlikely(atomic_load(&queue->shared->returned_hint) != HINT_CLEAR)) {
         int count = take_returned(queue, out, capacity);
