@@ -1,9 +1,9 @@
 /*
  * The atomic move, and recovery. A holder that has two messages in one run
  * releases one and acks the other. It may die, and then reapers race to return
- * its leases; they may die too. Consumers follow the returned hint, resolve the
- * PREPARED cells that they meet, and clear the hint. A newcomer may take over
- * the dead holder's record.
+ * its leases; they may die too. Consumers follow the returned hint, pass the
+ * claims and resolve the PREPARED cells that they meet, and clear the hint. A
+ * newcomer may take over the dead holder's record.
  *
  * Properties:
  *  - Each message exists exactly once: a move commits only a lease that its
@@ -19,8 +19,13 @@
  *
  * Parameters: OWNER_IS_DEAD (from the start), HELD (1 or 2 messages), REAPERS,
  * CONSUMERS, REUSE (the first reaper goes on to be the newcomer), RETRIES (how
- * many cells failed moves may use up) and DEATHS.
+ * many cells failed moves may use up), BATCH (if 2, the holder releases both
+ * messages, and consumers take runs of two) and DEATHS.
  */
+#ifndef BATCH
+#define BATCH 1
+#endif
+
 #define PROCESSES (1 + REAPERS + CONSUMERS + 1)
 #define OWNER 1
 #define MESSAGES HELD
@@ -75,9 +80,18 @@ inline move_commit()
     store(holders[me].move_source_after, cell_without(source_word, BIT(place)));
     store(holders[me].move_status, status_word(my_serial + 1, UNDECIDED));
 
-    cas(target, cell_word(WRITING, 1, me, 0), cell_word(PREPARED, 1, me, 1));
+#ifdef FAULT_SPAN_BEFORE_PREPARED
+    store(own_span[put_at[RETURNED]], true);
+#endif
+#ifdef FAULT_PREPARE_IS_A_STORE
+    store(target, cell_word(PREPARED, 1, me, 0));
+    ok = true;
+#else
+    cas(target, cell_word(CLAIMED, 1, me, 0), cell_word(PREPARED, 1, me, 0));
+#endif
     if
     :: ok ->
+        store(own_span[put_at[RETURNED]], true);
         mine = cell_word(MOVING, cell_span(source_word), me, my_serial);
 #ifdef FAULT_SOURCE_LOCK_IS_A_STORE
         store(cell[source], mine);
@@ -100,10 +114,10 @@ inline move_commit()
             move_resolve(source, mine)
         :: else
         fi;
-        mine = cell_word(PREPARED, 1, me, 1);
+        mine = cell_word(PREPARED, 1, me, 0);
         move_resolve(put_at[RETURNED], mine);
         mine = 0
-    :: else
+    :: else -> cell_decide_claim(put_at[RETURNED])
     fi
 }
 
@@ -173,7 +187,7 @@ inline take_next()
     load(ok, (returned_hint != HINT_CLEAR));
     if
     :: ok ->
-        take_run(RETURNED, 1);
+        take_run(RETURNED, BATCH);
         if
         :: count == 0 && result == RING_EMPTY -> clear_returned_hint()
         :: else
@@ -193,12 +207,7 @@ inline return_leases()
     :: source_word = 0; place = 0; moved = false;
         load(source_word, cell[source]);
         if
-        :: cell_state(source_word) == MOVING ->
-            load(ok, (cell[source] == source_word)); /* cell_stalls() */
-            if
-            :: ok -> move_resolve(source, source_word)
-            :: else
-            fi
+        :: cell_state(source_word) == MOVING -> move_resolve(source, source_word)
         :: cell_state(source_word) < TAKEN ->
             if
             :: source < first_cell(RETURNED) -> source = first_cell(RETURNED)
@@ -284,6 +293,7 @@ active proctype owner()
         holders[me].done[PUTS] = HELD;
         cell[held] = cell_word(TAKEN, HELD, me, BIT(HELD) - 1);
         for (i : 1 .. HELD) {
+            own_span[i] = true;
             body[i] = i;
             fate[i] = LEASED;
             lessee[i] = SELF
@@ -293,6 +303,9 @@ active proctype owner()
         dead = BIT(SELF);
 #else
         rlq_release();
+#if BATCH > 1
+        rlq_release();
+#endif
         settle_all();
 #endif
         FINISH_OR_DIE;

@@ -2,14 +2,20 @@
  * One queue's cells, boards and ledgers, with the calls that both ring.pml and
  * move.pml make. Each inline is named for the C function that it follows.
  *
+ * The store in ring_commit() has no fence, so it may stay in the writer's buffer
+ * past the writer's next load. It shows by the time of the writer's next store, of
+ * a barrier_heavy(), or of the writer's death or stop. All other accesses are
+ * sequentially consistent.
+ *
  * Left out:
  *  - Segments, seals and pins (see segments.pml). Each ring is one row of cells,
  *    a span counts cells, and a put that meets the end of the row fails as if the
  *    store were full. The last SPARE_CELLS are kept for the inspector.
- *  - Bodies in heap blocks. A body is the message's number, read with its word.
+ *  - Bodies in heap blocks. A body is the message's number, read with its span.
  *  - All but one of a ledger's counts, which are handled alike.
- *  - The fast paths: a cell's word is loaded once, where the code may load it twice.
- *  - The spin in cell_stalls(): it is a single load, so any writer may be passed.
+ *  - The fast paths, which take the same steps, and start again if one fails.
+ *  - Spins. cell_stalls() only looks, and may always find a stall, so here it does:
+ *    any writer may be passed.
  *
  * A model defines MESSAGES, FRESH_CELLS, RETURNED_CELLS and SPARE_CELLS.
  */
@@ -17,12 +23,14 @@
 
 /* ipc/cell.h */
 #define EMPTY 0
-#define WRITING 1
+#define CLAIMED 1
 #define PREPARED 2
 #define READY 3
 #define TAKEN 4
 #define MOVING 5
 #define VOID 6
+
+#define CLAIM_DOUBTED (1 << 8)
 
 #define cell_word(state, span, holder, detail) \
     ((state) | (span) << 3 | (holder) << 5 | (detail) << 8)
@@ -32,6 +40,7 @@
 #define cell_detail(word) ((word) >> 8)
 #define cell_without(word, leases) ((word) & ~((leases) << 8))
 #define cell_is(word, state, holder) (cell_state(word) == state && cell_holder(word) == holder)
+#define is_undoubted_claim(word) (cell_state(word) == CLAIMED && !((word) & CLAIM_DOUBTED))
 
 /* Both rings lie in one array. Offset 0 is unused, and each row ends in an EMPTY cell. */
 #define FRESH 0
@@ -40,10 +49,12 @@
 #define end_cell(ring) (ring == FRESH -> FRESH_CELLS + 1 : FRESH_CELLS + RETURNED_CELLS + 2)
 #define CELLS (FRESH_CELLS + RETURNED_CELLS + 3)
 
-short cell[CELLS];
+short cell[CELLS];    /* The word. */
+bool own_span[CELLS]; /* It leads to the very next cell, so it is 0 or 1. */
 byte body[CELLS];
 byte put_hint[2];
 byte take_hint[2];
+byte unseen_commit[PROCESSES + 1]; /* The cell whose span is still in the processor's buffer. */
 
 /* ipc/board.h and core/layout.h */
 #define PUT_CLAIMED 128
@@ -70,15 +81,16 @@ holder_record holders[PROCESSES + 1];
 
 /* The truth, which the protocol cannot see. Messages are numbered from 1. */
 #define UNCOMMITTED 0
-#define AVAILABLE 1
-#define LEASED 2
-#define ACKED 3
+#define OFFERED 1 /* Its span is stored, and its put may yet go either way. */
+#define AVAILABLE 2
+#define LEASED 3
+#define ACKED 4
 
 byte fate[MESSAGES + 1];
 byte lessee[MESSAGES + 1];      /* A process. */
 byte must_follow[MESSAGES + 1]; /* The messages whose puts had returned when this one's began. */
 byte delivered;                 /* A bit for each message. */
-byte commits;                   /* Puts and moves. */
+byte commits;                   /* Of messages and of moves. */
 
 /* Results of ring_peek(). */
 #define FOUND 0
@@ -91,12 +103,12 @@ byte commits;                   /* Puts and moves. */
     byte held, count;           /* The run last taken. */ \
     byte at, seen, serial, note, leases, result, i; \
     short word, other, outcome; \
-    bool ok, happened
+    bool ok, ready, happened
 
 inline forget_scratch()
 {
     at = 0; seen = 0; serial = 0; note = 0; leases = 0; result = 0; i = 0;
-    word = 0; other = 0; outcome = 0; ok = false; happened = false
+    word = 0; other = 0; outcome = 0; ok = false; ready = false; happened = false
 }
 
 inline forget_handle()
@@ -104,6 +116,32 @@ inline forget_handle()
     forget_scratch();
     put_at[FRESH] = 0; put_at[RETURNED] = 0; take_at[FRESH] = 0; take_at[RETURNED] = 0;
     held = 0; count = 0; me = 0
+}
+
+/* ipc/barrier.h ----------------------------------------------------------- */
+
+inline drain_store_buffer(process)
+{
+    if
+    :: unseen_commit[process] != 0 ->
+        own_span[unseen_commit[process]] = true;
+        unseen_commit[process] = 0
+    :: else
+    fi
+}
+
+inline drain_store_buffers()
+{
+    for (i : 1 .. PROCESSES) {
+        drain_store_buffer(i)
+    }
+    i = 0
+}
+
+inline barrier_heavy()
+{
+    step();
+    drain_store_buffers()
 }
 
 /* core/ledger.h ----------------------------------------------------------- */
@@ -148,8 +186,7 @@ inline move_resolve(offset, met)
         load(outcome, (ok -> holders[cell_holder(met)].move_source_after
                            : holders[cell_holder(met)].move_source_before))
     :: else ->
-        outcome = (ok -> cell_word(READY, cell_detail(met), 0, 0)
-                       : cell_word(VOID, cell_span(met), 0, 0))
+        outcome = cell_word((ok -> READY : VOID), cell_span(met), 0, 0)
     fi;
     ok = false;
     cas(cell[offset], met, outcome);
@@ -184,7 +221,7 @@ inline ring_claim(ring, span)
     :: else ->
         /* ring_try_claim() */
         own_store(holders[me].put_cell, put_at[ring]);
-        cas(cell[put_at[ring]], EMPTY, cell_word(WRITING, span, me, 0));
+        cas(cell[put_at[ring]], EMPTY, cell_word(CLAIMED, span, me, 0));
         if
         :: ok -> own_store(holders[me].put_cell, put_at[ring] + PUT_CLAIMED); break
         :: else -> own_store(holders[me].put_cell, 0)
@@ -208,10 +245,90 @@ inline ring_put_done(ring, span)
     store(put_hint[ring], put_at[ring])
 }
 
-inline void_run(offset)
+/* Sets `seen_word` and `ready`. Only under a claim can the span change between the two loads. */
+inline cell_look(offset, seen_word)
 {
-    cas(cell[offset], word, cell_word(VOID, cell_span(word), 0, 0));
-    ok = false
+    load(seen_word, cell[offset]);
+    if
+    :: is_undoubted_claim(seen_word) && !own_span[offset] -> load(ready, own_span[offset])
+    :: else ->
+        assert(cell_state(seen_word) != READY || own_span[offset]);
+        ready = (cell_state(seen_word) == READY || is_undoubted_claim(seen_word))
+    fi
+}
+
+/* Sets `ready`. */
+inline cell_span_if_joinable(offset)
+{
+    cell_look(offset, other);
+#ifndef FAULT_WORD_IS_NOT_READ_AGAIN
+    if
+    :: ready && cell_state(other) != READY -> load(ready, (cell[offset] == other))
+    :: else
+    fi;
+#endif
+    other = 0
+}
+
+#ifdef FAULT_DOUBT_RETURNS_TO_CLAIMED
+#define committed_word(claim) \
+    ((claim) & CLAIM_DOUBTED -> (claim) & ~CLAIM_DOUBTED : cell_word(READY, cell_span(claim), 0, 0))
+#else
+#define committed_word(claim) cell_word(READY, cell_span(claim), 0, 0)
+#endif
+
+inline cell_decide_claim(offset)
+{
+    do
+    :: load(other, cell[offset]);
+        if
+        :: cell_state(other) != CLAIMED -> other = 0; break
+        :: else
+        fi;
+        load(ready, own_span[offset]);
+        step();
+        drain_store_buffer(SELF);
+        if
+        :: cell[offset] == other ->
+            cell[offset] = (ready -> committed_word(other)
+                                  : cell_word(VOID, cell_span(other), 0, 0));
+            other = 0; ready = false;
+            break /* The next load could only find it decided. */
+        :: else -> other = 0; ready = false
+        fi
+    od
+}
+
+/* `word` is the claim, as last seen. */
+inline pass_writer(offset)
+{
+    if
+    :: word & CLAIM_DOUBTED -> ok = true
+    :: else -> cas(cell[offset], word, word | CLAIM_DOUBTED)
+    fi;
+    if
+    :: ok ->
+        ok = false;
+#ifdef FAULT_PASSER_IGNORES_THE_SPAN
+        barrier_heavy();
+        cas(cell[offset], word | CLAIM_DOUBTED, cell_word(VOID, cell_span(word), 0, 0));
+        ok = false
+#elif defined(FAULT_NO_BARRIER)
+        word = 0;
+        cell_decide_claim(offset)
+#elif defined(FAULT_SECOND_PASSER_SKIPS_THE_BARRIER)
+        if
+        :: word & CLAIM_DOUBTED -> word = 0
+        :: else -> word = 0; barrier_heavy()
+        fi;
+        cell_decide_claim(offset)
+#else
+        word = 0;
+        barrier_heavy();
+        cell_decide_claim(offset)
+#endif
+    :: else
+    fi
 }
 
 /* Leaves its result in `ok`. */
@@ -219,11 +336,11 @@ inline writer_is_in_the_way(ring)
 {
     at = take_at[ring];
     do
-    :: load(other, cell[at]);
+    :: cell_look(at, other);
         if
-        :: cell_state(other) == WRITING || cell_state(other) == VOID ->
+        :: (is_undoubted_claim(other) && !ready) || cell_state(other) == VOID ->
             at = at + cell_span(other); other = 0
-        :: else -> break
+        :: else -> ready = false; break
         fi
     od;
 #ifdef FAULT_WRITER_IS_NEVER_PASSED
@@ -240,32 +357,23 @@ inline ring_peek(ring)
     cursor_hold(take_at[ring], ring);
     do
     :: word = 0;
-        load(word, cell[take_at[ring]]);
+        cell_look(take_at[ring], word);
         if
-        :: cell_state(word) == READY -> result = FOUND; break
+        :: ready -> ready = false; result = FOUND; break
         :: cell_state(word) == EMPTY -> result = RING_EMPTY; break
-        :: cell_state(word) == WRITING ->
-            load(ok, (cell[take_at[ring]] == word)); /* cell_stalls() */
+        :: cell_state(word) == CLAIMED && !ready ->
+            writer_is_in_the_way(ring);
             if
-            :: ok ->
-                writer_is_in_the_way(ring);
-                if
-                :: !ok -> result = WRITER_AT_HEAD; word = 0; break
-#ifdef FAULT_WRITER_IS_PASSED_UNVOIDED
-                :: else -> cursor_step(take_at[ring], word, take_hint[ring])
+            :: !ok -> result = WRITER_AT_HEAD; word = 0; break
+#ifdef FAULT_WRITER_IS_PASSED_UNDECIDED
+            :: else -> ok = false; cursor_step(take_at[ring], word, take_hint[ring])
 #else
-                :: else -> void_run(take_at[ring])
+            :: else -> ok = false; pass_writer(take_at[ring])
 #endif
-                fi
-            :: else
             fi
         :: cell_state(word) == PREPARED ->
 #ifndef FAULT_CONSUMER_WAITS_FOR_MOVER
-            load(ok, (cell[take_at[ring]] == word)); /* cell_stalls() */
-            if
-            :: ok -> move_resolve(take_at[ring], word)
-            :: else
-            fi
+            move_resolve(take_at[ring], word)
 #else
             skip
 #endif
@@ -283,7 +391,7 @@ inline ring_decide_put(id)
         at = note & ~PUT_CLAIMED;
         load(word, cell[at]);
         if
-        :: cell_is(word, WRITING, id) -> void_run(at)
+        :: cell_is(word, CLAIMED, id) -> word = 0; cell_decide_claim(at)
         :: cell_is(word, PREPARED, id) -> move_resolve(at, word)
         :: else
         fi;
@@ -299,8 +407,17 @@ inline ring_decide_put(id)
 
 /* core/take.c ------------------------------------------------------------- */
 
+inline record_commit(message)
+{
+    if
+    :: fate[message] == OFFERED -> fate[message] = AVAILABLE; commits++
+    :: else
+    fi
+}
+
 inline record_delivery(message)
 {
+    record_commit(message);
     assert(fate[message] == AVAILABLE); /* Committed, and neither held nor acked. */
     assert((must_follow[message] & ~delivered) == 0);
     fate[message] = LEASED;
@@ -323,8 +440,10 @@ inline take_run(ring, capacity)
         seen = body[take_at[ring]]; /* describe() */
         if
         :: capacity > 1 ->
-            load(count, (cell_state(cell[take_at[ring] + 1]) == READY -> 2 : 1));
-            note = (count == 2 -> body[take_at[ring] + 1] : 0)
+            cell_span_if_joinable(take_at[ring] + 1);
+            count = 1 + ready;
+            note = (ready -> body[take_at[ring] + 1] : 0);
+            ready = false
         :: else
         fi;
 

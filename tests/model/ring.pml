@@ -1,10 +1,11 @@
 /*
- * The ring: producers claim, write and commit runs; consumers pass and void a
- * stalled writer, take runs and settle them; reapers decide a dead holder's put
- * and finish its ack.
+ * The ring: producers claim, write and commit runs; consumers doubt and decide a
+ * stalled writer's claim, take runs and settle them; reapers decide a dead holder's
+ * put and finish its ack.
  *
  * Properties:
  *  - No uncommitted message is seen, and none is delivered twice.
+ *  - A run is delivered if its commit succeeded, and never if its commit failed.
  *  - A message whose put returned before another's began is delivered first.
  *  - Wherever the others stop or die, one more client can take every committed
  *    message, and can put, take and ack its own.
@@ -27,6 +28,48 @@
 
 byte puts_returned; /* A bit for each message. */
 
+inline record_offer(first, length, outcome)
+{
+    assert(fate[first] <= OFFERED && fate[first + length - 1] <= OFFERED);
+    fate[first] = outcome;
+    fate[first + length - 1] = outcome
+}
+
+/* ipc/ring.h. Leaves its result in `ok`. */
+inline ring_commit(first, length)
+{
+    step();
+    unseen_commit[SELF] = put_at[FRESH];
+    record_offer(first, length, OFFERED);
+    if
+    :: true -> drain_store_buffer(SELF)
+    :: true
+    fi;
+
+    load(word, cell[put_at[FRESH]]);
+#ifndef FAULT_WRITER_IGNORES_THE_DOUBT
+    if
+    :: cell_state(word) == CLAIMED && (word & CLAIM_DOUBTED) ->
+        word = 0;
+        cell_decide_claim(put_at[FRESH]);
+        load(word, cell[put_at[FRESH]])
+    :: else
+    fi;
+#endif
+    ok = (cell_state(word) != VOID);
+    word = 0;
+    if
+    :: ok -> record_commit(first); record_commit(first + length - 1)
+    :: else -> record_offer(first, length, UNCOMMITTED)
+    fi;
+
+    /* Every later store is a release, and waits for this one. */
+    if
+    :: unseen_commit[SELF] != 0 -> step(); drain_store_buffer(SELF)
+    :: else
+    fi
+}
+
 /* core/put.c. Puts `length` messages, numbered from `first`. */
 inline publish(first, length)
 {
@@ -41,33 +84,24 @@ inline publish(first, length)
         :: else -> ok = false
         fi;
 
-        /* write_run() */
+        /* write_run(). Nobody can reach these until the commit. */
 #ifndef FAULT_COMMIT_BEFORE_WRITE
-        store(body[put_at[FRESH]], first);
+        own_store(body[put_at[FRESH]], first);
 #endif
         if
         :: length == 2 ->
-            store(cell[put_at[FRESH] + 1], cell_word(READY, 1, 0, 0));
+            cell[put_at[FRESH] + 1] = cell_word(READY, 1, 0, 0);
+            own_span[put_at[FRESH] + 1] = true;
             body[put_at[FRESH] + 1] = first + 1
         :: else
         fi;
 
-        /* ring_commit() */
-#ifdef FAULT_COMMIT_IS_A_STORE
-        store(cell[put_at[FRESH]], cell_word(READY, 1, 0, 0));
-        ok = true;
-#else
-        cas(cell[put_at[FRESH]], cell_word(WRITING, length, me, 0), cell_word(READY, 1, 0, 0));
+        ring_commit(first, length);
+#ifdef FAULT_COMMIT_BEFORE_WRITE
+        store(body[put_at[FRESH]], first);
 #endif
         if
-        :: ok ->
-            fate[first] = AVAILABLE;
-            fate[first + length - 1] = AVAILABLE;
-            commits = commits + length;
-#ifdef FAULT_COMMIT_BEFORE_WRITE
-            store(body[put_at[FRESH]], first);
-#endif
-            ledger_end(PUTS)
+        :: ok -> ledger_end(PUTS)
         :: else
         fi;
         ring_put_done(FRESH, length);
@@ -102,6 +136,7 @@ active [PRODUCERS] proctype producer()
         await(true);
         publish((SELF == 1 -> 1 : SELF + 1), (SELF == 1 -> 2 : 1));
         FINISH_OR_DIE;
+        drain_store_buffer(SELF);
         forget_handle()
     }
 }
@@ -147,6 +182,7 @@ active proctype inspector()
     byte id;
     atomic {
         stop_everyone_else();
+        drain_store_buffers();
         start_at_the_hints();
 
         /* The dead are not yet reaped: until then they are no different from the stopped. */

@@ -10,7 +10,7 @@
  *    the ring can reach it.
  *
  * The store in pin_use() has no fence, so here it may stay invisible to others
- * until a membarrier(). All other accesses are sequentially consistent.
+ * until a barrier_heavy(). All other accesses are sequentially consistent.
  *
  * Left out: cells (any segment counts as sealed when someone wants it to), annexes,
  * draft blocks, a second ring, and the reuse of a holder's record. A segment's number
@@ -242,7 +242,7 @@ inline pin_unuse()
     set_slot(CURSOR, slot_word(cursor, RESTING))
 }
 
-inline fence_and_collect()
+inline pins_evict()
 {
     set_slot(SPARE, slot_word(segment, HELD));
     do
@@ -260,12 +260,13 @@ inline fence_and_collect()
     pin_drop(SPARE, segment)
 }
 
-/* It keeps a bit in `to` for each passed segment that it finds. */
-inline pins_evict_resting()
+#define NEEDS_BARRIER BIT(0)
+
+/* With add_eviction(). Sets a bit in `to` for each segment that it finds. */
+inline pins_find_stale_rests()
 {
     do
     :: place < SLOTS_IN_USE ->
-        /* stale_rest() */
         load(segment, (slot_kind(slot[place]) == RESTING -> slot_block(slot[place]) : 0));
         if
         :: segment != 0 -> is_behind_head(segment)
@@ -273,21 +274,28 @@ inline pins_evict_resting()
         fi;
         if
 #ifndef FAULT_FENCED_IS_NOT_REVISITED
-        :: ok && block_state(seen) == FENCED -> seen = 0; ok = false; fence_and_collect()
+        :: ok && block_state(seen) == FENCED -> to = to | BIT(segment)
 #endif
-        :: ok && block_state(seen) == PASSED -> to = to | BIT(segment)
+        :: ok && block_state(seen) == PASSED -> to = to | BIT(segment) | NEEDS_BARRIER
         :: else
         fi;
         segment = 0; seen = 0; ok = false;
         place++
     :: else -> place = 0; break
-    od;
+    od
+}
 
-    /* evict() */
-#ifndef FAULT_NO_MEMBARRIER
+/* core/tidy.c ------------------------------------------------------------- */
+
+inline tidy()
+{
+    pins_find_stale_rests();
+
+    /* carry_out() */
+#ifndef FAULT_NO_BARRIER
     if
-    :: to != 0 ->
-        step();
+    :: to & NEEDS_BARRIER ->
+        step(); /* barrier_heavy() */
         for (id : 1 .. PROCESSES) {
             drain_store_buffer(id)
         }
@@ -298,7 +306,7 @@ inline pins_evict_resting()
 
     for (segment : 1 .. SEGMENTS) {
         if
-        :: to & BIT(segment) -> fence_and_collect()
+        :: to & BIT(segment) -> pins_evict()
         :: else
         fi
     }
@@ -618,7 +626,7 @@ active [EVICTORS] proctype evictor()
 {
     HOLDER_VARIABLES;
     atomic {
-        pins_evict_resting();
+        tidy();
         FINISH_OR_DIE;
         forget_holder()
     }
@@ -653,7 +661,7 @@ active proctype inspector()
             :: else
             fi
         }
-        pins_evict_resting();
+        tidy();
 
         segment = head;
         do

@@ -9,9 +9,14 @@
  *  - Whoever dies or stops, one expiry of the limit on a sleep is enough to put
  *    that right. (Here a death and a stop for ever are the same thing.)
  *
- * Left out: the ring, which is a count of `items` that are added and taken in one
- * step; spinning, which is only more tries; pollers; the store's own flag for
- * room; and items of different sizes.
+ * A commit and an ack are plain stores, which may stay in the waker's buffer while
+ * it reads the flag. announce_room() has a fence for that. announce_messages() has
+ * none: it counts on the spin in cell_stalls() to outlast the buffer. That is a
+ * matter of timing, so it is assumed for the first property and not for the second.
+ *
+ * Left out: the ring, which is a count of `items`, since a stalled writer holds up
+ * no later one; spinning in wait_step(), which is only more tries; pollers; the
+ * store's own flag for room; and items of different sizes.
  *
  * Parameters: WAITERS (each wants one item), WAKERS, SIDE_PUT (the waiters are
  * producers, and the first waker frees room for two), CANCEL (the first waiter is
@@ -29,11 +34,37 @@ bool mark[WAITERS + 1];   /* MARK_SLEEPING or MARK_NONE */
 bool cancelled;           /* The first waiter's. */
 bool asleep[WAITERS + 1]; /* In the kernel. */
 
+byte unseen_items[PROCESSES + 1]; /* The store that adds them is still in the processor's buffer. */
+
 #define WAKER_VARIABLES byte id, woken; bool ok
 
 inline forget_waker()
 {
     id = 0; woken = 0; ok = false
+}
+
+inline drain_store_buffer(process)
+{
+    items = items + unseen_items[process];
+    unseen_items[process] = 0
+}
+
+/* A step that is sequentially consistent, and a store. */
+inline fenced_step()
+{
+    step();
+    drain_store_buffer(SELF)
+}
+
+/* ipc/ring.c. A commit that is on its way has a claim before it, which is no plain store. */
+inline cell_stalls()
+{
+#if !SIDE_PUT && !BOUNDED_SLEEP && !defined(FAULT_CLAIM_IS_NOT_WATCHED)
+    for (id : WAITERS + 1 .. WAITERS + WAKERS) {
+        drain_store_buffer(id)
+    }
+#endif
+    id = 0
 }
 
 /* core/wait.c ------------------------------------------------------------- */
@@ -48,7 +79,7 @@ inline wake_some(wanted)
         /* wake_holder() */
         load(ok, mark[id]);
         if
-        :: ok -> cas(mark[id], true, false)
+        :: ok -> fenced_step(); ok = mark[id]; mark[id] = false
         :: else
         fi;
         if
@@ -65,7 +96,8 @@ inline wake_waiters()
     wake_some(1);
     if
     :: woken == 0 ->
-        store(flag, false);
+        fenced_step();
+        flag = false;
 #ifndef FAULT_NO_SECOND_SEARCH
         wake_some(EVERYONE)
 #endif
@@ -151,7 +183,12 @@ active [WAITERS] proctype waiter()
     bool armed, slept, succeeded, woke_early;
     atomic {
         do
-        :: load(succeeded, (items > 0));
+        :: step();
+            if
+            :: items == 0 -> cell_stalls()
+            :: else
+            fi;
+            succeeded = (items > 0);
             if
             :: succeeded -> items--; break
             :: else
@@ -181,13 +218,25 @@ active [WAKERS] proctype waker()
 {
     WAKER_VARIABLES;
     atomic {
-        store(items, items + (SIDE_PUT && SELF == WAITERS + 1 -> 2 : 1));
+        store(unseen_items[SELF], (SIDE_PUT && SELF == WAITERS + 1 -> 2 : 1));
+        if
+        :: true -> drain_store_buffer(SELF)
+        :: true
+        fi;
+#if SIDE_PUT && !defined(FAULT_ROOM_IS_NOT_FENCED)
+        fenced_step();
+#endif
         load(ok, flag);
         if
         :: ok -> ok = false; wake_waiters()
         :: else
         fi;
+        if
+        :: unseen_items[SELF] != 0 -> step()
+        :: else
+        fi;
         FINISH_OR_DIE;
+        drain_store_buffer(SELF);
         forget_waker()
     }
 }
