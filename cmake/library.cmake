@@ -10,7 +10,7 @@ set(RINGLANE_DEPENDENCIES numa Threads::Threads)
 
 add_library(ringlane_objects OBJECT ${RINGLANE_SOURCES})
 target_include_directories(ringlane_objects PRIVATE ${PROJECT_SOURCE_DIR} include)
-target_compile_options(ringlane_objects PRIVATE -fno-plt)
+target_compile_options(ringlane_objects PRIVATE -fno-plt $<$<CONFIG:RelWithDebInfo>:-O3>)
 set_target_properties(ringlane_objects PROPERTIES
                       C_VISIBILITY_PRESET hidden POSITION_INDEPENDENT_CODE ON)
 

@@ -25,7 +25,7 @@ static bool names_queue(uint64_t word, struct queue_ref queue)
 /* The entry that the word's queue had, as it is now. */
 static struct queue_ref entry_of(const rlq_store *store, uint64_t word)
 {
-    uint32_t index = bit_field(word, 2, 16);
+    uint32_t index = holder_queue_index(word);
     bool exists = index < table_used(&store->queues);
     return (struct queue_ref){index, exists ? atomic_load(&store->queues.words[index]) : 0};
 }

@@ -25,6 +25,16 @@ static inline bool holder_is_in_use(uint64_t word)
     return holder_state(word) == HOLDER_NEW || holder_state(word) == HOLDER_ACTIVE;
 }
 
+static inline uint32_t holder_queue_index(uint64_t word)
+{
+    return bit_field(word, 2, 16);
+}
+
+static inline bool holder_is_dead(const rlq_store *store, uint64_t word)
+{
+    return holder_is_in_use(word) && !client_is_alive(&store->header->clients, holder_client(word));
+}
+
 static inline uint64_t holder_word(const rlq_store *store, uint32_t id)
 {
     return atomic_load(&store->holders.words[id]);

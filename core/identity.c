@@ -52,8 +52,45 @@ static int fail_denied(const char *path)
                 path);
 }
 
-int store_dir_open(struct store_dir *dir, const char *path, bool create)
+static bool has_file(const struct store_dir *dir, const char *name)
 {
+    struct stat status;
+    return fstatat(dir->fd, name, &status, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+/* A store makes its lock file first, keeps it empty, and removes it last. */
+static bool has_foreign_files(const struct store_dir *dir)
+{
+    struct stat status;
+    if (fstatat(dir->fd, LOCK_FILE, &status, AT_SYMLINK_NOFOLLOW) == 0)
+        return !S_ISREG(status.st_mode) || status.st_size != 0;
+    return (has_file(dir, POINTER_FILE) || has_file(dir, EPOCHS_FILE)) && !has_file(dir, LOCK_FILE);
+}
+
+static int open_locks(struct store_dir *dir, bool create)
+{
+    bool exists = has_file(dir, IDENTITY_FILE);
+    if (!exists && has_foreign_files(dir))
+        return !create ? -ENOENT
+                       : fail(EEXIST,
+                              "%s is no store, but has a file named '" LOCK_FILE "', '" POINTER_FILE
+                              "' or '" EPOCHS_FILE
+                              "', which a store would overwrite; choose another directory",
+                              dir->path);
+
+    /* A second lock file would make every attached client look dead. */
+    int rc = lock_file_open(&dir->locks, dir->fd, LOCK_FILE, create && !exists ? O_CREAT : 0);
+    if (rc == -ENOENT && exists && has_file(dir, IDENTITY_FILE) && !has_file(dir, LOCK_FILE))
+        return fail(EUCLEAN,
+                    "the store at %s has lost its file '" LOCK_FILE "'; stop its clients, then "
+                    "create that file, empty, with the mode and group of '" IDENTITY_FILE "'",
+                    dir->path);
+    return rc;
+}
+
+int store_dir_open(struct store_dir *dir, const char *path, mode_t parent_mode)
+{
+    bool create = parent_mode != 0;
     dir->fd = -1;
     dir->locks.fd = -1;
 
@@ -61,25 +98,18 @@ int store_dir_open(struct store_dir *dir, const char *path, bool create)
     int rc = choose_path(path, chosen);
     if (rc < 0)
         return rc;
-    if (create && access(chosen, F_OK) < 0 && errno == ENOENT && (rc = directory_make(chosen)) < 0)
+    if (create && access(chosen, F_OK) < 0 && errno == ENOENT &&
+        (rc = directory_make(chosen, parent_mode)) < 0)
         return rc;
 
     if (realpath(chosen, dir->path) != NULL)
-        dir->fd = open(dir->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        dir->fd = fd_above_stdio(open(dir->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     if (dir->fd < 0 && errno == ENOENT)
         return fail_no_store(chosen);
     if (dir->fd < 0)
         return errno == EACCES ? fail_denied(chosen) : fail_errno("cannot open %s", chosen);
 
-    /* A second lock file would make every attached client look dead. */
-    struct stat status;
-    bool exists = fstatat(dir->fd, IDENTITY_FILE, &status, AT_SYMLINK_NOFOLLOW) == 0;
-    rc = lock_file_open(&dir->locks, dir->fd, LOCK_FILE, create && !exists ? O_CREAT : 0);
-    if (rc == -ENOENT && exists)
-        return fail(EUCLEAN,
-                    "the store at %s has lost its file '" LOCK_FILE "'; stop its clients, then "
-                    "create that file, empty, with the mode and group of '" IDENTITY_FILE "'",
-                    dir->path);
+    rc = open_locks(dir, create);
     if (rc == -ENOENT)
         return fail_no_store(chosen);
     return rc == -EACCES ? fail_denied(chosen) : rc;
@@ -91,6 +121,12 @@ void store_dir_close(struct store_dir *dir)
     if (dir->fd >= 0)
         close(dir->fd);
     dir->fd = -1;
+}
+
+bool store_dir_is_gone(const struct store_dir *dir)
+{
+    struct stat status;
+    return fstat(dir->locks.fd, &status) < 0 || status.st_nlink == 0;
 }
 
 int store_dir_lock_builder(const struct store_dir *dir)
@@ -192,7 +228,7 @@ int64_t epochs_used(int dir_fd)
 
 int epochs_record(int dir_fd, uint64_t count)
 {
-    int fd = openat(dir_fd, EPOCHS_FILE, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
+    int fd = fd_above_stdio(openat(dir_fd, EPOCHS_FILE, O_RDWR | O_NOFOLLOW | O_CLOEXEC));
     if (fd < 0)
         return fail_errno("cannot open the store's file '" EPOCHS_FILE "'");
 

@@ -77,10 +77,14 @@ struct store_dir {
 
 /*
  * Opens the directory, and its lock file. A NULL path is the default store.
- * Without `create`, returns -ENOENT unless there is a store.
+ * If the store may be created, `parent_mode` is for the directories above it that
+ * are missing too. If that is 0, returns -ENOENT unless there is a store.
  */
-int store_dir_open(struct store_dir *dir, const char *path, bool create);
+int store_dir_open(struct store_dir *dir, const char *path, mode_t parent_mode);
 void store_dir_close(struct store_dir *dir);
+
+/* Whether the store was destroyed after we opened it. Ask once a lock is held. */
+bool store_dir_is_gone(const struct store_dir *dir);
 
 /* Waits a few seconds for the lock. Returns 0, -EBUSY or an error. */
 int store_dir_lock_builder(const struct store_dir *dir);

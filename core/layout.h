@@ -26,6 +26,7 @@ struct preamble {
     char magic[8];
     uint32_t layout_version;
     uint32_t page_capacity;
+    uint64_t mount_namespace; /* In which the path is meant. */
     char store_path[4096];
 };
 
@@ -119,7 +120,7 @@ struct queue {
 
     /* Written by producers and housekeeping. */
     alignas(2 * CACHE_LINE) _Atomic uint64_t credit[GAUGES]; /* See limits.h. */
-    _Atomic uint64_t puts_when_tidied;
+    _Atomic uint64_t puts_when_tidied[RINGS_PER_ROSTER];
     _Atomic uint32_t attachments; /* Lets a check tell that nobody came while it looked. */
 
     /* Fixed before the queue is published. */

@@ -117,7 +117,8 @@ int limits_check_size(const rlq_queue *queue, size_t size)
     if (max_bytes != 0 && size > max_bytes)
         return fail(EMSGSIZE, "a body of %zu bytes is over the limit of %" PRIu64 " on queue '%s'",
                     size, max_bytes, queue->shared->settings.name);
-    if (size > PAGE_BYTES && size > store_max_body_bytes(queue->store))
+    if (size > PAGE_BYTES && size > store_budget_bytes(queue->store) / 16 &&
+        size > store_max_body_bytes(queue->store))
         return fail(EMSGSIZE,
                     "a body of %zu bytes is over the %" PRIu64 " that the store's budget can hold; "
                     "raise it with 'ringlane init --budget'",

@@ -1,12 +1,15 @@
 #include "core/memory.h"
 
+#include "ipc/doorbell.h"
 #include "ipc/numa.h"
 
 #include <inttypes.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/random.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 /* The least address space for pages, so that any budget can be raised a long way. */
@@ -43,8 +46,20 @@ static bool is_the_memory(const struct memory_pointer *pointer, const struct sta
            status->st_uid == pointer->owner && (!same_boot || status->st_dev == pointer->device);
 }
 
+/* Some containers invent a boot id. But no tmpfs outlives a boot, and the name is random. */
+static bool is_on_tmpfs_still(const struct identity *identity, const struct memory_pointer *pointer)
+{
+    char path[PATH_MAX];
+    struct stat status;
+    struct statfs file_system;
+    memory_path(identity, pointer, path);
+    return lstat(path, &status) == 0 && is_the_memory(pointer, &status, true) &&
+           statfs(identity->memory_dir, &file_system) == 0 && file_system.f_type == TMPFS_MAGIC;
+}
+
 /* Returns 0, MEMORY_GONE if the directory has no pointer of its own, or an error. */
-static int read_own_pointer(int dir_fd, struct memory_pointer *pointer, bool *same_boot)
+static int read_own_pointer(int dir_fd, const struct identity *identity,
+                            struct memory_pointer *pointer, bool *same_boot)
 {
     char boot_id[40];
     int rc = read_boot_id(boot_id);
@@ -52,8 +67,26 @@ static int read_own_pointer(int dir_fd, struct memory_pointer *pointer, bool *sa
         rc = pointer_read(dir_fd, pointer);
     if (rc < 0)
         return rc == -ENOENT ? MEMORY_GONE : rc;
-    *same_boot = memcmp(boot_id, pointer->boot_id, sizeof boot_id) == 0;
+    *same_boot = memcmp(boot_id, pointer->boot_id, sizeof boot_id) == 0 ||
+                 is_on_tmpfs_still(identity, pointer);
     return pointer_is_ours(dir_fd, pointer, *same_boot) ? 0 : MEMORY_GONE;
+}
+
+uint64_t namespace_id(const char *kind)
+{
+    char path[32];
+    struct stat status;
+    (void)snprintf(path, sizeof path, "/proc/self/ns/%s", kind);
+    return stat(path, &status) == 0 ? status.st_ino : 0;
+}
+
+/* For gc, after the store has been moved. A container's path for it would mean nothing outside. */
+static void update_store_path(const rlq_store *store)
+{
+    struct preamble *preamble = &store->header->preamble;
+    if (strncmp(preamble->store_path, store->dir.path, PATH_MAX) != 0 &&
+        preamble->mount_namespace == namespace_id("mnt"))
+        memcpy(preamble->store_path, store->dir.path, PATH_MAX);
 }
 
 static struct table table_at(const rlq_store *store, uint64_t words_offset, uint64_t records_offset,
@@ -152,19 +185,21 @@ int memory_join(rlq_store *store)
 {
     struct memory_pointer pointer;
     bool same_boot;
-    int rc = read_own_pointer(store->dir.fd, &pointer, &same_boot);
+    int rc = read_own_pointer(store->dir.fd, &store->identity, &pointer, &same_boot);
     if (rc != 0 || !same_boot)
         return rc != 0 ? rc : MEMORY_GONE;
 
     /* Anyone can plant a file in /dev/shm. Look before opening, and again after. */
     struct stat status;
     memory_path(&store->identity, &pointer, store->memory_file);
-    if (lstat(store->memory_file, &status) < 0 && errno != ENOENT)
+    bool exists = lstat(store->memory_file, &status) == 0;
+    if (!exists && errno != ENOENT)
         return fail_errno("cannot reach the memory file %s", store->memory_file);
-    if (lstat(store->memory_file, &status) < 0 || !is_the_memory(&pointer, &status, true))
+    if (!exists || !is_the_memory(&pointer, &status, true))
         return explain_absence(store, &pointer);
 
-    store->region.fd = open(store->memory_file, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    store->region.fd =
+        fd_above_stdio(open(store->memory_file, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
     if (store->region.fd < 0 || fstat(store->region.fd, &status) < 0)
         return fail_errno("cannot open the memory file %s", store->memory_file);
     if (!is_the_memory(&pointer, &status, true))
@@ -176,9 +211,8 @@ int memory_join(rlq_store *store)
         rc = map(store, page_capacity);
     if (rc == 0)
         rc = verify_extents(store);
-
-    if (rc == 0 && strncmp(store->header->preamble.store_path, store->dir.path, PATH_MAX) != 0)
-        memcpy(store->header->preamble.store_path, store->dir.path, PATH_MAX); /* It was moved. */
+    if (rc == 0)
+        update_store_path(store);
     return rc;
 }
 
@@ -202,7 +236,8 @@ static int format(rlq_store *store)
         return rc;
 
     struct store_header *header = store->header;
-    header->preamble = (struct preamble){LAYOUT_MAGIC, LAYOUT_VERSION, page_capacity, ""};
+    header->preamble =
+        (struct preamble){LAYOUT_MAGIC, LAYOUT_VERSION, page_capacity, namespace_id("mnt"), ""};
     memcpy(header->preamble.store_path, store->dir.path, PATH_MAX);
     atomic_store(&header->next_position, (uint64_t)epoch << EPOCH_BITS);
     atomic_store(&header->epochs_recorded, (uint64_t)epoch + 1);
@@ -216,7 +251,6 @@ static int describe(const rlq_store *store, struct memory_pointer *pointer)
     uint64_t random[2];
     struct stat file;
     struct stat directory;
-    struct stat namespace;
     if (getrandom(random, sizeof random, 0) < 0 || fstat(store->region.fd, &file) < 0 ||
         fstat(store->dir.fd, &directory) < 0)
         return fail_errno("cannot name the store's memory");
@@ -225,8 +259,7 @@ static int describe(const rlq_store *store, struct memory_pointer *pointer)
         .device = file.st_dev,
         .inode = file.st_ino,
         .owner = file.st_uid,
-        .made_on_host =
-            stat("/proc/self/ns/ipc", &namespace) == 0 && namespace.st_ino == HOST_IPC_NAMESPACE,
+        .made_on_host = namespace_id("ipc") == HOST_IPC_NAMESPACE,
         .directory_device = directory.st_dev,
         .directory_inode = directory.st_ino,
     };
@@ -239,8 +272,10 @@ int memory_build(rlq_store *store)
 {
     /* A memory directory on disk keeps its file through a reboot, torn. */
     (void)memory_remove(store->dir.fd, &store->identity);
+    doorbells_reap(store->dir.fd, NULL); /* Client ids are about to start again. */
 
-    store->region.fd = open(store->identity.memory_dir, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+    store->region.fd =
+        fd_above_stdio(open(store->identity.memory_dir, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600));
     if (store->region.fd < 0)
         return fail_errno("cannot create the store's memory in %s", store->identity.memory_dir);
 
@@ -270,7 +305,7 @@ int memory_remove(int dir_fd, const struct identity *identity)
 {
     struct memory_pointer pointer;
     bool same_boot;
-    if (read_own_pointer(dir_fd, &pointer, &same_boot) != 0)
+    if (read_own_pointer(dir_fd, identity, &pointer, &same_boot) != 0)
         return 0;
 
     char path[PATH_MAX];

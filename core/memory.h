@@ -31,4 +31,7 @@ int memory_remove(int dir_fd, const struct identity *identity);
 /* Whether the directory records the file `name` as its memory. In doubt, it does. */
 bool memory_is_recorded(int dir_fd, const char *name);
 
+/* Tells this process's namespace of a kind, such as "mnt", from others. */
+uint64_t namespace_id(const char *kind);
+
 #endif

@@ -55,9 +55,9 @@ static int open_descriptors(rlq_poller *poller)
     CRASH_POINT("poller.doorbell_created");
 
     struct itimerspec period = {timespec_of(MAX_SLEEP_NS), timespec_of(MAX_SLEEP_NS)};
-    poller->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
+    poller->timer_fd = fd_above_stdio(timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC));
     if (poller->timer_fd >= 0 && timerfd_settime(poller->timer_fd, 0, &period, NULL) == 0)
-        poller->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+        poller->epoll_fd = fd_above_stdio(epoll_create1(EPOLL_CLOEXEC));
     if (poller->epoll_fd < 0 || !watch(poller->epoll_fd, poller->doorbell_fd) ||
         !watch(poller->epoll_fd, poller->timer_fd))
         return fail_errno("cannot create a poller's descriptors");

@@ -181,26 +181,26 @@ static bool clear_up(struct recovery *recovery)
     return true;
 }
 
-void recover_holder(rlq_store *store, uint32_t id)
+bool recover_holder(rlq_store *store, uint32_t id)
 {
     uint64_t word = holder_word(store, id);
-    if (!holder_is_in_use(word) || client_is_alive(&store->header->clients, holder_client(word)))
-        return;
+    if (!holder_is_dead(store, word))
+        return true;
     if (holder_state(word) == HOLDER_NEW) {
         holder_finish_claim(store, id, word);
-        return;
+        return true;
     }
 
     /* What it held in a dropped queue goes when the queue does. */
     struct queue_ref queue;
     if (!holder_live_queue(store, word, &queue)) {
         holder_make_idle(store, id, word);
-        return;
+        return true;
     }
 
     struct recovery recovery = {.id = id, .dead = store_holder(store, id)};
-    if (handle_attach(store, queue, &recovery.reaper) < 0)
-        return;
+    if (handle_attach(store, queue, &recovery.reaper) != 0)
+        return false;
     atomic_store(&recovery.reaper->holder->reaping, id);
     CRASH_POINT("recover.begun");
 
@@ -210,4 +210,5 @@ void recover_holder(rlq_store *store, uint32_t id)
     atomic_store(&recovery.reaper->holder->reaping, 0);
     announce_room(recovery.reaper);
     handle_detach(recovery.reaper);
+    return holder_word(store, id) != word;
 }

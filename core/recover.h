@@ -11,7 +11,7 @@
 
 #include "core/store.h"
 
-/* Does nothing unless the holder is dead. What it cannot finish, a later sweep does. */
-void recover_holder(rlq_store *store, uint32_t id);
+/* Does nothing unless the holder is dead. Returns false if it must leave work for a later sweep. */
+bool recover_holder(rlq_store *store, uint32_t id);
 
 #endif

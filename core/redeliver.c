@@ -3,6 +3,7 @@
 #include "core/lease.h"
 #include "core/segments.h"
 #include "core/settle.h"
+#include "core/tidy.h"
 #include "core/wait.h"
 #include "ipc/move.h"
 
@@ -67,9 +68,14 @@ int rlq_release(rlq_queue *queue, const rlq_message *message)
 
     uint32_t offset = lease_cell_offset(message);
     uint32_t block_bytes = record_block_bytes(cell_at(run.pin->block.data, offset));
-    do
-        rc = redeliver(queue, &run, word, lease_bit(message), offset);
-    while (rc == 0);
+    bool scavenged = false;
+    while ((rc = redeliver(queue, &run, word, lease_bit(message), offset)) == 0 ||
+           (rc == -ENOSPC && !scavenged)) {
+        if (rc != 0) {
+            tidy(queue->store, TIDY_ALL_QUEUES); /* Idle rings may be keeping the reserve. */
+            scavenged = true;
+        }
+    }
     if (rc < 0)
         return rc;
     handle_count_leases(queue, -1, -(int64_t)block_bytes);

@@ -25,13 +25,6 @@ static int lock_out_clients(const struct store_dir *dir)
     return rc;
 }
 
-/* A directory may have a file called "clients" and be no store. */
-static bool looks_like_a_store(const struct store_dir *dir)
-{
-    struct stat status;
-    return fstat(dir->locks.fd, &status) == 0 && S_ISREG(status.st_mode) && status.st_size == 0;
-}
-
 /* In this order, a death at any step leaves a store that can be opened or destroyed again. */
 static int remove_files(const struct store_dir *dir)
 {
@@ -41,7 +34,7 @@ static int remove_files(const struct store_dir *dir)
     int rc = memory_remove(dir->fd, &identity);
     if (rc < 0)
         return rc;
-    directory_remove_matching(dir->fd, DOORBELL_PREFIX);
+    doorbells_reap(dir->fd, NULL);
 
     static const char *const names[] = {
         POINTER_FILE ".new", IDENTITY_FILE ".new", EPOCHS_FILE ".new", POINTER_FILE,
@@ -59,11 +52,11 @@ static int remove_files(const struct store_dir *dir)
 int rlq_destroy(const char *path)
 {
     struct store_dir dir;
-    int rc = store_dir_open(&dir, path, false);
-    if (rc == 0 && !looks_like_a_store(&dir))
-        rc = fail(ENOENT, "there is no store at %s", dir.path);
+    int rc = store_dir_open(&dir, path, 0);
     if (rc == 0)
         rc = lock_out_clients(&dir);
+    if (rc == 0 && store_dir_is_gone(&dir))
+        rc = fail(ENOENT, "the store at %s has just been destroyed", dir.path);
     if (rc == 0)
         rc = remove_files(&dir);
     store_dir_close(&dir);
@@ -87,10 +80,12 @@ static bool store_is_gone(const char *store_path, const char *memory_name)
     return gone;
 }
 
-static bool is_orphan(int fd, const char *name, struct preamble *preamble)
+static bool is_orphan(int fd, const char *name, uint32_t flags, struct preamble *preamble)
 {
     if (pread(fd, preamble, sizeof *preamble, 0) != (ssize_t)sizeof *preamble ||
         memcmp(preamble->magic, LAYOUT_MAGIC, sizeof preamble->magic) != 0)
+        return false;
+    if (!(flags & RLQ_GC_ALL_NAMESPACES) && preamble->mount_namespace != namespace_id("mnt"))
         return false;
     preamble->store_path[sizeof preamble->store_path - 1] = '\0';
     return store_is_gone(preamble->store_path, name) && lock_try(fd, 0, F_WRLCK) == 0;
@@ -103,13 +98,13 @@ static int collect_file(int dir_fd, const char *name, void *context)
     if (fstatat(dir_fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0 || !S_ISREG(status.st_mode) ||
         (geteuid() != 0 && status.st_uid != geteuid()))
         return 0;
-    int fd = openat(dir_fd, name, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    int fd = fd_above_stdio(openat(dir_fd, name, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
     if (fd < 0)
         return 0;
 
     int rc = 0;
     struct preamble preamble;
-    if (is_orphan(fd, name, &preamble)) {
+    if (is_orphan(fd, name, collection->flags, &preamble)) {
         char path[PATH_MAX + NAME_MAX + 1];
         (void)snprintf(path, sizeof path, "%s/%s", collection->memory_dir, name);
         rlq_orphan orphan = {path, preamble.store_path, (uint64_t)status.st_blocks * 512};
@@ -126,7 +121,7 @@ static int collect_file(int dir_fd, const char *name, void *context)
 int rlq_gc(const char *memory_dir, uint32_t flags,
            void (*report)(const rlq_orphan *orphan, void *context), void *context)
 {
-    if (flags & ~(uint32_t)RLQ_GC_DRY_RUN)
+    if (flags & ~(uint32_t)(RLQ_GC_DRY_RUN | RLQ_GC_ALL_NAMESPACES))
         return fail(EINVAL, "rlq_gc() was given flags that this version does not know: %#x", flags);
 
     struct collection collection = {memory_dir ? memory_dir : DEFAULT_MEMORY_DIR, flags, report,

@@ -8,14 +8,14 @@
 /* More than any exchange of requests and replies can reach. */
 #define STREAMING_BYTES_PER_NS 2
 
-/* One size, so that the reserve cannot fragment; it holds three of the largest records. */
+/* Holds three of the largest records. */
 #define RESERVE_SEGMENT_BYTES (8 * KIB)
 
 /* A held message pins its whole segment, so a segment must be a small part of the whole. */
 uint32_t largest_segment_bytes(const rlq_queue *queue)
 {
     uint64_t bytes = MIN(store_budget_bytes(queue->store) / 256,
-                         queue_limit(queue->store, &queue->shared->settings, COUNT_MEMORY) / 16);
+                         queue_limit(queue->store, &queue->shared->settings, COUNT_MEMORY) / 8);
     return 1U << log2_floor(clamp(bytes, 8 * KIB, MAX_SEGMENT_BYTES));
 }
 
@@ -71,9 +71,12 @@ static int extend_somehow(rlq_queue *queue, struct ring_view *ring, uint32_t byt
          is_out_of_room(rc) && bytes >= least_bytes_for(span); bytes /= 2)
         rc = extend(queue, ring, bytes, HEAP_NORMAL);
 
-    if (is_out_of_room(rc) && purpose >= FOR_DRAFT)
-        rc = extend(queue, ring, RESERVE_SEGMENT_BYTES,
-                    purpose == FOR_RECOVERY ? HEAP_RESERVE : HEAP_RESERVE_HALF);
+    if (is_out_of_room(rc) && purpose >= FOR_DRAFT) {
+        enum heap_zone zone = purpose == FOR_RECOVERY ? HEAP_RESERVE : HEAP_RESERVE_HALF;
+        rc = extend(queue, ring, RESERVE_SEGMENT_BYTES, zone);
+        if (is_out_of_room(rc) && least_bytes_for(span) == MIN_BLOCK_BYTES)
+            rc = extend(queue, ring, MIN_BLOCK_BYTES, zone);
+    }
     if (rc == -EAGAIN)
         queue->shortage = SHORT_OF_BUDGET;
     return rc;
@@ -94,8 +97,9 @@ void segments_prepare_for_returns(rlq_queue *queue)
         (void)segments_add(queue, ring, CACHE_LINE, FOR_LATER);
 }
 
-void segments_shrink(rlq_queue *queue, struct ring_view *ring)
+bool segments_shrink(rlq_queue *queue, struct ring_view *ring)
 {
-    if (ring_seal(ring) == RING_NEEDS_SEGMENT)
-        (void)extend_somehow(queue, ring, MIN_BLOCK_BYTES, CACHE_LINE, FOR_DRAFT);
+    return ring_seal(ring) == RING_NEEDS_SEGMENT &&
+           (extend(queue, ring, MIN_BLOCK_BYTES, HEAP_NORMAL) == 0 ||
+            extend(queue, ring, MIN_BLOCK_BYTES, HEAP_RESERVE) == 0);
 }

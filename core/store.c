@@ -1,8 +1,10 @@
 /* Attaching to a store and leaving it. */
 #include "core/store.h"
 
+#include "core/catalog.h"
 #include "core/handle.h"
 #include "core/memory.h"
+#include "core/segments.h"
 #include "core/settings.h"
 #include "core/sweep.h"
 
@@ -11,11 +13,11 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 
 #define KNOWN_FLAGS                                                                                \
     (RLQ_STORE_EXISTING | RLQ_STORE_PREFAULT | RLQ_STORE_LOCK | RLQ_STORE_HUGE_PAGES)
 
+#define MAX_PAUSE_NS (20 * MILLISECOND)
 #define FEW_CLIENTS 64
 #define OPEN_PATIENCE_NS (5 * SECOND)
 
@@ -60,9 +62,8 @@ static int join(rlq_store *store)
     if (rc < 0)
         return rc == -EAGAIN ? START_AGAIN : rc;
 
-    struct stat status;
-    if (fstat(store->dir.locks.fd, &status) < 0 || status.st_nlink == 0)
-        rc = START_AGAIN; /* The store was destroyed under us. */
+    if (store_dir_is_gone(&store->dir))
+        rc = START_AGAIN;
     else if ((rc = identity_read(store->dir.fd, &store->identity)) == -ENOENT)
         rc = NO_STORE_YET;
     else if (rc == 0 && (rc = store_dir_ownership(&store->dir, &store->ownership)) == 0)
@@ -121,11 +122,14 @@ static int join_or_build(rlq_store *store, const struct wanted_settings *wanted,
 static int find_memory(rlq_store *store, const char *path, const struct wanted_settings *wanted,
                        bool create)
 {
+    mode_t parent_mode = wanted->has_group ? 0711 : 0700;
     int64_t deadline_ns = now_ns() + OPEN_PATIENCE_NS;
-    for (int64_t pause_ns = 100 * MICROSECOND;; pause_ns = MIN(2 * pause_ns, 20 * MILLISECOND)) {
-        int rc = store_dir_open(&store->dir, path, create);
+    for (int64_t pause_ns = 100 * MICROSECOND;; pause_ns = MIN(2 * pause_ns, MAX_PAUSE_NS)) {
+        int rc = store_dir_open(&store->dir, path, create ? parent_mode : 0);
         if (rc == 0)
             rc = join_or_build(store, wanted, create);
+        else if (rc == -ENOENT && create && pause_ns < MAX_PAUSE_NS)
+            rc = START_AGAIN; /* It may have been destroyed as we made it. */
         if (rc != START_AGAIN)
             return rc;
         if (now_ns() > deadline_ns)
@@ -278,5 +282,16 @@ void store_return_positions(rlq_store *store, uint64_t count, uint64_t first)
 
 uint64_t store_max_body_bytes(const rlq_store *store)
 {
-    return clamp(pages_largest_run_bytes(&store->heap.pages), PAGE_BYTES, RLQ_MAX_BODY_BYTES);
+    uint64_t run_bytes = pages_largest_run_bytes(&store->heap.pages);
+    uint64_t idle_ring_bytes = 0;
+    for (uint32_t index = 0; index < table_used(&store->queues); index++) {
+        if (!catalog_read(store, index, &(struct queue_ref){0}))
+            continue;
+        for (int ring = 0; ring < RINGS_PER_ROSTER; ring++)
+            idle_ring_bytes +=
+                MIN(ring_tail_bytes(&store->heap, &store_queue(store, index)->rings[ring]),
+                    IDLE_SEGMENT_BYTES);
+    }
+    uint64_t bytes = (run_bytes - MIN(idle_ring_bytes, run_bytes)) / PAGE_BYTES * PAGE_BYTES;
+    return clamp(bytes, PAGE_BYTES, RLQ_MAX_BODY_BYTES);
 }

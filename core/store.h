@@ -89,6 +89,7 @@ int store_take_positions(rlq_store *store, uint64_t count, uint64_t *first);
 /* Hands back positions that were not used, if nobody has taken any since. */
 void store_return_positions(rlq_store *store, uint64_t count, uint64_t first);
 
+/* What fits beside the tables, the reserve and idle rings. Visits every queue. */
 uint64_t store_max_body_bytes(const rlq_store *store);
 
 #endif

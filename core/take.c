@@ -75,7 +75,7 @@ ALWAYS_INLINE int take_run(rlq_queue *queue, struct ring_view *ring, rlq_message
             if (++count == capacity || span > MAX_RUN_BYTES - MAX_CELL_BYTES ||
                 (block_bytes != 0 && pinned_bytes(queue) + block_bytes >= queue->max_pinned_bytes))
                 break;
-            cell_bytes = cell_look(cell_at(run.pin->block.data, run.offset + span)).span;
+            cell_bytes = cell_span_if_joinable(cell_at(run.pin->block.data, run.offset + span));
         }
 
         if (likely(ring_take(ring, first.word, span, count))) {

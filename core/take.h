@@ -4,7 +4,7 @@
 
 #include "core/handle.h"
 
-/* Whether rlq_take() would return at once. Also moves the heads past what has been taken. */
+/* Whether rlq_take() would return at once. */
 bool take_would_not_wait(rlq_queue *queue);
 
 /* Removes the first ready message and counts it as dropped. False if there is none. */

@@ -3,8 +3,8 @@
  *
  * A waiter sets the mark in its own holder, then the queue's flag, then tries
  * once more, then sleeps on the mark. A waker makes its change, then reads the
- * flag. Both orders are sequentially consistent, so one sees the other. Nobody
- * sleeps longer than MAX_SLEEP_NS, because a waker can die before it wakes.
+ * flag. So one sees the other. Nobody sleeps longer than MAX_SLEEP_NS, which covers
+ * a waker that dies first, and a commit that is slow to show (announce_messages).
  */
 #ifndef CORE_WAIT_H
 #define CORE_WAIT_H

@@ -120,7 +120,7 @@ static_assert(sizeof(struct segment) <= FIRST_CELL, "the header overlaps the fir
 
 /* The last line is kept for the word that seals the segment. */
 #define SEGMENT_OVERHEAD (FIRST_CELL + CACHE_LINE)
-#define MAX_SEGMENT_BYTES (256 * KIB)
+#define MAX_SEGMENT_BYTES (512 * KIB)
 
 static inline struct cell *cell_at(void *segment, uint32_t offset)
 {

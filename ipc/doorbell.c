@@ -5,6 +5,8 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -29,7 +31,7 @@ int doorbell_create(int dir_fd, uint64_t id, const struct ownership *ownership)
     /* The chmod undoes the umask. */
     if (mkfifoat(dir_fd, name.text, 0600) == 0 &&
         fchmodat(dir_fd, name.text, 0600, AT_SYMLINK_NOFOLLOW) == 0)
-        fd = openat(dir_fd, name.text, OPEN_FLAGS);
+        fd = fd_above_stdio(openat(dir_fd, name.text, OPEN_FLAGS));
 
     int rc = fd < 0 ? fail_errno("cannot create a FIFO in the store's directory")
                     : file_set_ownership(fd, name.text, ownership);
@@ -47,17 +49,23 @@ void doorbell_remove(int dir_fd, uint64_t id)
     unlinkat(dir_fd, name.text, 0);
 }
 
-void doorbell_remove_client(int dir_fd, uint32_t client)
+static int remove_if_dead(int dir_fd, const char *name, void *clients)
 {
-    char prefix[sizeof(struct name)];
-    (void)snprintf(prefix, sizeof prefix, DOORBELL_PREFIX "%08" PRIx32, client);
-    directory_remove_matching(dir_fd, prefix);
+    uint64_t id = strtoull(name + strlen(DOORBELL_PREFIX), NULL, 16);
+    if (clients == NULL || !client_is_alive(clients, bit_field(id, 32, 32)))
+        doorbell_remove(dir_fd, id);
+    return 0;
+}
+
+void doorbells_reap(int dir_fd, struct client_table *clients)
+{
+    (void)directory_scan(dir_fd, DOORBELL_PREFIX, remove_if_dead, clients);
 }
 
 void doorbell_ring(int dir_fd, uint64_t id)
 {
     struct name name = name_of(id);
-    int fd = openat(dir_fd, name.text, OPEN_FLAGS);
+    int fd = fd_above_stdio(openat(dir_fd, name.text, OPEN_FLAGS));
     if (fd < 0)
         return;
 

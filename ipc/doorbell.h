@@ -5,6 +5,7 @@
 #ifndef IPC_DOORBELL_H
 #define IPC_DOORBELL_H
 
+#include "ipc/clients.h"
 #include "ipc/files.h"
 
 #define DOORBELL_PREFIX "doorbell."
@@ -18,7 +19,8 @@ static inline uint64_t doorbell_id(uint32_t client, uint32_t serial)
 int doorbell_create(int dir_fd, uint64_t id, const struct ownership *ownership);
 
 void doorbell_remove(int dir_fd, uint64_t id);
-void doorbell_remove_client(int dir_fd, uint32_t client);
+/* Removes the doorbells of dead clients; with no table, all of them. */
+void doorbells_reap(int dir_fd, struct client_table *clients);
 
 /* Best effort: every waiter also wakes by itself. */
 void doorbell_ring(int dir_fd, uint64_t id);

@@ -11,6 +11,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+int fd_above_stdio(int fd)
+{
+    if (fd < 0 || fd > STDERR_FILENO)
+        return fd;
+    int moved = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    close(fd);
+    return moved;
+}
+
 int file_set_ownership(int fd, const char *name, const struct ownership *ownership)
 {
     /* Only root can give a file away. For anyone else, the group lets the owner in. */
@@ -45,7 +54,8 @@ int file_replace(int dir_fd, const char *name, const void *contents, size_t size
     (void)snprintf(temporary, sizeof temporary, "%s.new", name);
     unlinkat(dir_fd, temporary, 0); /* Left by a writer that died. */
 
-    int fd = openat(dir_fd, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    int fd =
+        fd_above_stdio(openat(dir_fd, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
     if (fd < 0)
         return fail_errno("cannot create the store's file '%s'", name);
 
@@ -62,7 +72,7 @@ int file_replace(int dir_fd, const char *name, const void *contents, size_t size
     return rc;
 }
 
-int directory_make(const char *path)
+int directory_make(const char *path, mode_t parent_mode)
 {
     char prefix[PATH_MAX];
     size_t length = strlen(path);
@@ -76,7 +86,8 @@ int directory_make(const char *path)
         prefix[end] = '\0';
 
         /* The chmod undoes the umask. */
-        if (mkdir(prefix, 0700) == 0 ? chmod(prefix, 0700) < 0 : errno != EEXIST)
+        mode_t mode = end + strspn(path + end, "/") == length ? 0700 : parent_mode;
+        if (mkdir(prefix, mode) == 0 ? chmod(prefix, mode) < 0 : errno != EEXIST)
             return fail_errno("cannot create the directory %s", prefix);
     }
     return 0;
@@ -101,16 +112,4 @@ int directory_scan(int dir_fd, const char *prefix,
     }
     closedir(directory);
     return rc;
-}
-
-static int remove_entry(int dir_fd, const char *name, void *unused)
-{
-    (void)unused;
-    unlinkat(dir_fd, name, 0);
-    return 0;
-}
-
-void directory_remove_matching(int dir_fd, const char *prefix)
-{
-    (void)directory_scan(dir_fd, prefix, remove_entry, NULL);
 }

@@ -17,6 +17,12 @@ static inline bool ownership_has_group(const struct ownership *ownership)
     return (ownership->mode & 0060) != 0;
 }
 
+/*
+ * Passes on the result of an open, moved above 2. In a program started with its
+ * standard streams closed, the first printf() would otherwise land in the store.
+ */
+int fd_above_stdio(int fd);
+
 int file_set_ownership(int fd, const char *name, const struct ownership *ownership);
 
 /* Returns -ENOENT if there is no such file, else its length up to `size`, or an error. */
@@ -26,13 +32,11 @@ ssize_t file_read(int dir_fd, const char *name, void *contents, size_t size);
 int file_replace(int dir_fd, const char *name, const void *contents, size_t size,
                  const struct ownership *ownership);
 
-/* As mkdir -p, for the owner alone. */
-int directory_make(const char *path);
+/* As mkdir -p. The last directory is its owner's alone. */
+int directory_make(const char *path, mode_t parent_mode);
 
 /* Calls `visit` for each entry whose name starts with `prefix`, until it returns non-zero. */
 int directory_scan(int dir_fd, const char *prefix,
                    int (*visit)(int dir_fd, const char *name, void *context), void *context);
-
-void directory_remove_matching(int dir_fd, const char *prefix);
 
 #endif

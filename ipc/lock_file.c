@@ -1,6 +1,7 @@
 #include "ipc/lock_file.h"
 
 #include "ipc/error.h"
+#include "ipc/files.h"
 
 #include <pthread.h>
 #include <unistd.h>
@@ -44,7 +45,7 @@ int lock_file_open(struct lock_file *file, int dir_fd, const char *name, int fla
     int rc = 0;
     lock_list();
     file->inherited = false;
-    file->fd = openat(dir_fd, name, flags | O_RDWR | O_NOFOLLOW | O_CLOEXEC, 0600);
+    file->fd = fd_above_stdio(openat(dir_fd, name, flags | O_RDWR | O_NOFOLLOW | O_CLOEXEC, 0600));
     if (file->fd < 0)
         rc = fail_errno("cannot open the store's file '%s'", name);
     else

@@ -12,6 +12,8 @@
 /* Growth also backs up to this many spare pages, so that searches for free ones stay rare. */
 #define MAX_SPARE_PAGES 256
 
+#define PREFAULT_PATIENCE_NS SECOND
+
 static uint64_t claimed_word(const struct pages *pages, uint64_t previous)
 {
     return (uint64_t)pages->client << 32 | (previous & PAGE_BACKED) | PAGE_CLAIMED;
@@ -180,7 +182,7 @@ static uint64_t table_growth_bytes(const struct table *table, uint32_t end)
     return end > used ? table_bytes(table, end) - table_bytes(table, used) : 0;
 }
 
-/* Turns up to `count` neighbouring holes into free pages. Returns how many, or an error. */
+/* Turns up to `count` neighbouring holes into free pages. Returns 1 if more could follow. */
 static int add_free_pages(const struct pages *pages, uint32_t count)
 {
     const struct table *table = &pages->table;
@@ -198,15 +200,21 @@ static int add_free_pages(const struct pages *pages, uint32_t count)
         return 0;
 
     int rc = table_grow(pages->region, table, end);
-    if (rc < 0 || !claim(pages, first, end - first, true))
+    if (rc < 0)
         return rc;
-    bool affordable = take_census(pages).unspent_bytes >= (int64_t)HEADROOM_BYTES;
-    if (affordable)
+    if (!claim(pages, first, end - first, true))
+        return 1;
+
+    if (take_census(pages).unspent_bytes >= (int64_t)HEADROOM_BYTES) {
         rc = back(pages, first, end - first);
-    if (affordable && rc == 0)
+        if (rc < 0) {
+            unback_and_release(pages, first);
+            return rc;
+        }
         region_populate(page_address(pages, first), (end - first) * PAGE_BYTES);
+    }
     pages_release(pages, first);
-    return affordable && rc == 0 ? (int)(end - first) : rc;
+    return 1;
 }
 
 int pages_claim_new(const struct pages *pages, uint32_t count, uint32_t *first)
@@ -224,13 +232,17 @@ int pages_claim_new(const struct pages *pages, uint32_t count, uint32_t *first)
             return rc;
     } while (!claim(pages, *first, count, true));
 
-    int rc = make_room(pages, HEADROOM_BYTES) ? back(pages, *first, count) : -EAGAIN;
+    if (!make_room(pages, HEADROOM_BYTES)) {
+        pages_release(pages, *first);
+        return -EAGAIN;
+    }
 
     /* The file system may be smaller than the budget; free pages can pay there too. */
+    int rc = back(pages, *first, count);
     if (rc == -ENOSPC && evict(pages, count) > 0)
         rc = back(pages, *first, count);
     if (rc < 0) {
-        pages_release(pages, *first);
+        unback_and_release(pages, *first);
         return rc;
     }
     region_populate(page_address(pages, *first), count * PAGE_BYTES);
@@ -296,14 +308,31 @@ static int prefault_table(const struct table *table, bool lock)
     return rc < 0 ? rc : prefault_range(table->records, used * table->record_bytes, lock);
 }
 
+static bool is_being_backed(const struct pages *pages)
+{
+    for (uint32_t page = 0; page < table_used(&pages->table); page++) {
+        uint64_t word = atomic_load(&pages->table.words[page]);
+        if (word != PAGE_HOLE && !(word & PAGE_BACKED))
+            return true;
+    }
+    return false;
+}
+
 int pages_prefault(const struct pages *pages, bool lock)
 {
     /* A little at a time, since nobody else can use the pages that we have claimed. */
     uint32_t step = (uint32_t)MAX(atomic_load(&pages->budget->bytes) / 32 / PAGE_BYTES, 1);
     int rc;
-    do
-        rc = add_free_pages(pages, step);
-    while (rc > 0);
+    int64_t deadline_ns = 0;
+    while ((rc = add_free_pages(pages, step)) >= 0) {
+        /* Clients often start together, and what another is backing must be mapped here too. */
+        if (rc > 0 || deadline_ns == 0)
+            deadline_ns = now_ns() + PREFAULT_PATIENCE_NS;
+        if (rc == 0 && (!is_being_backed(pages) || now_ns() > deadline_ns))
+            break;
+        if (rc == 0)
+            sleep_ns(MILLISECOND);
+    }
 
     if (rc == 0)
         rc = prefault_range(pages->region->base, pages->fixed_bytes, lock);
@@ -329,7 +358,7 @@ uint64_t pages_backed_bytes(const struct pages *pages)
 
 uint64_t pages_largest_run_bytes(const struct pages *pages)
 {
-    /* Allow for the page table's growth, and for a few pages of idle rings. */
+    /* Allow for the page table's growth, and for a few pages that are partly used. */
     uint64_t budget_bytes = atomic_load(&pages->budget->bytes);
     uint64_t taken_bytes = overhead_bytes(pages) + HEADROOM_BYTES + budget_bytes / 64 +
                            (pages->budget->reserve_pages + 3) * PAGE_BYTES;

@@ -4,8 +4,6 @@
 
 #include <stdlib.h>
 
-#define EVICTIONS_PER_BARRIER 256
-
 static void give_back(struct pins *pins, struct pin *pin)
 {
     store_release(pin->slot, 0);
@@ -197,31 +195,27 @@ struct pin *pin_borrow(struct pins *pins, block_ref segment)
     return NULL;
 }
 
-/* The state of the segment that a slot rests on, if the ring has left it behind; else FREE. */
-static enum block_state stale_rest(const struct heap *heap, const struct roster *roster,
-                                   uint64_t slot)
-{
-    block_ref segment = slot_block(slot);
-    if (slot_kind(slot) != PIN_RESTING || !block_is_in_range(heap, segment))
-        return BLOCK_FREE;
-    uint64_t word = atomic_load(block_word(heap, segment));
-    return is_behind_head(roster, segment, word) ? block_state(word, segment) : BLOCK_FREE;
-}
-
-bool pins_have_stale_rest(const struct heap *heap, const struct roster *roster)
+/* FENCED ones too: a pin that was HELD at the time comes to rest without collecting. */
+void pins_find_stale_rests(const struct heap *heap, const struct roster *roster,
+                           void (*found)(block_ref segment, bool needs_barrier, void *context),
+                           void *context)
 {
     FOR_EACH_BOARD (id, roster) {
         struct board *board = roster_board(roster, id);
         for (int i = 0; i < BOARD_PINS; i++) {
-            if (stale_rest(heap, roster, atomic_load(&board->pins[i])) != BLOCK_FREE)
-                return true;
+            uint64_t slot = atomic_load(&board->pins[i]);
+            block_ref segment = slot_block(slot);
+            if (slot_kind(slot) != PIN_RESTING || !block_is_in_range(heap, segment))
+                continue;
+            uint64_t word = atomic_load(block_word(heap, segment));
+            if (is_behind_head(roster, segment, word))
+                found(segment, block_state(word, segment) == BLOCK_PASSED, context);
         }
     }
-    return false;
 }
 
 /* We pin it meanwhile, so that if we die with the mark made, our reaper collects it. */
-static void fence_and_collect(struct pins *pins, block_ref segment)
+void pins_evict(struct pins *pins, block_ref segment)
 {
     struct pin *pin = post(pins, segment);
     _Atomic uint64_t *word = block_word(pins->heap, segment);
@@ -233,44 +227,4 @@ static void fence_and_collect(struct pins *pins, block_ref segment)
         !cas64(word, seen, block_word_for(segment, BLOCK_FENCED, block_tag(seen), pins->holder)));
     CRASH_POINT("pin.fenced");
     pin_drop(pins, pin);
-}
-
-/*
- * After the barrier, a holder that has woken one of these pins shows it as HELD,
- * and one that wakes it later sees that the ring has moved on, and never touches it.
- */
-static void evict(struct pins *pins, const block_ref *segments, size_t count)
-{
-    if (count > 0)
-        barrier_heavy();
-    for (size_t i = 0; i < count; i++)
-        fence_and_collect(pins, segments[i]);
-}
-
-void pins_evict_resting(struct pins *pins)
-{
-    block_ref passed[EVICTIONS_PER_BARRIER];
-    size_t count = 0;
-    uint64_t previous = 0;
-    FOR_EACH_BOARD (id, &pins->roster) {
-        struct board *board = roster_board(&pins->roster, id);
-        for (int i = 0; i < BOARD_PINS; i++) {
-            uint64_t slot = atomic_load(&board->pins[i]);
-            enum block_state state = stale_rest(pins->heap, &pins->roster, slot);
-            if (state == BLOCK_FREE || slot == previous)
-                continue; /* Neighbours often rest on one segment, and each visit scans them all. */
-            previous = slot;
-
-            /* A pin that was HELD when its segment was fenced comes to rest without collecting. */
-            if (state == BLOCK_FENCED)
-                fence_and_collect(pins, slot_block(slot));
-            else
-                passed[count++] = slot_block(slot);
-            if (count == EVICTIONS_PER_BARRIER) {
-                evict(pins, passed, count);
-                count = 0;
-            }
-        }
-    }
-    evict(pins, passed, count);
 }

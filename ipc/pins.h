@@ -14,7 +14,7 @@
  *
  * Going between RESTING and HELD is a plain store with no fence, so a call costs
  * nothing for its pin. An idle holder must still not keep a segment for ever:
- * pins_evict_resting() supplies the missing fence from outside (see barrier.h),
+ * an evictor supplies the missing fence from outside (see barrier.h),
  * and marks the segment FENCED. From then on, RESTING pins on it do not count.
  */
 #ifndef IPC_PINS_H
@@ -100,10 +100,17 @@ void pin_drop(struct pins *pins, struct pin *pin);
 /* The same, for a slot on a dead holder's board that was last seen holding `seen`. */
 void pin_drop_for_dead(struct pins *pins, _Atomic uint64_t *slot, uint64_t seen);
 
-/* Whether a passed segment is waiting for nothing but a cursor at rest. Needs no board. */
-bool pins_have_stale_rest(const struct heap *heap, const struct roster *roster);
+/* Reports each passed segment that a cursor rests on. Needs no board. */
+void pins_find_stale_rests(const struct heap *heap, const struct roster *roster,
+                           void (*found)(block_ref segment, bool needs_barrier, void *context),
+                           void *context);
 
-void pins_evict_resting(struct pins *pins);
+/*
+ * Frees such a segment, unless it is HELD. If it needs one, call barrier_heavy()
+ * in between. After that, a holder that has woken its pin shows it as HELD, and one
+ * that wakes it later sees that the ring has moved on, and never touches it.
+ */
+void pins_evict(struct pins *pins, block_ref segment);
 
 /* The caller must then check that the segment is still at its end of the ring. */
 ALWAYS_INLINE void pin_use(struct pin *pin)
@@ -111,7 +118,7 @@ ALWAYS_INLINE void pin_use(struct pin *pin)
     pin->uses++;
 
     store_relaxed(pin->slot, pin->block.ref | PIN_HELD);
-    barrier_light(); /* Pairs with evict(). */
+    barrier_light(); /* Pairs with the barrier before pins_evict(). */
     CRASH_POINT("pin.woken");
 }
 

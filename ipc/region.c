@@ -10,6 +10,9 @@
 
 #define TABLE_STEP 32
 
+/* Older kernels undo a whole fallocate() at any signal, so a long one might never end. */
+#define BACKING_STEP_BYTES (512 * KIB)
+
 int region_map(struct region *region, uint64_t bytes)
 {
     /* Mapped inaccessible first, or a caller's mlockall(MCL_FUTURE) would fill every hole. */
@@ -64,7 +67,11 @@ int region_back(const struct region *region, void *start, uint64_t bytes)
     if (region->huge_pages)
         region_populate(start, bytes);
 
-    if (allocate(region, 0, start, bytes) == 0)
+    uint64_t done = 0;
+    while (done < bytes &&
+           allocate(region, 0, (char *)start + done, MIN(bytes - done, BACKING_STEP_BYTES)) == 0)
+        done += BACKING_STEP_BYTES;
+    if (done >= bytes)
         return 0;
     if (errno == ENOSPC)
         return fail(ENOSPC, "the file system that holds the store's memory is full; enlarge it "

@@ -33,6 +33,7 @@ int region_map(struct region *region, uint64_t bytes);
 void region_unmap(struct region *region);
 
 void region_ask_for_huge_pages(struct region *region, char *start, uint64_t bytes);
+/* A failure may leave part of the range backed. */
 int region_back(const struct region *region, void *start, uint64_t bytes);
 void region_unback(const struct region *region, void *start, uint64_t bytes);
 

@@ -5,8 +5,9 @@
 
 #include <string.h>
 
-/* A few microseconds: ample for a writer that is running, and little to lose on one that is not. */
-#define STALL_SPINS 128
+/* Ample for a writer that is running, and little to lose on one that is not. */
+#define STALL_NS (10 * MICROSECOND)
+#define SPINS_PER_CLOCK_READ 32
 
 #define MIN_ASIDE_NS 125
 #define MAX_ASIDE_NS (16 * MICROSECOND)
@@ -231,6 +232,12 @@ int ring_extend(struct ring_view *ring, uint32_t bytes, enum heap_zone zone,
     return give_up(ring, &ring->put, link_new_segment(ring, next, bytes, zone, first_position));
 }
 
+uint32_t ring_tail_bytes(const struct heap *heap, const struct ring *ring)
+{
+    block_ref tail = atomic_load(&ring->tail);
+    return tail != 0 && block_is_in_range(heap, tail) ? heap_locate(heap, tail).bytes : 0;
+}
+
 void ring_finish_link(struct ring_view *ring)
 {
     block_ref head = atomic_load(&ring->shared->head);
@@ -247,13 +254,18 @@ void ring_finish_link(struct ring_view *ring)
 
 bool cell_stalls(const struct cell *cell, uint64_t word)
 {
-    for (int spin = 0; spin < STALL_SPINS; spin++) {
-        struct sighting seen = cell_look(cell);
-        if (seen.word != word || seen.span != 0)
-            return false;
-        cpu_relax();
+    for (int64_t end_ns = 0;;) {
+        for (int spin = 0; spin < SPINS_PER_CLOCK_READ; spin++) {
+            struct sighting seen = cell_look(cell);
+            if (seen.word != word || seen.span != 0)
+                return false;
+            cpu_relax();
+        }
+        if (end_ns == 0)
+            end_ns = now_ns() + STALL_NS;
+        else if (now_ns() > end_ns)
+            return true;
     }
-    return true;
 }
 
 /* Whether anything but unfinished and void runs follows the cursor. */

@@ -18,7 +18,7 @@
 #include "ipc/pins.h"
 
 /* An exchange waits for its line and hides none of that wait, so both sides ask well ahead. */
-#define PREFETCH_BYTES 2048
+#define PREFETCH_BYTES 3072
 
 struct cursor {
     struct pin *pin; /* NULL until first used. */
@@ -229,6 +229,19 @@ ALWAYS_INLINE struct sighting cell_look(const struct cell *cell)
     return (struct sighting){word, cell_ready_span(cell, word)};
 }
 
+/*
+ * The span of a ready cell that is to join a run, or 0. No exchange will check
+ * this cell's word, and a mover fills in the span once the cell is PREPARED, so the
+ * span is a commit only if the word that we saw still stands.
+ */
+ALWAYS_INLINE uint32_t cell_span_if_joinable(const struct cell *cell)
+{
+    uint64_t word = atomic_load(&cell->word);
+    CRASH_POINT("ring.neighbour_seen");
+    uint32_t span = cell_ready_span(cell, word);
+    return likely(cell_state(word) == CELL_READY) || atomic_load(&cell->word) == word ? span : 0;
+}
+
 int ring_peek_searching(struct ring_view *ring, struct sighting *out);
 
 /*
@@ -262,6 +275,9 @@ ALWAYS_INLINE bool ring_take(struct ring_view *ring, uint64_t word, uint32_t spa
     store_release(&cursor_segment(&run)->take_hint, run.offset + span);
     return true;
 }
+
+/* The size of the last segment, or 0. Needs no board, and may be out of date. */
+uint32_t ring_tail_bytes(const struct heap *heap, const struct ring *ring);
 
 /* Recovery ---------------------------------------------------------------- */
 

@@ -197,6 +197,11 @@ store that was moved looks gone until it has been opened at its new path.
 *--memory-dir* _dir_
 	Where to look. Default: /dev/shm.
 
+*--all-namespaces*
+	Also judge files that were made in another mount namespace, such as a
+	container's. Their stores look gone unless they have the same path here, so
+	try *--dry-run* first.
+
 *--dry-run*
 	List the files, and remove nothing.
 

@@ -50,7 +50,8 @@ RLQ_API int rlq_list(rlq_store *store, int (*visit)(const rlq_queue_stats *stats
 
 /**
  * Remove a queue and its messages. Waiters wake with -EIDRM. Messages that are
- * held stay readable, and can be settled, until their handles close.
+ * held stay readable, and can be settled. The last of the queue's memory is freed
+ * when its last handle closes.
  *
  * Returns 0, or -ENOENT if there is no such queue.
  */
@@ -113,11 +114,16 @@ RLQ_API int rlq_destroy(const char *path);
 enum rlq_gc_flags {
     /** Report what would be removed, and remove nothing. */
     RLQ_GC_DRY_RUN = 1 << 0,
+    /**
+     * Also judge memory that was made in another mount namespace, as a container's
+     * is. Its store looks gone unless it has the same path here.
+     */
+    RLQ_GC_ALL_NAMESPACES = 1 << 1,
 };
 
 typedef struct rlq_orphan {
     const char *memory_file;
-    const char *store_path; /**< Where its store was when last opened. */
+    const char *store_path; /**< Where its store was last seen. */
     uint64_t backed_bytes;
 } rlq_orphan;
 

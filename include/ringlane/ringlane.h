@@ -57,7 +57,10 @@ enum rlq_store_flags {
     RLQ_STORE_EXISTING = 1 << 0,
     /** Take the whole budget now and map it, so that no put meets a page fault. */
     RLQ_STORE_PREFAULT = 1 << 1,
-    /** Prefault, and mlock() the memory. RLIMIT_MEMLOCK must allow the budget. */
+    /**
+     * Prefault, and mlock() the memory. RLIMIT_MEMLOCK must allow the budget. A
+     * program that uses mlockall() must call it first, or with MCL_ONFAULT.
+     */
     RLQ_STORE_LOCK = 1 << 2,
     /** Ask for transparent huge pages. The kernel may decline. */
     RLQ_STORE_HUGE_PAGES = 1 << 3,
@@ -104,7 +107,8 @@ typedef struct rlq_store_options {
  * Returns 0, or leaves *out untouched and returns:
  *   -ENOENT   RLQ_STORE_EXISTING was set and there is no store
  *   -EACCES   the store belongs to someone else
- *   -EEXIST   the store has another group, memory directory or NUMA policy
+ *   -EEXIST   the store has another group, memory directory or NUMA policy; or
+ *             the directory has files that a new store would overwrite
  *   -ESTALE   the store's memory is in use, but was deleted or is out of sight
  *   -EPROTO   the store was made by an incompatible version of Ringlane
  *   -ENOSPC   the memory file system is full
@@ -322,7 +326,7 @@ RLQ_API int rlq_ack_batch(rlq_queue *queue, const rlq_message *messages, size_t 
 
 /**
  * Give a message back. It is delivered again, ahead of undelivered messages,
- * with the same id and the next attempt. Never waits.
+ * with the same id and the next attempt. Never waits for room.
  *
  * Returns 0, or:
  *   -EINVAL  this handle does not hold the message

@@ -18,7 +18,7 @@ if(RINGLANE_SANITIZE MATCHES thread)
 endif()
 
 set(suites arguments budget damage drafts failures full leases limits messages polite poller
-           queues scale stats stores tuning waiting)
+           queues scale stats stores surroundings tuning waiting)
 list(TRANSFORM suites APPEND .c OUTPUT_VARIABLE sources)
 add_executable(test-api support/suite.c ${sources})
 target_link_libraries(test-api PRIVATE api_support PkgConfig::CRITERION)

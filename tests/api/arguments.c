@@ -195,7 +195,7 @@ TEST(arguments, bad_arguments_to_administration_are_refused)
     require_error(rlq_drop(store, NULL), EINVAL, "name");
     require_error(rlq_drop(store, "absent"), ENOENT, "absent");
     require_error(rlq_set_budget(store, 0), EINVAL, "budget");
-    require_error(rlq_gc(fixture.memory_dir.text, 2, NULL, NULL), EINVAL, "flags");
+    require_error(rlq_gc(fixture.memory_dir.text, 1U << 30, NULL, NULL), EINVAL, "flags");
     require_error(rlq_gc(IN_FIXTURE("absent"), 0, NULL, NULL), ENOENT, "absent");
 }
 

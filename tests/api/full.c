@@ -199,3 +199,26 @@ TEST(full, many_busy_queues_can_be_checked_recovered_and_dropped)
     }
     require_ok(rlq_drop(store, "hog"));
 }
+
+TEST(full, drained_rings_give_the_reserve_back)
+{
+    /* Each redelivery is too large for a ring's first segment, and needs the reserve. */
+    enum {
+        QUEUES = 200,
+        SIZE = 2000
+    };
+    rlq_store *store = store_open(16 * MIB);
+    rlq_queue *queues[QUEUES];
+    rlq_message held[QUEUES];
+    for (int i = 0; i < QUEUES; i++) {
+        queues[i] = queue_open(store, FORMAT("%d", i));
+        put_many(queues[i], 2, SIZE);
+        held[i] = take(queues[i]);
+    }
+    fill_to_the_brim(queue_open_greedy(store, "hog"), LARGE);
+
+    for (int i = 0; i < QUEUES; i++) {
+        require_ok(rlq_release(queues[i], &held[i]));
+        consume(queues[i], 0, SIZE);
+    }
+}

@@ -24,8 +24,8 @@ target_include_directories(crash_support
                            PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(crash_support PUBLIC ${RINGLANE_DEPENDENCIES})
 
-add_executable(test-crash points_test.c scenarios.c sleepers_test.c trial.c virtual_clock.c
-               witness.c)
+add_executable(test-crash interleavings_test.c points_test.c scenarios.c sleepers_test.c trial.c
+               virtual_clock.c witness.c)
 target_link_libraries(test-crash PRIVATE crash_support PkgConfig::CRITERION)
 target_link_options(test-crash PRIVATE LINKER:--wrap=clock_gettime,--wrap=nanosleep)
 add_test(NAME crash.points COMMAND test-crash)

@@ -69,14 +69,17 @@ enum status command_gc(struct call *call)
 {
     const char *memory_dir = NULL;
     bool dry_run = false;
+    bool all_namespaces = false;
     const struct flag flags[] = {
         {"memory-dir", 0, "DIR", parse_text, &memory_dir, "Where to look (default: /dev/shm)"},
         {"dry-run", 0, NULL, NULL, &dry_run, "List the files, and remove nothing"},
+        {"all-namespaces", 0, NULL, NULL, &all_namespaces, "Also judge files made in containers"},
         {0},
     };
     parse_arguments(call, flags);
 
-    uint32_t gc_flags = dry_run ? RLQ_GC_DRY_RUN : 0;
+    uint32_t gc_flags =
+        (dry_run ? RLQ_GC_DRY_RUN : 0U) | (all_namespaces ? RLQ_GC_ALL_NAMESPACES : 0U);
     if (!call->json)
         return report(rlq_gc(memory_dir, gc_flags, print_orphan, &dry_run));
 

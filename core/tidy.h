@@ -1,0 +1,18 @@
+/*
+ * Taking back the memory that idleness keeps: large segments that are empty, and
+ * segments that the ring has passed but an unused cursor still rests on.
+ */
+#ifndef CORE_TIDY_H
+#define CORE_TIDY_H
+
+#include "core/store.h"
+
+enum tidiness {
+    TIDY_QUIET_QUEUES, /* The next few in turn, if nothing was put since their last visit. */
+    TIDY_ALL_QUEUES,   /* Memory is short. */
+};
+
+/* Returns whether it shrank any ring. */
+bool tidy(rlq_store *store, enum tidiness tidiness);
+
+#endif

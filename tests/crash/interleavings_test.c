@@ -1,0 +1,72 @@
+/* Schedules that need several processes at exact points, which chance seldom finds. */
+#include "tests/crash/audit.h"
+#include "tests/crash/body.h"
+#include "tests/crash/process.h"
+#include "tests/crash/require.h"
+#include "tests/crash/tracked.h"
+#include "tests/crash/trap.h"
+
+#include <criterion/criterion.h>
+
+#include <signal.h>
+#include <unistd.h>
+
+/* Returns with the actor stopped at the first time that `part` reaches `point`. */
+static struct actor run_to(void (*part)(struct tracked *queue), const char *point)
+{
+    trap_set(trap_point_named(point), 1, SIGSTOP);
+    struct actor actor = actor_fork();
+    if (actor.pid == 0) {
+        rlq_store *store = tracked_store(MIB);
+        struct tracked *queue = tracked_open(store, 0, NULL);
+        part(queue);
+        tracked_close(queue);
+        rlq_close(store);
+        _exit(0);
+    }
+    actor_await(actor, SIGSTOP);
+    return actor;
+}
+
+static void release_two(struct tracked *queue)
+{
+    REQUIRE(tracked_put_batch(queue, (size_t[]){40, 40}, 2) == 2 && tracked_take(queue, 2) == 2,
+            "two messages did not pass through an empty queue");
+    tracked_release(queue, 0);
+    traps_expose();
+    tracked_release(queue, 0);
+}
+
+static void take_a_batch(struct tracked *queue)
+{
+    traps_expose();
+    REQUIRE(tracked_take(queue, 2) == 1, "a take included the target of an undecided move");
+    tracked_ack(queue, 0, 1);
+}
+
+static void race_a_batch_with_a_move(const void *unused)
+{
+    (void)unused;
+    bodies_create();
+    traps_create();
+    process_expect_progress();
+    ledger_reset();
+
+    struct actor mover = run_to(release_two, "redeliver.hint_set");
+    struct actor consumer = run_to(take_a_batch, "ring.neighbour_seen");
+    trap_set(trap_point_named("move.source_locked"), 1, SIGSTOP);
+    kill(mover.pid, SIGCONT);
+    actor_await(mover, SIGSTOP);
+
+    actor_finish(consumer);
+    actor_kill(mover);
+    actor_await(mover, SIGKILL);
+    rlq_store *store = tracked_store(MIB);
+    REQUIRE(audit_and_empty(store) == 2, "a message was lost or invented");
+    rlq_close(store);
+}
+
+Test(interleavings, a_batch_take_does_not_mistake_a_move_for_a_commit)
+{
+    cr_assert(sandbox_run(race_a_batch_with_a_move, NULL));
+}
