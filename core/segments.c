@@ -97,9 +97,7 @@ void segments_prepare_for_returns(rlq_queue *queue)
         (void)segments_add(queue, ring, CACHE_LINE, FOR_LATER);
 }
 
-bool segments_shrink(rlq_queue *queue, struct ring_view *ring)
+bool segments_shrink(rlq_queue *queue, struct ring_view *ring, enum heap_zone zone)
 {
-    return ring_seal(ring) == RING_NEEDS_SEGMENT &&
-           (extend(queue, ring, MIN_BLOCK_BYTES, HEAP_NORMAL) == 0 ||
-            extend(queue, ring, MIN_BLOCK_BYTES, HEAP_RESERVE) == 0);
+    return ring_seal(ring) == RING_NEEDS_SEGMENT && extend(queue, ring, MIN_BLOCK_BYTES, zone) == 0;
 }

@@ -27,7 +27,7 @@ int segments_add(rlq_queue *queue, struct ring_view *ring, uint32_t span, enum p
 void segments_prepare_for_returns(rlq_queue *queue);
 
 /* Ends the ring's last segment and starts the smallest possible one. */
-bool segments_shrink(rlq_queue *queue, struct ring_view *ring);
+bool segments_shrink(rlq_queue *queue, struct ring_view *ring, enum heap_zone zone);
 
 /* As ring_claim(), adding segments as needed. */
 ALWAYS_INLINE int segments_claim(rlq_queue *queue, struct ring_view *ring, uint32_t span,

@@ -64,21 +64,36 @@ static void add_eviction(block_ref segment, bool needs_barrier, void *context)
         carry_out(evictions);
 }
 
-static bool has_one_large_segment(const rlq_store *store, const struct ring *ring)
+/* Shrinking takes a small block before it frees a large one, which a full store has to find. */
+static bool shrink(struct evictions *evictions, rlq_queue *queue, struct ring_view *ring,
+                   bool is_large)
 {
-    return atomic_load(&ring->tail) == atomic_load(&ring->head) &&
-           ring_tail_bytes(&store->heap, ring) > IDLE_SEGMENT_BYTES;
+    if (segments_shrink(queue, ring, HEAP_NORMAL))
+        return true;
+    if (evictions->count > 0) {
+        carry_out(evictions);
+        if (segments_shrink(queue, ring, HEAP_NORMAL))
+            return true;
+    }
+    return is_large && segments_shrink(queue, ring, HEAP_RESERVE);
 }
 
-static bool shrink_if_empty(rlq_store *store, struct queue_ref ref, enum ring_name name)
+/* A small segment is replaced too if it lies in the reserve, or idle rings would use that up. */
+static bool shrink_if_empty(struct evictions *evictions, enum ring_name name)
 {
+    rlq_store *store = evictions->store;
+    const struct ring *shared = &store_queue(store, evictions->queue.index)->rings[name];
+    block_ref tail = atomic_load(&shared->tail);
+    bool is_large = ring_tail_bytes(&store->heap, shared) > IDLE_SEGMENT_BYTES;
+    bool in_reserve = tail != 0 && block_page(tail) < store->heap.pages.budget->reserve_pages;
+
     rlq_queue *queue;
-    if (!has_one_large_segment(store, &store_queue(store, ref.index)->rings[name]) ||
-        handle_attach(store, ref, &queue) != 0)
+    if (!(is_large || in_reserve) || atomic_load(&shared->head) != tail ||
+        handle_attach(store, evictions->queue, &queue) != 0)
         return false;
 
     struct ring_view *ring = &queue->rings[name];
-    bool shrank = ring_state(ring) == RING_EMPTY && segments_shrink(queue, ring);
+    bool shrank = ring_state(ring) == RING_EMPTY && shrink(evictions, queue, ring, is_large);
     (void)ring_state(ring); /* Moves the head past the old segment. */
     leave(queue);
     return shrank;
@@ -97,9 +112,9 @@ static bool tidy_queue(struct evictions *evictions, enum tidiness tidiness)
         quiet[name] = atomic_exchange(before, puts) == puts || tidiness == TIDY_ALL_QUEUES;
     }
 
-    bool shrank = quiet[RING_RETURNED] && shrink_if_empty(store, ref, RING_RETURNED);
+    bool shrank = quiet[RING_RETURNED] && shrink_if_empty(evictions, RING_RETURNED);
     if (quiet[RING_FRESH] && totals_ready(&totals) == 0)
-        shrank |= shrink_if_empty(store, ref, RING_FRESH);
+        shrank |= shrink_if_empty(evictions, RING_FRESH);
 
     struct roster roster = store_roster(store, ref.index);
     if (shrank || quiet[RING_FRESH])

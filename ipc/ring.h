@@ -264,7 +264,7 @@ ALWAYS_INLINE bool ring_take(struct ring_view *ring, uint64_t word, uint32_t spa
 {
     CRASH_POINT("ring.peeked");
     const struct cursor run = ring->take;
-    uint32_t leases = UINT32_MAX >> (MAX_RUN_CELLS - count);
+    uint32_t leases = (uint32_t)((UINT64_C(1) << count) - 1);
     if (unlikely(!cas64(cursor_word(&run), word,
                         cell_word(CELL_TAKEN, span, ring->pins->holder, leases))))
         return false;

@@ -40,9 +40,9 @@ TEST(scale, ten_thousand_queues_carry_bursts_in_turn_within_64_mib)
     rlq_store *store = store_open(64 * MIB);
     for (int i = 0; i < QUEUES; i++) {
         rlq_queue *queue = open_numbered(store, i);
-        for (uint64_t tag = 0; tag < 200; tag++)
+        for (uint64_t tag = 0; tag < 300; tag++)
             require_ok(try_put(queue, tag, tag % 100 ? SMALL : LARGE, PATIENTLY));
-        require_eq(drain(queue), 200);
+        require_eq(drain(queue), 300);
     }
     require_within_64_mib(store, "after a burst each");
 

@@ -16,13 +16,18 @@ execute_process(COMMAND ${CMAKE_COMMAND} -DOUTPUT=${names}
                         "-DSOURCES=${RINGLANE_SOURCES};${headers}"
                         -P ${CMAKE_CURRENT_SOURCE_DIR}/list_points.cmake)
 
-add_library(crash_support OBJECT ${RINGLANE_SOURCES} ${names}.stamp
+add_library(crash_library STATIC ${RINGLANE_SOURCES})
+target_compile_definitions(crash_library PUBLIC RLQ_CRASH_POINTS)
+target_include_directories(crash_library PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(crash_library PUBLIC ${RINGLANE_DEPENDENCIES})
+
+# Or clang-tidy 14 reads each source twice, and finds false faults in va_lists the second time.
+set_target_properties(crash_library PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+
+add_library(crash_support OBJECT ${names}.stamp
             actor.c audit.c body.c leaks.c ledger.c process.c require.c tracked.c trap.c)
-target_compile_definitions(crash_support PUBLIC RLQ_CRASH_POINTS)
-target_include_directories(crash_support
-                           PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include
-                           PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(crash_support PUBLIC ${RINGLANE_DEPENDENCIES})
+target_include_directories(crash_support PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(crash_support PUBLIC crash_library)
 
 add_executable(test-crash interleavings_test.c points_test.c scenarios.c sleepers_test.c trial.c
                virtual_clock.c witness.c)
