@@ -1,12 +1,7 @@
-/* Producing: copies, batches and drafts, which all end in publish(). */
-#include "core/limits.h"
-#include "core/poller.h"
-#include "core/segments.h"
-#include "core/sweep.h"
-#include "core/take.h"
-#include "core/wait.h"
+/* Producing: single messages and batches, which all end in publish(). */
+#include "core/put.h"
 
-#include <stdlib.h>
+#include "core/limits.h"
 
 /* Messages that one exchange publishes together. A body in a block is always a run of one. */
 struct run {
@@ -146,58 +141,6 @@ ALWAYS_INLINE int publish(rlq_queue *queue, const struct run *run, enum purpose 
     return 0;
 }
 
-/* One call's wait for room, however many tries it takes. */
-struct room {
-    struct wait wait;
-    bool scavenged;
-    bool told_poller;
-};
-
-static struct room room_for(rlq_queue *queue, int64_t timeout_ns)
-{
-    return (struct room){.wait = {.queue = queue, .side = SIDE_PUT, .timeout_ns = timeout_ns}};
-}
-
-/* Takes the result of a try. Returns true to try again, else leaves the final result in *rc. */
-static bool await_room(struct room *room, int *rc)
-{
-    rlq_queue *queue = room->wait.queue;
-    if (*rc != -EAGAIN)
-        return false;
-
-    sweep_if_clock_moved(queue);
-    bool store_is_full = queue->shortage == SHORT_OF_BUDGET;
-    if (!store_is_full && queue->shared->settings.flags & RLQ_QUEUE_DROP_OLDEST &&
-        discard_oldest(queue)) {
-        *rc = 0;
-    } else if (store_is_full && !room->scavenged) {
-        room->scavenged = true;
-        sweep_for_room(queue->store);
-        *rc = 0;
-    } else if ((*rc = wait_step(&room->wait)) == 0) {
-        room->scavenged = room->wait.armed; /* Again at each turn, until it is time to sleep. */
-    } else if (*rc == -EAGAIN && queue->polled.poller != NULL && !room->told_poller) {
-        wait_end(&room->wait, false);
-        room->told_poller = true;
-        poller_await_room(queue);
-        *rc = 0;
-    }
-
-    if (*rc == 0)
-        *rc = handle_check(queue);
-    else if (*rc == -EAGAIN)
-        *rc = limits_fail_full(queue);
-    return *rc == 0;
-}
-
-static int finish(struct room *room, int rc)
-{
-    if (room->told_poller && rc == 0)
-        room->wait.queue->polled.wants_room = false;
-    wait_end(&room->wait, rc == 0);
-    return rc;
-}
-
 static void count_draft(rlq_queue *queue, int64_t bytes)
 {
     _Atomic uint64_t *total = &queue->holder->draft_bytes;
@@ -222,26 +165,25 @@ static int try_new_block(rlq_queue *queue, size_t size, struct pin **block)
     return rc;
 }
 
-static int new_block(rlq_queue *queue, size_t size, struct room *room, struct pin **block)
+int put_new_block(rlq_queue *queue, size_t size, struct room *room, struct pin **block)
 {
     int rc = handle_ensure_pins(queue);
     if (rc < 0)
         return rc;
     do
         rc = try_new_block(queue, size, block);
-    while (await_room(room, &rc));
+    while (room_await(room, &rc));
     return rc;
 }
 
-static void free_block(rlq_queue *queue, struct pin *block)
+void put_free_block(rlq_queue *queue, struct pin *block)
 {
     count_draft(queue, -(int64_t)block_footprint(block->block.bytes));
     pin_free_block(&queue->pins, block);
     announce_room(queue);
 }
 
-static int publish_block(rlq_queue *queue, struct pin *block, size_t size, struct room *room,
-                         uint64_t *ids)
+int put_block(rlq_queue *queue, struct pin *block, size_t size, struct room *room, uint64_t *ids)
 {
     uint32_t block_bytes = block->block.bytes;
     block_ref ref = block->block.ref;
@@ -254,7 +196,7 @@ static int publish_block(rlq_queue *queue, struct pin *block, size_t size, struc
         store_release(&queue->holder->put_block, ref);
         rc = publish(queue, &run, FOR_DRAFT, ids);
         store_release(&queue->holder->put_block, 0);
-    } while (await_room(room, &rc));
+    } while (room_await(room, &rc));
 
     if (rc == 0)
         count_draft(queue, -(int64_t)block_footprint(block_bytes));
@@ -265,20 +207,19 @@ static int put_in_block(rlq_queue *queue, const struct iovec *body, struct room 
                         uint64_t *ids)
 {
     struct pin *block;
-    int rc = new_block(queue, body->iov_len, room, &block);
+    int rc = put_new_block(queue, body->iov_len, room, &block);
     if (rc < 0)
         return rc;
 
     memcpy(block->block.data, body->iov_base, body->iov_len);
-    rc = publish_block(queue, block, body->iov_len, room, ids);
+    rc = put_block(queue, block, body->iov_len, room, ids);
     if (rc < 0)
-        free_block(queue, block);
+        put_free_block(queue, block);
     return rc;
 }
 
-/* Puts a run from the start of `bodies`. Returns its length, or a negative errno. */
-static int put_inline(rlq_queue *queue, const struct iovec *bodies, size_t count,
-                      enum purpose purpose, struct room *room, uint64_t *ids)
+int put_inline(rlq_queue *queue, const struct iovec *bodies, size_t count, enum purpose purpose,
+               struct room *room, uint64_t *ids)
 {
     int rc;
     for (;;) {
@@ -290,7 +231,7 @@ static int put_inline(rlq_queue *queue, const struct iovec *bodies, size_t count
         /* Part of the run may fit where the whole does not. */
         if (rc == -EAGAIN && run.count > 1 && queue->shortage < COUNT_MEMORY)
             count = run.count / 2;
-        else if (!await_room(room, &rc))
+        else if (!room_await(room, &rc))
             return rc;
     }
 }
@@ -315,27 +256,7 @@ static NOINLINE int put_all(rlq_queue *queue, const struct iovec *bodies, size_t
             rc = 1;
         *done += (size_t)MAX(rc, 0);
     }
-    return finish(&room, MIN(rc, 0));
-}
-
-ALWAYS_INLINE int read_options(const rlq_queue *queue, const rlq_put_options *options,
-                               int64_t *timeout_ns, uint64_t **ids)
-{
-    *timeout_ns = RLQ_FOREVER;
-    *ids = NULL;
-    int rc = handle_check(queue);
-    if (rc != 0 || options == NULL)
-        return rc;
-
-    rc = CHECK_OPTIONS(rlq_put_options, options, RLQ_PUT_NO_WAIT);
-    if (rc != 0)
-        return rc;
-    *ids = options->ids;
-    if (options->flags & RLQ_PUT_NO_WAIT)
-        *timeout_ns = 0;
-    else if (options->timeout_ns != 0)
-        *timeout_ns = options->timeout_ns;
-    return check_timeout(options->timeout_ns);
+    return room_finish(&room, MIN(rc, 0));
 }
 
 static NOINLINE int put_one(rlq_queue *queue, const void *data, size_t size,
@@ -343,7 +264,7 @@ static NOINLINE int put_one(rlq_queue *queue, const void *data, size_t size,
 {
     int64_t timeout_ns;
     uint64_t *ids;
-    int rc = read_options(queue, options, &timeout_ns, &ids);
+    int rc = put_read_options(queue, options, &timeout_ns, &ids);
     if (rc != 0)
         return rc;
 
@@ -381,155 +302,12 @@ int rlq_put_batch(rlq_queue *queue, const struct iovec *bodies, size_t count,
     int64_t timeout_ns;
     uint64_t *ids;
     size_t done = 0;
-    int rc = read_options(queue, options, &timeout_ns, &ids);
+    int rc = put_read_options(queue, options, &timeout_ns, &ids);
     if (rc == 0 && bodies == NULL && count > 0)
         rc = fail(EINVAL, "the array of bodies is NULL");
     if (rc == 0)
         rc = put_all(queue, bodies, count, timeout_ns, ids, &done);
     if (put_count != NULL)
         *put_count = done;
-    return rc;
-}
-
-/* Drafts ------------------------------------------------------------------ */
-
-/* The meaning of rlq_draft.internal. */
-enum {
-    DRAFT_PLACE,
-    DRAFT_IDENTITY,
-    DRAFT_TIMEOUT,
-    DRAFT_IDS
-};
-
-/* DRAFT_PLACE is the reserved size above a pin's index, or above this. */
-#define IN_SCRATCH UINT32_MAX
-
-static int reserve_scratch(rlq_queue *queue, size_t size, struct room *room)
-{
-    if (queue->scratch == NULL && !(queue->scratch = aligned_alloc(CACHE_LINE, MAX_INLINE_BYTES)))
-        return fail(ENOMEM, "out of memory for a draft");
-
-    /* The caller should hear of a full queue before it writes, not after. */
-    struct tally one = {{1, size}};
-    struct ring_view *ring = &queue->rings[RING_FRESH];
-    uint32_t span = (uint32_t)inline_footprint(size);
-    int rc;
-    do {
-        rc = queue->has_exact_limit ? limits_probe(queue, one) : 0;
-        while (rc == 0 && (rc = ring_find_room(ring, span)) == RING_NEEDS_SEGMENT)
-            rc = segments_add(queue, ring, span, FOR_NEW_MESSAGE);
-    } while (await_room(room, &rc));
-    queue->scratch_serial += rc == 0;
-    return rc;
-}
-
-/*
- * Ordinary stores fetch each line from the core that last read the block, though
- * all of it is about to be overwritten. memset() takes the lines without their
- * contents, which between distant cores triples the rate. That pays while the
- * block fits in cache, and only for a producer that fills what it reserves.
- */
-static void warm_draft(const rlq_queue *queue, void *data, size_t size)
-{
-    if (size >= 32 * KIB && size <= 256 * KIB && queue->fills_drafts)
-        memset(data, 0, size);
-}
-
-int rlq_reserve(rlq_queue *queue, size_t size, const rlq_put_options *options, rlq_draft *out)
-{
-    int64_t timeout_ns;
-    uint64_t *ids;
-    int rc = read_options(queue, options, &timeout_ns, &ids);
-    if (rc == 0)
-        rc = out != NULL ? limits_check_size(queue, size) : fail(EINVAL, "the draft is NULL");
-    if (rc != 0)
-        return rc;
-
-    struct room room = room_for(queue, timeout_ns);
-    struct pin *block = NULL;
-    if (size <= queue->max_inline_bytes && queue->scratch_serial % 2 == 0)
-        rc = reserve_scratch(queue, size, &room);
-    else
-        rc = new_block(queue, size, &room, &block);
-    if (finish(&room, rc) < 0)
-        return rc;
-
-    if (block != NULL)
-        warm_draft(queue, block->block.data, size);
-    *out = (rlq_draft){
-        .data = block != NULL ? block->block.data : queue->scratch,
-        .size = size,
-        .internal = {[DRAFT_PLACE] = size << 32 | (block != NULL ? block->index : IN_SCRATCH),
-                     [DRAFT_IDENTITY] = block != NULL ? block->block.ref : queue->scratch_serial,
-                     [DRAFT_TIMEOUT] = (uint64_t)timeout_ns,
-                     [DRAFT_IDS] = (uintptr_t)ids},
-    };
-    return 0;
-}
-
-/* Sets *block to NULL for a draft in the scratch buffer. */
-static int find_draft(rlq_queue *queue, const rlq_draft *draft, struct pin **block)
-{
-    int rc = handle_check_owner(queue);
-    if (rc != 0)
-        return rc;
-
-    if (draft != NULL) {
-        uint32_t index = bit_field(draft->internal[DRAFT_PLACE], 0, 32);
-        uint64_t identity = draft->internal[DRAFT_IDENTITY];
-        *block = pins_find(&queue->pins, index);
-        if (*block != NULL ? identity != 0 && load_relaxed((*block)->slot) == identity &&
-                                 draft->data == (*block)->block.data
-                           : identity == queue->scratch_serial && identity % 2 == 1 &&
-                                 draft->data == queue->scratch)
-            return 0;
-    }
-    return fail(EINVAL, "this handle has no such draft; it may have been committed or aborted");
-}
-
-static void close_draft(rlq_queue *queue, struct pin *block)
-{
-    if (block != NULL)
-        free_block(queue, block);
-    else
-        queue->scratch_serial++;
-}
-
-int rlq_commit(rlq_queue *queue, rlq_draft *draft)
-{
-    struct pin *block;
-    int rc = find_draft(queue, draft, &block);
-    if (rc == 0)
-        rc = handle_check(queue);
-    if (rc != 0)
-        return rc;
-    uint32_t reserved_bytes = bit_field(draft->internal[DRAFT_PLACE], 32, 32);
-    if (draft->size > reserved_bytes)
-        return fail(EINVAL, "a draft can shrink, but not grow from %u bytes to %zu", reserved_bytes,
-                    draft->size);
-
-    queue->fills_drafts = draft->size > reserved_bytes / 2;
-
-    int64_t timeout_ns = (int64_t)draft->internal[DRAFT_TIMEOUT];
-    uint64_t *ids;
-    memcpy(&ids, &draft->internal[DRAFT_IDS], sizeof ids);
-
-    struct room room = room_for(queue, timeout_ns);
-    if (draft->size > queue->max_inline_bytes)
-        return finish(&room, publish_block(queue, block, draft->size, &room, ids));
-
-    struct iovec body = {block != NULL ? block->block.data : queue->scratch, draft->size};
-    rc = put_inline(queue, &body, 1, block != NULL ? FOR_DRAFT : FOR_NEW_MESSAGE, &room, ids);
-    if (rc > 0)
-        close_draft(queue, block);
-    return finish(&room, MIN(rc, 0));
-}
-
-int rlq_abort(rlq_queue *queue, rlq_draft *draft)
-{
-    struct pin *block;
-    int rc = find_draft(queue, draft, &block);
-    if (rc == 0)
-        close_draft(queue, block);
     return rc;
 }

@@ -1,0 +1,25 @@
+/* What a producer does when there is no room: drop the oldest, look for idle memory, or wait. */
+#ifndef CORE_ROOM_H
+#define CORE_ROOM_H
+
+#include "core/wait.h"
+
+/* One call's wait for room, however many tries it takes. */
+struct room {
+    struct wait wait;
+    bool scavenged;
+    bool told_poller;
+};
+
+static inline struct room room_for(rlq_queue *queue, int64_t timeout_ns)
+{
+    return (struct room){.wait = {.queue = queue, .side = SIDE_PUT, .timeout_ns = timeout_ns}};
+}
+
+/* Takes the result of a try. Returns true to try again, else leaves the final result in *rc. */
+bool room_await(struct room *room, int *rc);
+
+/* Ends the wait, and passes on the call's result. */
+int room_finish(struct room *room, int rc);
+
+#endif
