@@ -208,7 +208,7 @@ static int put_in_block(rlq_queue *queue, const struct iovec *body, struct room 
 {
     struct pin *block;
     int rc = put_new_block(queue, body->iov_len, room, &block);
-    if (rc < 0)
+    if (rc != 0)
         return rc;
 
     memcpy(block->block.data, body->iov_base, body->iov_len);
