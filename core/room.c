@@ -5,35 +5,39 @@
 #include "core/sweep.h"
 #include "core/take.h"
 
-bool room_await(struct room *room, int *rc)
+static int make_room_or_wait(struct room *room)
 {
     rlq_queue *queue = room->wait.queue;
-    if (*rc != -EAGAIN)
-        return false;
-
-    sweep_if_clock_moved(queue);
     bool store_is_full = queue->shortage == SHORT_OF_BUDGET;
     if (!store_is_full && queue->shared->settings.flags & RLQ_QUEUE_DROP_OLDEST &&
-        discard_oldest(queue)) {
-        *rc = 0;
-    } else if (store_is_full && !room->scavenged) {
+        discard_oldest(queue))
+        return 0;
+    if (store_is_full && !room->scavenged) {
         room->scavenged = true;
         sweep_for_room(queue->store);
-        *rc = 0;
-    } else if ((*rc = wait_step(&room->wait)) == 0) {
-        room->scavenged = room->wait.armed; /* Again at each turn, until it is time to sleep. */
-    } else if (*rc == -EAGAIN && queue->polled.poller != NULL && !room->told_poller) {
-        wait_end(&room->wait, false);
-        room->told_poller = true;
-        poller_await_room(queue);
-        *rc = 0;
+        return 0;
     }
 
-    if (*rc == 0)
-        *rc = handle_check(queue);
-    else if (*rc == -EAGAIN)
-        *rc = limits_fail_full(queue);
-    return *rc == 0;
+    int rc = wait_step(&room->wait);
+    if (rc == 0)
+        room->scavenged = room->wait.armed; /* Again at each turn, until it is time to sleep. */
+    if (rc != -EAGAIN || queue->polled.poller == NULL || room->told_poller)
+        return rc;
+
+    wait_end(&room->wait, false);
+    room->told_poller = true;
+    poller_await_room(queue);
+    return 0;
+}
+
+int room_step(struct room *room)
+{
+    rlq_queue *queue = room->wait.queue;
+    sweep_if_clock_moved(queue);
+    int rc = make_room_or_wait(room);
+    if (rc == -EAGAIN)
+        return limits_fail_full(queue);
+    return rc == 0 ? handle_check(queue) : rc;
 }
 
 int room_finish(struct room *room, int rc)

@@ -16,8 +16,14 @@ static inline struct room room_for(rlq_queue *queue, int64_t timeout_ns)
     return (struct room){.wait = {.queue = queue, .side = SIDE_PUT, .timeout_ns = timeout_ns}};
 }
 
+/* After a try that found no room. Returns 0 when another is worthwhile. */
+int room_step(struct room *room);
+
 /* Takes the result of a try. Returns true to try again, else leaves the final result in *rc. */
-bool room_await(struct room *room, int *rc);
+static inline bool room_await(struct room *room, int *rc)
+{
+    return *rc == -EAGAIN && (*rc = room_step(room)) == 0;
+}
 
 /* Ends the wait, and passes on the call's result. */
 int room_finish(struct room *room, int rc);
