@@ -22,8 +22,7 @@ uint32_t largest_segment_bytes(const rlq_queue *queue);
 /* Returns 0 once a claim is worth retrying, -EAGAIN with queue->shortage set, or an error. */
 int segments_add(rlq_queue *queue, struct ring_view *ring, uint32_t span, enum purpose purpose);
 
-/* Starts the ring of returned messages, so that a full store's reserve need not, for every queue.
- */
+/* Starts the ring of returned messages while there is room, to spare the reserve. */
 void segments_prepare_for_returns(rlq_queue *queue);
 
 /* Ends the ring's last segment and starts the smallest possible one. */

@@ -16,9 +16,9 @@
  * its writer stalls (ring.h), and PREPARED when it is the target of a move (move.h).
  *
  * One exchange on the word of its first cell claims a whole run: a producer's
- * run for writing, or a consumer's run of READY cells. Nobody else can reach the
+ * run for writing, or a consumer's run of ready cells. Nobody else can reach the
  * cells inside, because every walk has to step over the first. The two kinds of
- * run need not line up: a cell inside a consumer's run stays READY for ever, and
+ * run need not line up: a cell inside a consumer's run stays ready for ever, and
  * still leads a producer to the right place.
  *
  * A new segment is all zeros, which is EMPTY. It is used once, so no word ever

@@ -14,8 +14,8 @@
  *
  * Going between RESTING and HELD is a plain store with no fence, so a call costs
  * nothing for its pin. An idle holder must still not keep a segment for ever:
- * an evictor supplies the missing fence from outside (see barrier.h),
- * and marks the segment FENCED. From then on, RESTING pins on it do not count.
+ * an evictor supplies the missing fence from outside (see barrier.h), and marks
+ * the segment FENCED. From then on, RESTING pins on it do not count.
  */
 #ifndef IPC_PINS_H
 #define IPC_PINS_H
