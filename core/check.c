@@ -192,12 +192,11 @@ static void judge(struct checker *checker, const struct audit *audit)
         return;
 
     const char *name = settings.name;
-    static const char *const units[] = {"messages", "bytes of bodies", "bytes of memory"};
     for (enum count gauge = 0; gauge < GAUGES; gauge++) {
         int64_t counted = (int64_t)(audit->before.in.of[gauge] - audit->before.out.of[gauge]);
         if (counted != (int64_t)audit->found.of[gauge])
             fault(checker, "queue '%s' counts %" PRId64 " %s but holds %" PRIu64, name, counted,
-                  units[gauge], audit->found.of[gauge]);
+                  gauge_unit(gauge), audit->found.of[gauge]);
     }
     if (audit->before.leases != 0 || audit->before.draft_bytes != 0)
         fault(checker, "queue '%s' counts leases or drafts, but has no handle", name);

@@ -39,7 +39,7 @@ static int choose_path(const char *path, char chosen[PATH_MAX])
     return 0;
 }
 
-static int fail_no_store(const char *path)
+int fail_no_store(const char *path)
 {
     return fail(ENOENT, "there is no store at %s; create one with 'ringlane init'", path);
 }
@@ -131,16 +131,12 @@ bool store_dir_is_gone(const struct store_dir *dir)
 
 int store_dir_lock_builder(const struct store_dir *dir)
 {
-    int64_t deadline_ns = now_ns() + BUILDER_PATIENCE_NS;
-    int rc;
-    while ((rc = lock_try(dir->locks.fd, LOCK_BUILDER, F_WRLCK)) == -EAGAIN) {
-        if (now_ns() > deadline_ns)
-            return fail(EBUSY,
-                        "another process has been creating or configuring the store at %s for "
-                        "too long; it may be stopped, so resume it or end it",
-                        dir->path);
-        sleep_ns(MILLISECOND);
-    }
+    int rc = lock_within(dir->locks.fd, LOCK_BUILDER, BUILDER_PATIENCE_NS);
+    if (rc == -EAGAIN)
+        return fail(EBUSY,
+                    "another process has been creating or configuring the store at %s for "
+                    "too long; it may be stopped, so resume it or end it",
+                    dir->path);
     return rc;
 }
 

@@ -83,6 +83,8 @@ struct store_dir {
 int store_dir_open(struct store_dir *dir, const char *path, mode_t parent_mode);
 void store_dir_close(struct store_dir *dir);
 
+int fail_no_store(const char *path);
+
 /* Whether the store was destroyed after we opened it. Ask once a lock is held. */
 bool store_dir_is_gone(const struct store_dir *dir);
 

@@ -21,6 +21,12 @@ enum count {
     COUNTS,
 };
 
+static inline const char *gauge_unit(enum count gauge)
+{
+    static const char *const units[GAUGES] = {"messages", "bytes of bodies", "bytes of memory"};
+    return units[gauge];
+}
+
 struct tally {
     uint64_t of[COUNTS];
 };

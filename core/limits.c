@@ -134,12 +134,11 @@ int limits_fail_full(const rlq_queue *queue)
                     "it with 'ringlane init --budget'",
                     store_budget_bytes(queue->store));
 
-    static const char *const units[] = {"messages", "bytes of bodies", "bytes of memory"};
     return fail(EAGAIN,
                 "the queue '%s' is full: it is limited to %" PRIu64 " %s, and its %" PRIu64
                 " messages count until they are acked",
                 queue->shared->settings.name,
                 queue_limit(queue->store, &queue->shared->settings, queue->shortage),
-                units[queue->shortage],
+                gauge_unit(queue->shortage),
                 queue_usage(queue->store, queue->ref.index, COUNT_MESSAGES));
 }

@@ -109,6 +109,12 @@ static int return_leases(struct recovery *recovery, struct pin *pin)
     }
 }
 
+/* Only a HELD segment can have leases in it. */
+static struct pin *borrow_if_held(struct pins *pins, const struct relic *relic)
+{
+    return slot_kind(relic->seen) == PIN_HELD ? pin_borrow(pins, slot_block(relic->seen)) : NULL;
+}
+
 static int compare_relics(const void *left, const void *right)
 {
     uint64_t a = ((const struct relic *)left)->order;
@@ -122,8 +128,7 @@ static void sort_segments(struct recovery *recovery)
     struct pins *pins = &recovery->reaper->pins;
     for (size_t i = 0; i < recovery->relic_count; i++) {
         struct relic *relic = &recovery->relics[i];
-        struct pin *pin =
-            slot_kind(relic->seen) == PIN_HELD ? pin_borrow(pins, slot_block(relic->seen)) : NULL;
+        struct pin *pin = borrow_if_held(pins, relic);
         if (pin == NULL)
             continue;
         uint64_t is_fresh =
@@ -144,8 +149,7 @@ static bool empty_segments(struct recovery *recovery)
         if (slot_kind(relic->seen) == PIN_OWNED)
             continue;
 
-        struct pin *pin =
-            slot_kind(relic->seen) == PIN_HELD ? pin_borrow(pins, slot_block(relic->seen)) : NULL;
+        struct pin *pin = borrow_if_held(pins, relic);
         if (pin != NULL) {
             int rc = return_leases(recovery, pin);
             pin_unuse(pins, pin);

@@ -53,6 +53,17 @@ int redeliver(rlq_queue *queue, const struct cursor *run, uint64_t word, uint32_
     return moved;
 }
 
+/* An aborted move leaves a run of our own as it was, so there is nothing to look at again. */
+static int redeliver_own(rlq_queue *queue, const struct cursor *run, uint64_t word,
+                         const rlq_message *message)
+{
+    int rc;
+    do
+        rc = redeliver(queue, run, word, lease_bit(message), lease_cell_offset(message));
+    while (rc == 0);
+    return rc;
+}
+
 int rlq_release(rlq_queue *queue, const rlq_message *message)
 {
     int rc = handle_check_owner(queue);
@@ -66,15 +77,12 @@ int rlq_release(rlq_queue *queue, const rlq_message *message)
     if (handle_is_dropped(queue))
         return settle_as_dropped(queue, message);
 
-    uint32_t offset = lease_cell_offset(message);
-    uint32_t block_bytes = record_block_bytes(cell_at(run.pin->block.data, offset));
-    bool scavenged = false;
-    while ((rc = redeliver(queue, &run, word, lease_bit(message), offset)) == 0 ||
-           (rc == -ENOSPC && !scavenged)) {
-        if (rc != 0) {
-            tidy(queue->store, TIDY_ALL_QUEUES); /* Idle rings may be keeping the reserve. */
-            scavenged = true;
-        }
+    uint32_t block_bytes =
+        record_block_bytes(cell_at(run.pin->block.data, lease_cell_offset(message)));
+    rc = redeliver_own(queue, &run, word, message);
+    if (rc == -ENOSPC) {
+        tidy(queue->store, TIDY_ALL_QUEUES); /* Idle rings may be keeping the reserve. */
+        rc = redeliver_own(queue, &run, word, message);
     }
     if (rc < 0)
         return rc;

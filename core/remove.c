@@ -15,13 +15,10 @@
 static int lock_out_clients(const struct store_dir *dir)
 {
     int rc = store_dir_lock_builder(dir);
-    int64_t deadline_ns = now_ns() + DESTROY_PATIENCE_NS;
-    while (rc == 0 && (rc = lock_try(dir->locks.fd, LOCK_ATTACHED, F_WRLCK)) == -EAGAIN) {
-        if (now_ns() > deadline_ns)
-            return fail(EBUSY, "the store at %s is in use; stop its clients first", dir->path);
-        sleep_ns(MILLISECOND);
-        rc = 0;
-    }
+    if (rc == 0)
+        rc = lock_within(dir->locks.fd, LOCK_ATTACHED, DESTROY_PATIENCE_NS);
+    if (rc == -EAGAIN)
+        return fail(EBUSY, "the store at %s is in use; stop its clients first", dir->path);
     return rc;
 }
 

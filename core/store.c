@@ -111,8 +111,7 @@ static int join_or_build(rlq_store *store, const struct wanted_settings *wanted,
         return rc;
     rc = join(store);
     if (rc == NO_STORE_YET && !create)
-        rc = fail(ENOENT, "there is no store at %s; create one with 'ringlane init'",
-                  store->dir.path);
+        rc = fail_no_store(store->dir.path);
     else if (rc > 0 && rc != START_AGAIN)
         rc = build(store, wanted, rc);
     (void)lock_try(store->dir.locks.fd, LOCK_BUILDER, F_UNLCK);

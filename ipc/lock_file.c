@@ -77,6 +77,15 @@ int lock_try(int fd, uint32_t byte, short type)
     return errno == EAGAIN ? -EAGAIN : fail_errno("the store's file system refuses locks");
 }
 
+int lock_within(int fd, uint32_t byte, int64_t patience_ns)
+{
+    int64_t deadline_ns = now_ns() + patience_ns;
+    int rc;
+    while ((rc = lock_try(fd, byte, F_WRLCK)) == -EAGAIN && now_ns() <= deadline_ns)
+        sleep_ns(MILLISECOND);
+    return rc;
+}
+
 bool lock_is_held(int fd, uint32_t first_byte, uint32_t count)
 {
     struct flock lock = {.l_type = F_WRLCK, .l_start = first_byte, .l_len = count};

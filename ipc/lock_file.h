@@ -27,6 +27,9 @@ void lock_file_close(struct lock_file *file);
 /* `type` is F_RDLCK, F_WRLCK or F_UNLCK. Returns 0, -EAGAIN if it is held, or an error. */
 int lock_try(int fd, uint32_t byte, short type);
 
+/* As lock_try() with F_WRLCK, trying until `patience_ns` has passed. */
+int lock_within(int fd, uint32_t byte, int64_t patience_ns);
+
 /* Whether another description locks any of these bytes. In doubt, it does. */
 bool lock_is_held(int fd, uint32_t first_byte, uint32_t count);
 
