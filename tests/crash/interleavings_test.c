@@ -9,7 +9,17 @@
 #include <criterion/criterion.h>
 
 #include <signal.h>
+#include <stdio.h>
+#include <string.h>
 #include <unistd.h>
+
+static void begin(void)
+{
+    bodies_create();
+    traps_create();
+    process_expect_progress();
+    ledger_reset();
+}
 
 /* Returns with the actor stopped at the first time that `part` reaches `point`. */
 static struct actor run_to(void (*part)(struct tracked *queue), const char *point)
@@ -47,10 +57,7 @@ static void take_a_batch(struct tracked *queue)
 static void race_a_batch_with_a_move(const void *unused)
 {
     (void)unused;
-    bodies_create();
-    traps_create();
-    process_expect_progress();
-    ledger_reset();
+    begin();
 
     struct actor mover = run_to(release_two, "redeliver.hint_set");
     struct actor consumer = run_to(take_a_batch, "ring.neighbour_seen");
@@ -69,4 +76,36 @@ static void race_a_batch_with_a_move(const void *unused)
 Test(interleavings, a_batch_take_does_not_mistake_a_move_for_a_commit)
 {
     cr_assert(sandbox_run(race_a_batch_with_a_move, NULL));
+}
+
+static void create_beside_a_stopped_creator(const void *unused)
+{
+    (void)unused;
+    begin();
+    trap_set(trap_point_named("catalog.locked"), 1, SIGSTOP);
+    struct actor creator = actor_fork();
+    rlq_store *store = tracked_store(MIB);
+    rlq_queue_options options = {.struct_size = sizeof options, .flags = RLQ_QUEUE_MEMORY};
+    rlq_queue *queue;
+    if (creator.pid == 0) {
+        traps_expose();
+        REQUIRE_OK(rlq_queue_open(store, "theirs", &options, &queue));
+        _exit(0);
+    }
+    actor_await(creator, SIGSTOP);
+
+    char name[32];
+    (void)snprintf(name, sizeof name, "process %d ", creator.pid);
+    int rc = rlq_queue_open(store, "ours", &options, &queue);
+    REQUIRE(rc == -EBUSY && strstr(rlq_last_error(), name) != NULL, "got %d: %s", rc,
+            rlq_last_error());
+
+    actor_finish(creator);
+    REQUIRE_OK(rlq_queue_open(store, "ours", &options, &queue));
+    rlq_close(store);
+}
+
+Test(interleavings, a_stopped_creator_is_named_to_those_it_holds_up)
+{
+    cr_assert(sandbox_run(create_beside_a_stopped_creator, NULL));
 }
