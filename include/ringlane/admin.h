@@ -1,5 +1,5 @@
 /*
- * Inspecting, checking and removing queues and stores.
+ * Inspecting, changing, checking and removing queues and stores.
  *
  * Before a call fills a struct, set its struct_size to its size. Figures are
  * exact while the store is quiet, after crashes too, and close while it is busy.
@@ -15,29 +15,66 @@ extern "C" {
 
 typedef struct rlq_queue_stats {
     uint32_t struct_size;
-    uint32_t flags; /**< RLQ_QUEUE_MEMORY and RLQ_QUEUE_DROP_OLDEST */
+    uint32_t flags; /**< RLQ_QUEUE_MEMORY, RLQ_QUEUE_DROP_OLDEST and RLQ_QUEUE_OWNED */
     char name[RLQ_MAX_NAME_BYTES + 1];
 
-    /* Now. */
+    /* Now. A ready message whose ttl has passed counts until it is first in its lane. */
     uint64_t ready;
     uint64_t taken;
-    uint64_t body_bytes;   /**< Of ready and taken messages. */
-    uint64_t memory_bytes; /**< What they and open drafts are charged: whole cache lines. */
+    uint64_t delayed;
+    uint64_t buried;
+    uint64_t schedules;
+    uint64_t dedup_keys;
+    uint64_t body_bytes;   /**< Of the messages in every state. */
+    uint64_t memory_bytes; /**< What all of these and open drafts are charged. */
+    /** Since the put of the oldest message that is first in its lane; 0 if none is ready. */
+    int64_t oldest_age_ns;
     uint32_t handles;
     uint32_t waiting_consumers;
     uint32_t waiting_producers;
 
-    /* Settings; a limit of 0 is none. */
+    /* The settings in force, default or not. A limit, ttr or ttl of 0 is none. */
     uint32_t alignment;
     uint64_t max_messages;
     uint64_t max_bytes;
-    uint64_t max_memory_bytes; /**< The share in force, default or not. */
+    uint64_t max_memory_bytes;
+    uint64_t max_attempts;
+    int64_t ttr_ns;
+    int64_t ttl_ns;
+    int64_t dedup_window_ns;
+    int64_t backoff_ns;
+    int64_t max_backoff_ns;
+    uint32_t backoff;
+    uint32_t weight_count;
+    rlq_lane_weight weights[RLQ_MAX_WEIGHTS]; /**< Highest lane first. */
+    char dead_letter[RLQ_MAX_NAME_BYTES + 1];
 
-    /* Since the queue was created. */
-    uint64_t total_put;
+    /* Since the queue was created, in messages. */
+    uint64_t total_put;  /**< By any route: also scheduled, moved or dead-lettered here. */
+    uint64_t total_done; /**< Left the queue, by any route. */
+
+    /* Calls that succeeded, by verb. A call on many messages counts once for each. */
+    uint64_t total_taken;
     uint64_t total_acked;
-    uint64_t total_redelivered; /**< Made ready again, by a release or a death. */
-    uint64_t total_dropped;     /**< Discarded by RLQ_QUEUE_DROP_OLDEST. */
+    uint64_t total_released; /**< With or without a delay, and by rlq_release_all(). */
+    uint64_t total_failed;
+    uint64_t total_buried; /**< By rlq_bury(). */
+    uint64_t total_touched;
+    uint64_t total_peeked;
+    uint64_t total_kicked;
+    uint64_t total_deleted;
+    uint64_t total_purged;
+    uint64_t total_moved;      /**< Out of this queue. */
+    uint64_t total_duplicates; /**< Puts that a deduplication key stopped. */
+
+    /* What the queue did by itself. */
+    uint64_t total_timed_out;     /**< Leases lost to the ttr. */
+    uint64_t total_abandoned;     /**< Leases whose handle died or was closed. */
+    uint64_t total_redelivered;   /**< Leases that ended with the message due another attempt. */
+    uint64_t total_given_up;      /**< Out of attempts, and so dead-lettered or buried. */
+    uint64_t total_expired;       /**< Their ttl passed. */
+    uint64_t total_dead_lettered; /**< Given up or expired, and sent on. */
+    uint64_t total_dropped;       /**< Discarded by RLQ_QUEUE_DROP_OLDEST. */
 } rlq_queue_stats;
 
 /** Returns 0, or -ENOENT if there is no such queue. */
@@ -47,6 +84,42 @@ RLQ_API int rlq_stat(rlq_store *store, const char *name, rlq_queue_stats *out);
  */
 RLQ_API int rlq_list(rlq_store *store, int (*visit)(const rlq_queue_stats *stats, void *context),
                      void *context);
+
+typedef struct rlq_lane_stats {
+    uint64_t ready;
+    uint64_t taken;
+    uint64_t delayed;
+    uint64_t buried;
+} rlq_lane_stats;
+
+/** Count the messages in each lane. Once a queue has used priorities, this visits them all. */
+RLQ_API int rlq_stat_lanes(rlq_queue *queue, rlq_lane_stats out[RLQ_MAX_PRIORITY + 1]);
+
+typedef struct rlq_holder_stats {
+    uint32_t holder; /**< As in rlq_details. Reused once its handle has closed. */
+    int32_t pid;     /**< For display: it may be in another namespace. */
+    uint32_t leases; /**< Taken and not settled, lost ones included. */
+    uint32_t is_waiting;
+} rlq_holder_stats;
+
+/** Call `visit` for each open handle but this one, as rlq_list() does. rlq_browse() has the ids. */
+RLQ_API int rlq_list_holders(rlq_queue *queue,
+                             int (*visit)(const rlq_holder_stats *stats, void *context),
+                             void *context);
+
+/**
+ * Change the settings of a queue that may be in use. Fields left zero stay as they
+ * are. Handles follow at their next call; messages keep the ttl, and leases the
+ * deadline, that they have. A lowered limit discards nothing until the next put.
+ *
+ * Crash: all of the change happens, or none.
+ *
+ * Returns 0, or:
+ *   -ENOENT  there is no such queue
+ *   -EINVAL  the options hold a handle's setting, or a new alignment
+ *   -EBUSY   a stopped process is in the middle of creating or changing a queue
+ */
+RLQ_API int rlq_configure(rlq_store *store, const char *name, const rlq_queue_options *options);
 
 /**
  * Remove a queue and its messages. Waiters wake with -EIDRM. Messages that are

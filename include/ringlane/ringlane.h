@@ -2,8 +2,9 @@
  * Ringlane: a crash-safe message queue in shared memory.
  *
  * This header is the API reference for stores, queues and messages.
- * <ringlane/poll.h> waits on several queues; <ringlane/admin.h> inspects and
- * removes them.
+ * <ringlane/jobs.h> has retries, headers and calls by id, and
+ * <ringlane/schedule.h> repeating messages. <ringlane/poll.h> waits on several
+ * queues; <ringlane/admin.h> inspects, changes and removes them.
  *
  * Errors:  calls return 0 or a negative errno, and rlq_last_error() explains it.
  *          Besides those listed, any call may return:
@@ -35,8 +36,20 @@ extern "C" {
 /** A timeout that never ends. Timeouts are in nanoseconds; 0 does not wait. */
 #define RLQ_FOREVER INT64_C(-1)
 
+/** For max_messages, max_bytes, max_memory_bytes and max_attempts. */
+#define RLQ_UNLIMITED UINT64_MAX
+
 #define RLQ_MAX_NAME_BYTES 255
 #define RLQ_MAX_BODY_BYTES (UINT64_C(1) << 30)
+#define RLQ_MAX_PRIORITY 255
+#define RLQ_MAX_WEIGHTS 16
+
+/** For all of a message's headers. Each takes its name, its value and 6 bytes. */
+#define RLQ_MAX_HEADER_BYTES 65535
+
+/** 7 days. Every other length of time may be up to RLQ_MAX_DELAY_NS, which is 3,650 days. */
+#define RLQ_MAX_TTR_NS (INT64_C(7) * 86400 * 1000000000)
+#define RLQ_MAX_DELAY_NS (INT64_C(3650) * 86400 * 1000000000)
 
 typedef struct rlq_store rlq_store;
 typedef struct rlq_queue rlq_queue;
@@ -134,13 +147,47 @@ enum rlq_queue_flags {
     RLQ_QUEUE_EXISTING = 1 << 2,
     /** Sleep at once in a wait, without spinning first. */
     RLQ_QUEUE_NO_SPIN = 1 << 3,
+    /** The opposite of RLQ_QUEUE_DROP_OLDEST, and the default. */
+    RLQ_QUEUE_WAIT_WHEN_FULL = 1 << 4,
+    /**
+     * Create the queue, and drop it when this handle closes or its process dies.
+     * Others may use it meanwhile. It must not exist yet.
+     */
+    RLQ_QUEUE_OWNED = 1 << 5,
+    /**
+     * This handle acks each message as it takes it, so a crash loses the message.
+     * Its bytes stay valid until the handle's next take.
+     */
+    RLQ_QUEUE_AUTO_ACK = 1 << 6,
 };
+
+/** How long a message is delayed after rlq_fail(). */
+enum rlq_backoff {
+    /**
+     * backoff_ns, doubled for each further attempt up to max_backoff_ns, less up to
+     * a quarter at random. The default.
+     */
+    RLQ_BACKOFF_EXPONENTIAL = 1,
+    RLQ_BACKOFF_FIXED = 2, /**< Exactly backoff_ns. */
+    RLQ_BACKOFF_NONE = 3,
+};
+
+typedef struct rlq_lane_weight {
+    uint16_t priority;
+    uint16_t weight; /**< At least 1. */
+} rlq_lane_weight;
 
 typedef struct rlq_queue_options {
     uint32_t struct_size;
     uint32_t flags; /**< enum rlq_queue_flags */
 
-    /* The queue's own settings. A message counts from the start of its put to its ack. */
+    /*
+     * The queue's own settings. For a queue that exists, those that are given must
+     * match; rlq_configure() changes them.
+     *
+     * A message counts against the limits from the start of its put until it leaves
+     * the queue, whether it is ready, taken, delayed or buried.
+     */
 
     /** The most messages in the queue. Exact. Default: no limit. */
     uint64_t max_messages;
@@ -157,6 +204,33 @@ typedef struct rlq_queue_options {
      * two up to 4096. Every body is aligned to 16, and one over 2 KiB to 1024.
      */
     uint32_t alignment;
+    uint32_t backoff;       /**< enum rlq_backoff */
+    int64_t backoff_ns;     /**< Default: 1 s. */
+    int64_t max_backoff_ns; /**< Default: 10 minutes. The first delay is never cut to it. */
+    /** How many deliveries a message gets before it is given up. Default: 20. */
+    uint64_t max_attempts;
+    /**
+     * The queue that gets messages which are given up or whose ttl passes. It is
+     * created with this one if need be. Default, or "": none, so the former are
+     * buried and the latter discarded.
+     */
+    const char *dead_letter;
+    /**
+     * The time to run: how long a lease lasts after a take or rlq_touch(). Leases
+     * end up to 20 ms late. Default, or RLQ_FOREVER: as long as the handle is open.
+     */
+    int64_t ttr_ns;
+    /** The longest ttl of any message that is put. Default, or RLQ_FOREVER: none. */
+    int64_t ttl_ns;
+    /** How long a deduplication key is remembered. Default: 5 minutes. */
+    int64_t dedup_window_ns;
+    /**
+     * With weights, lanes take turns from highest to lowest, and each gives up to
+     * its weight in messages. A lane that is not listed weighs 1. Default, or a
+     * pointer with a count of 0: the highest lane with a message always goes first.
+     */
+    const rlq_lane_weight *weights;
+    uint32_t weight_count; /**< Up to RLQ_MAX_WEIGHTS. */
 
     /* This handle's settings. */
 
@@ -179,7 +253,8 @@ typedef struct rlq_queue_options {
  *   -ENOTSUP  a new queue would be durable, which this version cannot provide;
  *             set RLQ_QUEUE_MEMORY
  *   -ENOENT   RLQ_QUEUE_EXISTING was set and the queue did not appear
- *   -EEXIST   the queue exists with other settings than those given
+ *   -EEXIST   the queue exists with other settings than those given, or exists
+ *             at all and RLQ_QUEUE_OWNED was set
  *   -ENOSPC   the store has no room for another queue or handle
  *   -EBUSY    a stopped process is in the middle of creating a queue
  */
@@ -203,6 +278,29 @@ enum rlq_put_flags {
     RLQ_PUT_NO_WAIT = 1 << 0,
 };
 
+enum rlq_header_type {
+    RLQ_HEADER_STRING = 1, /**< data and size */
+    RLQ_HEADER_BYTES,      /**< data and size */
+    RLQ_HEADER_INTEGER,    /**< integer */
+    RLQ_HEADER_REAL,       /**< real */
+    RLQ_HEADER_BOOLEAN,    /**< integer, 0 or 1 */
+    RLQ_HEADER_TIME,       /**< integer, in nanoseconds since 1970 */
+};
+
+/** Headers keep their order, and a name may be repeated. */
+typedef struct rlq_header {
+    const char *name; /**< 1 to 255 bytes. */
+    uint32_t type;    /**< enum rlq_header_type */
+    uint32_t size;
+    union {
+        /** When read, a NUL follows. When put, a string of size 0 is measured with strlen(). */
+        const void *data;
+        int64_t integer;
+        double real;
+    };
+} rlq_header;
+
+/** In a batch, these apply to every message. */
 typedef struct rlq_put_options {
     uint32_t struct_size;
     uint32_t flags; /**< enum rlq_put_flags */
@@ -210,6 +308,31 @@ typedef struct rlq_put_options {
     int64_t timeout_ns;
     /** If not NULL, receives the id of each message once it is committed. */
     uint64_t *ids;
+
+    /** The message's lane: 0 to 255, highest first. */
+    uint32_t priority;
+    uint32_t header_count;
+    const rlq_header *headers;
+    /** The message joins the end of its lane after this long, and never earlier. */
+    int64_t delay_ns;
+    /**
+     * Instead of a delay: a time in nanoseconds since 1970. It becomes a delay at
+     * the put, so a later change of the date does not move it.
+     */
+    int64_t deliver_at_ns;
+    /**
+     * The time to live, from the end of the delay. Past it the message is not
+     * delivered again, but a lease on it is still good. A buried one is kept.
+     */
+    int64_t ttl_ns;
+    /**
+     * 1 to 255 bytes. If a message with this key was put within the queue's
+     * dedup_window_ns, the call succeeds, puts nothing, and reports that message's
+     * id. Not for a batch of more than one.
+     */
+    const char *dedup_key;
+    /** If not NULL, set to 1 if the key was a duplicate and to 0 if not. */
+    int *was_duplicate;
 } rlq_put_options;
 
 /**
@@ -241,14 +364,15 @@ RLQ_API int rlq_put_batch(rlq_queue *queue, const struct iovec *bodies, size_t c
 typedef struct rlq_draft {
     void *data;
     size_t size; /**< May be lowered before rlq_commit(). */
-    uint64_t internal[4];
+    uint64_t internal[10];
 } rlq_draft;
 
 /**
  * Reserve room for one message, to be written in place. A draft holds up
  * nobody: it takes its place in the queue at commit. A handle may have many
  * drafts and settle them in any order. Bodies up to 2 KiB are copied once at
- * commit, which is faster than sharing a block of that size.
+ * commit, which is faster than sharing a block of that size. The options are
+ * copied now, and a delay or ttl starts at commit.
  *
  * Ownership: out->data is the caller's until rlq_commit() or rlq_abort().
  * Waiting:   while the queue or the store is full, for as long as options allows.
@@ -282,28 +406,30 @@ typedef struct rlq_message {
     uint64_t id;
     /** 1 at the first delivery. */
     uint32_t attempt;
-    uint32_t reserved;
+    uint32_t priority;
     uint64_t internal[2];
 } rlq_message;
 
 /**
- * Lease the next message, to be read in place. Redeliveries come first. A handle
- * may hold many leases and settle them in any order.
+ * Lease the next message, to be read in place. In each lane, redeliveries come
+ * first. A handle may hold many leases and settle them in any order.
  *
- * Ownership: out->data is valid until the message is acked or released, or the
- *            handle is closed.
+ * Ownership: out->data is valid until the message is settled or the handle is
+ *            closed, even if the lease is lost before that.
  * Crash:     the message is delivered again, within 250 ms.
  *
  * Returns 0, or:
  *   -EAGAIN     nothing came within timeout_ns
  *   -ENOBUFS    the handle holds max_leases messages, or its messages pin half
- *               of the queue's share of memory; settle some first
+ *               of the queue's share of memory, or a suspect is on its last
+ *               attempt and must be held alone (see jobs.h); settle some first
  *   -ECANCELED  rlq_cancel() ended the wait
  */
 RLQ_API int rlq_take(rlq_queue *queue, int64_t timeout_ns, rlq_message *out);
 
 /**
- * Lease up to `capacity` messages, waiting only for the first.
+ * Lease up to `capacity` messages, waiting only for the first. A suspect (see
+ * jobs.h) is a batch of its own.
  *
  * Returns 0 with *count at least 1, or as rlq_take() does with *count 0.
  */
@@ -313,23 +439,26 @@ RLQ_API int rlq_take_batch(rlq_queue *queue, int64_t timeout_ns, rlq_message *ou
 /**
  * Remove a message for good. Never waits, and needs no room.
  *
- * Returns 0, or -EINVAL if this handle does not hold the message.
+ * Returns 0, or:
+ *   -EINVAL     this handle does not hold the message
+ *   -ETIMEDOUT  its ttr passed and the lease was lost, so the message goes on
+ *               without this handle; its bytes are no longer valid
  */
 RLQ_API int rlq_ack(rlq_queue *queue, const rlq_message *message);
 
 /**
  * Ack `count` messages, fastest in the order in which they were taken.
  *
- * Returns 0, or -EINVAL if the handle does not hold one; the others are acked.
+ * Returns 0, or as rlq_ack() does if any one fails; the others are acked.
  */
 RLQ_API int rlq_ack_batch(rlq_queue *queue, const rlq_message *messages, size_t count);
 
 /**
- * Give a message back. It is delivered again, ahead of undelivered messages,
- * with the same id and the next attempt. Never waits for room.
+ * Give a message back. It is delivered again, ahead of its lane's undelivered
+ * messages, with the same id and the next attempt; or given up, if this was its
+ * last. Never waits for room.
  *
- * Returns 0, or:
- *   -EINVAL  this handle does not hold the message
+ * Returns as rlq_ack() does, or:
  *   -ENOSPC  the store is full and so is its reserve; the lease is still held
  */
 RLQ_API int rlq_release(rlq_queue *queue, const rlq_message *message);

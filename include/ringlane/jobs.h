@@ -1,0 +1,209 @@
+/*
+ * Messages as jobs: leases that run out, retries, dead letters, and calls by id.
+ *
+ *                put, delay over            take               ack
+ *     delayed ---------------------> ready -------> taken --------------> gone
+ *        ^                           ^   ^           | | |
+ *        |                      kick |   +-----------+ | | release, ttr, death
+ *        |                        buried <-------------+ | bury, given up
+ *        +-----------------------------------------------+ fail, release with a delay
+ *
+ * Attempts are counted at delivery. A message whose lease ends without an ack on
+ * its last attempt is given up: it goes to the queue's dead-letter queue, as a new
+ * message that says why. It is buried instead if there is no such queue, if that
+ * is full, if the message came from there, or if it has been sent on 8 times.
+ *
+ * When a handle loses several leases together (by its death, its close, the ttr or
+ * rlq_release_all()), any of the messages may be the cause. Each becomes a suspect
+ * and is not given up yet. A suspect is delivered in a batch of its own, and from its
+ * last attempt on, only to a handle that holds nothing else.
+ *
+ * Every call that settles a lease returns as rlq_release() does.
+ */
+#ifndef RINGLANE_JOBS_H
+#define RINGLANE_JOBS_H
+
+#include <ringlane/ringlane.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/** A longer reason is cut to this, between UTF-8 characters. */
+#define RLQ_MAX_REASON_BYTES 1024
+
+/* Leases ------------------------------------------------------------------ */
+
+/**
+ * Start the lease's ttr again. A lease that was taken with no ttr stays so.
+ *
+ * Returns 0, or:
+ *   -EINVAL     this handle does not hold the message
+ *   -ETIMEDOUT  the lease is lost. The bytes stay valid until it is settled.
+ */
+RLQ_API int rlq_touch(rlq_queue *queue, const rlq_message *message);
+
+/** As rlq_release(), but the message is delayed first. */
+RLQ_API int rlq_release_after(rlq_queue *queue, const rlq_message *message, int64_t delay_ns);
+
+/** Release every message that the handle holds, and let go of those that it has lost. */
+RLQ_API int rlq_release_all(rlq_queue *queue);
+
+/**
+ * Report that the work failed. The message keeps `reason`, which may be NULL, and
+ * is tried again after the queue's back-off, or given up. In a store too full to
+ * delay or bury it, it goes to the end of its lane.
+ */
+RLQ_API int rlq_fail(rlq_queue *queue, const rlq_message *message, const char *reason);
+
+/** Set the message aside until it is kicked, moved or deleted. `reason` may be NULL. */
+RLQ_API int rlq_bury(rlq_queue *queue, const rlq_message *message, const char *reason);
+
+/**
+ * Ack `message` and put a new one, both or neither. So a pipeline within one store
+ * passes each message on exactly once, whoever is killed. The handles must come from
+ * one store handle, and may be the same. `data` may point into the message. If the
+ * new message is a duplicate, this is just an ack.
+ *
+ * Returns as rlq_ack() does, having put nothing; or as rlq_put() does, and then the
+ * lease is still held.
+ */
+RLQ_API int rlq_ack_and_put(rlq_queue *queue, const rlq_message *message, rlq_queue *target,
+                            const void *data, size_t size, const rlq_put_options *options);
+
+/* What a message carries -------------------------------------------------- */
+
+/** One state, or several joined by `|`. */
+enum rlq_state {
+    RLQ_READY = 1 << 0,
+    RLQ_TAKEN = 1 << 1,
+    RLQ_DELAYED = 1 << 2,
+    RLQ_BURIED = 1 << 3,
+};
+
+/** The latest thing to go wrong with a message. A plain release is not one. */
+enum rlq_cause {
+    RLQ_CAUSE_NONE,
+    RLQ_CAUSE_FAILED,    /**< rlq_fail() */
+    RLQ_CAUSE_BURIED,    /**< rlq_bury() */
+    RLQ_CAUSE_RELEASED,  /**< It was released on its last attempt. */
+    RLQ_CAUSE_TIMED_OUT, /**< Its ttr passed. */
+    RLQ_CAUSE_ABANDONED, /**< Its handle died or was closed. */
+    RLQ_CAUSE_EXPIRED,   /**< Its ttl passed. */
+};
+
+/** A message's headers, for rlq_header_next() and rlq_header_find(). */
+typedef struct rlq_headers {
+    const void *data;
+    size_t size;
+} rlq_headers;
+
+/** Times are in nanoseconds since 1970, and 0 where there is none. */
+typedef struct rlq_details {
+    uint32_t struct_size;
+    uint32_t state; /**< enum rlq_state */
+    const void *data;
+    size_t size;
+    uint64_t id;
+    uint32_t attempts; /**< Deliveries so far, counting one that is taken now. */
+    uint32_t priority;
+    rlq_headers headers;
+
+    /** Up to 10 ms early. A message keeps it when it is moved or dead-lettered. */
+    int64_t put_at_ns;
+    int64_t due_at_ns;     /**< When a delayed message is ready, or a taken one's ttr passes. */
+    int64_t expires_at_ns; /**< When its ttl passes. */
+
+    uint32_t holder; /**< Of a taken message: see rlq_list_holders(). */
+    uint32_t cause;  /**< enum rlq_cause */
+    /** From the latest rlq_fail() or rlq_bury(); never NULL. */
+    const char *reason;
+
+    /* For a dead letter: where it was first given up or expired. Otherwise "" and 0. */
+    const char *origin;
+    uint64_t origin_id;
+    uint32_t origin_attempts;
+    uint32_t reserved;
+} rlq_details;
+
+/**
+ * Describe a message that the handle has taken. Set out->struct_size first.
+ *
+ * Ownership: the pointers are valid for as long as message->data is.
+ */
+RLQ_API int rlq_inspect(rlq_queue *queue, const rlq_message *message, rlq_details *out);
+
+/** Read the first header and remove it from `headers`. Returns 0, or -ENOENT at the end. */
+RLQ_API int rlq_header_next(rlq_headers *headers, rlq_header *out);
+
+/** Read the first header called `name`. Returns 0, or -ENOENT. */
+RLQ_API int rlq_header_find(const rlq_headers *headers, const char *name, rlq_header *out);
+
+/* One message, by its id -------------------------------------------------- */
+
+/*
+ * A delayed or buried message is found in constant time. Others take a search,
+ * of some tens of microseconds in a long queue, and more among many redeliveries.
+ *
+ * Each returns 0, or:
+ *   -ENOENT  the queue has no such message
+ *   -EBUSY   it is taken, so only its holder can change it (not rlq_peek())
+ */
+
+/**
+ * Copy a message in any state, and leave it as it is. Set out->struct_size first.
+ *
+ * Ownership: the pointers are valid until the handle's next peek or browse.
+ */
+RLQ_API int rlq_peek(rlq_queue *queue, uint64_t id, rlq_details *out);
+
+/** Remove a message. A ready one's memory is free once consumers have passed its place. */
+RLQ_API int rlq_delete(rlq_queue *queue, uint64_t id);
+
+/**
+ * Make a buried or delayed message ready now, at the end of its lane; or ahead of
+ * its undelivered messages if it is a delayed retry. A buried one starts again from
+ * attempt 1, with no ttl. Also returns -EALREADY if it is ready, or -ENOSPC.
+ */
+RLQ_API int rlq_kick(rlq_queue *queue, uint64_t id);
+
+/**
+ * Move a message to the end of its lane in another queue of the same store handle.
+ * It is ready there, with a new id, at attempt 1, with that queue's ttl and no record
+ * of failures. Never waits: also returns -EAGAIN or -EMSGSIZE, as rlq_put() does.
+ *
+ * Crash: the message is in exactly one of the queues.
+ */
+RLQ_API int rlq_move(rlq_queue *queue, uint64_t id, rlq_queue *target);
+
+/* Many messages, by state ------------------------------------------------- */
+
+/*
+ * These go through ready messages as strict priority would deliver them, then taken
+ * ones, then delayed ones by when they are due, then buried ones as they were buried.
+ * A message that changes state meanwhile may be missed, or met in both states. They
+ * end even if producers go on. *count, if not NULL, is set after an error too.
+ */
+
+/**
+ * Call `visit` with a copy of each message in `states`, and consume none. A non-zero
+ * result ends the walk and is returned. `visit` may use any handle but this one.
+ */
+RLQ_API int rlq_browse(rlq_queue *queue, uint32_t states,
+                       int (*visit)(const rlq_details *message, void *context), void *context);
+
+/** Remove the messages in `states`, which cannot include RLQ_TAKEN. */
+RLQ_API int rlq_purge(rlq_queue *queue, uint32_t states, uint64_t *count);
+
+/** rlq_kick() up to `limit` messages that are RLQ_BURIED, RLQ_DELAYED or either. */
+RLQ_API int rlq_kick_all(rlq_queue *queue, uint32_t states, uint64_t limit, uint64_t *count);
+
+/** rlq_move() up to `limit` messages in `states`, which cannot include RLQ_TAKEN. */
+RLQ_API int rlq_move_all(rlq_queue *queue, uint32_t states, uint64_t limit, rlq_queue *target,
+                         uint64_t *count);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
