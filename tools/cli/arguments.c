@@ -4,6 +4,7 @@
 #include "report.h"
 
 #include <assert.h>
+#include <errno.h>
 #include <getopt.h>
 #include <ringlane/ringlane.h>
 #include <stdio.h>
@@ -40,6 +41,12 @@ const char *parse_text(const char *text, void *target)
 {
     *(const char **)target = text;
     return *text ? NULL : "a value that is not empty";
+}
+
+const char *parse_name(const char *text, void *target)
+{
+    *(const char **)target = text;
+    return *text && strlen(text) <= RLQ_MAX_NAME_BYTES ? NULL : "1 to 255 bytes";
 }
 
 static void add_flags(struct parser *parser, const struct flag *flags)
@@ -133,20 +140,42 @@ static noreturn void finish_help(const struct parser *parser)
             printf("  -%c, ", flag->letter);
         else
             printf("      ");
-        printf("--%-18s %s\n", form, flag->help);
+        printf("--%-23s %s\n", form, flag->help);
     }
     printf("\nSee ringlane(1) for details and exit codes.\n");
     exit((int)flush_stdout(STATUS_OK));
 }
 
+/* The operands that a command takes. They come in the order of these fields. */
+struct operand_rules {
+    const char *names;
+    const char *second_name; /* What it names, if it follows the queue's. */
+    bool has_body;
+    size_t min_ids;
+    size_t max_ids;
+};
+
+static const struct operand_rules *operand_rules(const struct command *command)
+{
+    static const struct operand_rules rules[] = {
+        [OPERANDS_NONE] = {.names = ""},
+        [OPERANDS_QUEUE] = {.names = " QUEUE"},
+        [OPERANDS_QUEUE_AND_BODY] = {" QUEUE [BODY]", .has_body = true},
+        [OPERANDS_QUEUE_AND_ID] = {" QUEUE ID", .min_ids = 1, .max_ids = 1},
+        [OPERANDS_QUEUE_AND_IDS] = {" QUEUE ID...", .min_ids = 1, .max_ids = SIZE_MAX},
+        [OPERANDS_QUEUE_AND_ANY_IDS] = {" QUEUE [ID]...", .max_ids = SIZE_MAX},
+        [OPERANDS_TWO_QUEUES_AND_ANY_IDS] = {" FROM TO [ID]...", .second_name = "target queue",
+                                             .max_ids = SIZE_MAX},
+        [OPERANDS_QUEUE_AND_SCHEDULE] = {" QUEUE NAME", .second_name = "schedule"},
+        [OPERANDS_QUEUE_SCHEDULE_AND_BODY] = {" QUEUE NAME [BODY]", .second_name = "schedule",
+                                              .has_body = true},
+    };
+    return &rules[command->operands];
+}
+
 static const char *operand_names(const struct command *command)
 {
-    static const char *const names[] = {
-        [OPERANDS_NONE] = "",
-        [OPERANDS_QUEUE] = " QUEUE",
-        [OPERANDS_QUEUE_AND_BODY] = " QUEUE [BODY]",
-    };
-    return names[command->operands];
+    return operand_rules(command)->names;
 }
 
 void parse_program_arguments(struct call *call, const struct flag *flags,
@@ -160,7 +189,7 @@ void parse_program_arguments(struct call *call, const struct flag *flags,
         printf("Usage: ringlane COMMAND [OPTION]...\n"
                "A crash-safe message queue in shared memory.\n\nCommands:\n");
         for (const struct command *command = commands; command->name; command++)
-            printf("  %-7s%-19s %s\n", command->name, operand_names(command), command->summary);
+            printf("  %-10s%-19s %s\n", command->name, operand_names(command), command->summary);
         finish_help(&parser);
     }
     for (const struct flag *flag = flags; flag->name; flag++) {
@@ -181,16 +210,41 @@ void parse_program_arguments(struct call *call, const struct flag *flags,
     usage_error(call, "unknown command '%s'", call->argv[0]);
 }
 
+static void add_id(struct call *call, const char *text)
+{
+    errno = 0;
+    uint64_t id = strtoull(text, NULL, 10);
+    if (errno != 0 || id == 0 || text[strspn(text, "0123456789")] != '\0')
+        usage_error(call, "'%s' is not a message's id: expected a number that browse shows", text);
+    if (!call->ids)
+        call->ids = must(calloc((size_t)call->argc, sizeof *call->ids));
+    call->ids[call->id_count++] = id;
+}
+
 static void add_operand(struct call *call, const char *operand)
 {
-    enum operands operands = call->command->operands;
-    if (operands != OPERANDS_NONE && !call->queue_name)
+    const struct operand_rules *rules = operand_rules(call->command);
+    if (call->command->operands != OPERANDS_NONE && !call->queue_name)
         call->queue_name = operand;
-    else if (operands == OPERANDS_QUEUE_AND_BODY && !call->body)
+    else if (rules->second_name && !call->second_name)
+        call->second_name = operand;
+    else if (rules->has_body && !call->body)
         call->body = operand;
+    else if (call->id_count < rules->max_ids)
+        add_id(call, operand);
     else
         usage_error(call, "unexpected argument '%s'%s", operand,
                     call->body ? ": quote a body that has spaces in it" : "");
+}
+
+static void require_name(const struct call *call, const char *name, const char *of_what)
+{
+    if (!name)
+        usage_error(call, "%s needs the name of a %s", call->command->name, of_what);
+    size_t size = strlen(name);
+    if (size == 0 || size > RLQ_MAX_NAME_BYTES)
+        usage_error(call, "a %s's name is 1 to %d bytes long, not %zu", of_what, RLQ_MAX_NAME_BYTES,
+                    size);
 }
 
 void parse_arguments(struct call *call, const struct flag *flags)
@@ -210,10 +264,10 @@ void parse_arguments(struct call *call, const struct flag *flags)
     }
     if (command->operands == OPERANDS_NONE)
         return;
-    if (!call->queue_name)
-        usage_error(call, "%s needs the name of a queue", command->name);
-    size_t size = strlen(call->queue_name);
-    if (size == 0 || size > RLQ_MAX_NAME_BYTES)
-        usage_error(call, "a queue's name is 1 to %d bytes long, not %zu", RLQ_MAX_NAME_BYTES,
-                    size);
+    const struct operand_rules *rules = operand_rules(command);
+    require_name(call, call->queue_name, "queue");
+    if (rules->second_name)
+        require_name(call, call->second_name, rules->second_name);
+    if (call->id_count < rules->min_ids)
+        usage_error(call, "%s needs the id of a message", command->name);
 }

@@ -27,6 +27,9 @@ struct flag {
 /* A value_parser for any text but the empty one. Target: const char *. */
 const char *parse_text(const char *text, void *target);
 
+/* The same, for at most RLQ_MAX_NAME_BYTES. */
+const char *parse_name(const char *text, void *target);
+
 /*
  * Parse up to the command's name and set call->command. It stays NULL only if
  * one of `flags`, which stand in for a command, was given.

@@ -3,13 +3,15 @@
 #define CLI_COMMAND_H
 
 #include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 
 /* Exit codes. Scripts depend on them, and ringlane(1) lists them. */
 enum status {
     STATUS_OK = 0,
     STATUS_FAILED = 1,
     STATUS_USAGE = 2,
-    STATUS_MISSING = 3,   /* No such store or queue. */
+    STATUS_MISSING = 3,   /* No such store, queue, message or schedule. */
     STATUS_TIMED_OUT = 4, /* No message, or no room, within the time allowed. */
     STATUS_DAMAGED = 5,
 };
@@ -23,13 +25,22 @@ struct call {
     const char *store_path; /* NULL: the default store. */
     bool json;
     const char *queue_name;
+    const char *second_name; /* Of the target queue, or of the schedule. */
     const char *body;
+    uint64_t *ids; /* Freed by main(). */
+    size_t id_count;
 };
 
 enum operands {
     OPERANDS_NONE,
     OPERANDS_QUEUE,
     OPERANDS_QUEUE_AND_BODY, /* The body is optional. */
+    OPERANDS_QUEUE_AND_ID,
+    OPERANDS_QUEUE_AND_IDS,
+    OPERANDS_QUEUE_AND_ANY_IDS,
+    OPERANDS_TWO_QUEUES_AND_ANY_IDS,
+    OPERANDS_QUEUE_AND_SCHEDULE,
+    OPERANDS_QUEUE_SCHEDULE_AND_BODY,
 };
 
 struct command {

@@ -9,6 +9,7 @@
 #include <ringlane/ringlane.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 static const struct command commands[] = {
@@ -71,6 +72,7 @@ int main(int argc, char **argv)
 
     struct call call = {.argc = argc, .argv = argv};
     enum status status = flush_stdout(run(&call));
+    free(call.ids);
     stop_die_if_requested();
     return (int)status;
 }
