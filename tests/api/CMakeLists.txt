@@ -17,10 +17,11 @@ if(RINGLANE_SANITIZE MATCHES thread)
   return()
 endif()
 
-set(suites arguments budget damage drafts failures full leases limits messages polite poller
+set(suites arguments budget cron damage drafts failures full leases limits messages polite poller
            queues scale stats stores surroundings tuning waiting)
 list(TRANSFORM suites APPEND .c OUTPUT_VARIABLE sources)
 add_executable(test-api support/suite.c ${sources})
+target_sources(test-api PRIVATE ${PROJECT_SOURCE_DIR}/core/cron.c ${PROJECT_SOURCE_DIR}/ipc/error.c)
 target_link_libraries(test-api PRIVATE api_support PkgConfig::CRITERION)
 foreach(suite ${suites})
   add_test(NAME api.${suite} COMMAND test-api --jobs 1 --verbose --filter ${suite}/*)
