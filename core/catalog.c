@@ -1,6 +1,7 @@
 #include "core/catalog.h"
 
 #include "core/holder.h"
+#include "core/names.h"
 #include "core/sweep.h"
 #include "core/wait.h"
 #include "ipc/futex.h"
@@ -11,12 +12,18 @@
 
 int catalog_check_name(const char *name)
 {
-    if (name == NULL || name[0] == '\0')
-        return fail(EINVAL, "a queue needs a name");
-    if (strnlen(name, RLQ_MAX_NAME_BYTES + 1) > RLQ_MAX_NAME_BYTES)
-        return fail(ENAMETOOLONG, "a queue's name may be at most %d bytes long",
-                    RLQ_MAX_NAME_BYTES);
-    return 0;
+    return name_check("a queue's name", name);
+}
+
+static uint64_t name_hash_word(const char *name)
+{
+    return catalog_word(0, 0, hash_bytes(name, strlen(name))) & ~QUEUE_HAS_OWNER;
+}
+
+uint32_t catalog_detail_for(const struct queue_settings *settings)
+{
+    uint64_t owned = settings->owner != NO_CLIENT ? QUEUE_HAS_OWNER : 0;
+    return bit_field(name_hash_word(settings->name) | owned, 32, 32);
 }
 
 bool catalog_read_settings(const rlq_store *store, struct queue_ref queue,
@@ -30,11 +37,11 @@ bool catalog_read_settings(const rlq_store *store, struct queue_ref queue,
 
 static bool look_up(const rlq_store *store, const char *name, struct queue_ref *out)
 {
-    uint32_t hash = hash_bytes(name, strlen(name));
+    uint64_t hash = name_hash_word(name);
     uint32_t used = table_used(&store->queues);
     for (uint32_t index = 0; index < used; index++) {
         struct queue_settings settings;
-        if (catalog_read(store, index, out) && bit_field(out->live_word, 32, 32) == hash &&
+        if (catalog_read(store, index, out) && (out->live_word ^ hash) >> 33 == 0 &&
             catalog_read_settings(store, *out, &settings) && strcmp(settings.name, name) == 0)
             return true;
     }
@@ -57,7 +64,7 @@ int catalog_find(rlq_store *store, const char *name, int64_t timeout_ns, struct 
     }
 }
 
-static int lock_creation(rlq_store *store)
+int catalog_lock(rlq_store *store)
 {
     struct store_header *header = store->header;
     uint32_t creations = atomic_load(&header->creations);
@@ -77,7 +84,8 @@ static int lock_creation(rlq_store *store)
         }
         if (now_ns() > deadline_ns)
             return fail(EBUSY,
-                        "process %d has been creating a queue for too long; it may be stopped, so "
+                        "process %d has been creating or changing a queue for too long; it may be "
+                        "stopped, so "
                         "resume it or end it",
                         atomic_load(&header->clients.slots[creator % MAX_CLIENTS].pid));
         sleep_ns(200 * MICROSECOND);
@@ -85,7 +93,16 @@ static int lock_creation(rlq_store *store)
     }
 }
 
-static int add(rlq_store *store, const struct queue_settings *settings, struct queue_ref *out)
+void catalog_unlock(rlq_store *store)
+{
+    atomic_fetch_add(&store->header->creations, 1);
+    CRASH_POINT("catalog.creation_counted");
+    atomic_store(&store->header->creator, NO_CLIENT);
+    futex_wake(&store->header->creations);
+}
+
+static int add(rlq_store *store, const struct queue_settings *settings, const struct policy *policy,
+               struct queue_ref *out)
 {
     uint32_t used = table_used(&store->queues);
     uint32_t index = 0;
@@ -96,31 +113,31 @@ static int add(rlq_store *store, const struct queue_settings *settings, struct q
         return rc;
 
     struct queue *queue = store_queue(store, index);
-    clear_shared(queue, offsetof(struct queue, settings));
+    clear_shared(queue, offsetof(struct queue, policies));
+    parking_format(&queue->parking, &queue->next_due_ns);
+    store_relaxed(&queue->next_expiry_ns, NEVER);
+    queue->hash_seed = clock_noise();
+    copy_shared(&queue->policies[0], policy, sizeof *policy);
     copy_shared(&queue->settings, settings, sizeof *settings);
     CRASH_POINT("catalog.entry_written");
 
     uint32_t generation = catalog_generation(atomic_load(&store->queues.words[index]));
-    uint32_t hash = hash_bytes(settings->name, strlen(settings->name));
-    *out = (struct queue_ref){index, catalog_word(QUEUE_LIVE, generation, hash)};
+    *out = (struct queue_ref){index,
+                              catalog_word(QUEUE_LIVE, generation, catalog_detail_for(settings))};
     atomic_store(&store->queues.words[index], out->live_word);
     CRASH_POINT("catalog.published");
     return 0;
 }
 
-int catalog_create(rlq_store *store, const struct queue_settings *settings, struct queue_ref *out)
+int catalog_create(rlq_store *store, const struct queue_settings *settings,
+                   const struct policy *policy, struct queue_ref *out)
 {
-    int rc = lock_creation(store);
+    int rc = catalog_lock(store);
     if (rc < 0)
         return rc;
     CRASH_POINT("catalog.locked");
-
-    if (!look_up(store, settings->name, out))
-        rc = add(store, settings, out);
-    atomic_fetch_add(&store->header->creations, 1);
-    CRASH_POINT("catalog.creation_counted");
-    atomic_store(&store->header->creator, NO_CLIENT);
-    futex_wake(&store->header->creations);
+    rc = look_up(store, settings->name, out) ? -EEXIST : add(store, settings, policy, out);
+    catalog_unlock(store);
     return rc;
 }
 

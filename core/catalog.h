@@ -1,9 +1,8 @@
 /*
  * The catalog of queues: FREE -> LIVE -> DROPPED -> DYING -> FREE.
  *
- * Only creating takes a lock, to keep names unique; it publishes with one store,
- * so a creator that dies leaves nothing to undo. A dropped queue's memory stays
- * until its last holder has gone.
+ * Only creating and configuring take a lock. Each publishes with one store, so a client that dies
+ * in it leaves nothing to undo. A dropped queue's memory stays until its last holder has gone.
  */
 #ifndef CORE_CATALOG_H
 #define CORE_CATALOG_H
@@ -12,11 +11,19 @@
 
 int catalog_check_name(const char *name);
 
+/* The detail of a live queue's catalog word. */
+uint32_t catalog_detail_for(const struct queue_settings *settings);
+
 /* Returns 0, or -ENOENT once the timeout has passed. */
 int catalog_find(rlq_store *store, const char *name, int64_t timeout_ns, struct queue_ref *out);
 
-/* Succeeds too if someone else has just created it. */
-int catalog_create(rlq_store *store, const struct queue_settings *settings, struct queue_ref *out);
+/* Returns 0, or -EEXIST with no sentence and *out set. */
+int catalog_create(rlq_store *store, const struct queue_settings *settings,
+                   const struct policy *policy, struct queue_ref *out);
+
+/* Returns -EBUSY, naming the process that has kept the lock too long. */
+int catalog_lock(rlq_store *store);
+void catalog_unlock(rlq_store *store);
 
 /* For a caller with no holder. Returns false, and garbage, unless the queue is still live after. */
 bool catalog_read_settings(const rlq_store *store, struct queue_ref queue,

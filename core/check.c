@@ -7,6 +7,8 @@
  */
 #include "core/catalog.h"
 #include "core/holder.h"
+#include "core/lanes.h"
+#include "core/source.h"
 #include "core/stats.h"
 #include "core/sweep.h"
 
@@ -24,6 +26,8 @@ struct audit {
     uint32_t attachments;
 
     struct tally found;
+    uint64_t parked[KINDS];
+    uint64_t unindexed;
     uint64_t blocks_reached;
     uint64_t blocks_owned;
     uint64_t bodies_lost;
@@ -53,26 +57,67 @@ static __attribute__((format(printf, 2, 3))) void fault(struct checker *checker,
         checker->report(sentence, checker->context);
 }
 
+static void count_record(const struct heap *heap, const struct parcel *parcel, bool parked,
+                         bool is_message, struct audit *audit)
+{
+    audit->found.of[GAUGE_MESSAGES] += is_message;
+    audit->found.of[GAUGE_BYTES] += is_message ? parcel->size : 0;
+    audit->found.of[GAUGE_MEMORY] += parcel_footprint(parcel, parked);
+    if (parcel->block == 0)
+        return;
+
+    enum block_state state =
+        block_state(atomic_load(block_word(heap, parcel->block)), parcel->block);
+    audit->blocks_reached++;
+    audit->bodies_lost += (state != BLOCK_PRIVATE && state != BLOCK_LINKED) ||
+                          heap_locate(heap, parcel->block).bytes != parcel->block_bytes;
+}
+
 static const char *check_record(const struct heap *heap, const struct cursor *at, uint32_t span,
                                 struct audit *audit)
 {
-    struct cell *record = cursor_cell(at);
-    if (span % CELL_UNIT != 0 || !cursor_fits(at, span) ||
-        record->flags & ~(RECORD_IN_BLOCK | RECORD_RETURNED) ||
-        (uint64_t)record_header_bytes(record->flags) + record_payload_bytes(record) > span)
+    if (!cursor_fits(at, span))
         return "a message does not fit its cell";
-    tally_add(&audit->found, record->size, record_block_bytes(record));
-    if (!(record->flags & RECORD_IN_BLOCK))
-        return NULL;
-
-    const struct record_block *block = record_payload(record);
-    if (!block_is_in_range(heap, block->ref) || record->size > block->bytes)
+    struct parcel parcel;
+    parcel_read(heap, cursor_cell(at), 0, 0, &parcel);
+    if (parcel.block != 0 && !block_is_in_range(heap, parcel.block))
         return "a message's body is outside the heap";
-    audit->blocks_reached++;
-    audit->bodies_lost +=
-        block_state(atomic_load(block_word(heap, block->ref)), block->ref) != BLOCK_PRIVATE ||
-        heap_locate(heap, block->ref).bytes != block->bytes;
+    if (!parcel_is_sound(heap, &parcel, cursor_cell(at)))
+        return "a message does not fit its cell";
+    count_record(heap, &parcel, false, true, audit);
     return NULL;
+}
+
+struct inspection {
+    rlq_queue *queue;
+    struct audit *audit;
+};
+
+static bool is_same_bay(const struct bay *bay, void *context)
+{
+    return bay->address == *(const uint64_t *)context;
+}
+
+static int check_bay(const struct bay *bay, void *context)
+{
+    const struct inspection *inspection = context;
+    rlq_queue *queue = inspection->queue;
+    struct audit *audit = inspection->audit;
+    struct source source;
+    int rc = source_from_bay(queue, bay, &source);
+    if (rc != 0)
+        return MIN(rc, 0);
+    count_record(queue->pins.heap, &source.parcel, true, kind_is_message(source.kind), audit);
+    audit->parked[source.kind]++;
+
+    struct bay found;
+    uint64_t address = bay->address;
+    if (parking_find(&queue->lot, load_relaxed(&source.copy->word), is_same_bay, &address, &found))
+        pin_unuse(&queue->pins, found.slab);
+    else
+        audit->unindexed++;
+    audit->unindexed += bay->due_ns < MIN(atomic_load(&queue->shared->next_due_ns), FAR_NS);
+    return 0;
 }
 
 /* Sets *sealed if the segment has ended. */
@@ -87,11 +132,12 @@ static const char *check_segment(const struct heap *heap, struct pin *pin, struc
         *sealed = word == CELL_SEALED;
         if (word == CELL_EMPTY || *sealed)
             return NULL;
-        if (cell_state(word) == CELL_EMPTY || cell_state(word) == CELL_SEALED ||
-            cell_span(word) == 0 || !cursor_fits(&at, cell_span(word)))
+        if (cell_state(word) == CELL_EMPTY || cell_state(word) > CELL_LOST ||
+            cell_state(word) == CELL_SEALED || cell_span(word) == 0 ||
+            !cursor_fits(&at, cell_span(word)))
             return "a cell leads outside its segment";
 
-        uint32_t span = cell_ready_span(cursor_cell(&at), word);
+        uint32_t span = label_span(cell_ready_label(cursor_cell(&at), word));
         if (span == 0 && cell_state(word) == CELL_READY)
             return "a message has no length";
         const char *problem = span != 0 ? check_record(heap, &at, span, audit) : NULL;
@@ -155,14 +201,21 @@ static void check_queue(struct checker *checker, struct queue_ref ref)
         return;
     }
 
-    if (hash_bytes(settings.name, strlen(settings.name)) != bit_field(ref.live_word, 32, 32))
+    if (catalog_detail_for(&settings) != bit_field(ref.live_word, 32, 32))
         fault(checker, "queue '%s' has a damaged name", settings.name);
-    for (int ring = 0; ring < RINGS_PER_ROSTER; ring++) {
-        const char *problem = check_ring(queue, &shared->rings[ring], audit);
-        if (problem != NULL) {
-            fault(checker, "queue '%s' is damaged: %s", settings.name, problem);
-            audit->unused = false;
-        }
+
+    const char *problem = NULL;
+    audit->blocks_reached += atomic_load(&shared->ring_table) != 0;
+    for (uint32_t number = 0; problem == NULL && number < rings_in_use(shared); number++) {
+        struct ring *ring = roster_ring(&queue->pins.roster, &store->heap, number);
+        problem = ring != NULL ? check_ring(queue, ring, audit) : "its lanes are missing";
+    }
+    if (problem == NULL && parking_visit(&queue->lot, check_bay, &(struct inspection){queue, audit},
+                                         &audit->blocks_reached) != 0)
+        problem = "a delayed or buried message does not fit its bay";
+    if (problem != NULL) {
+        fault(checker, "queue '%s' is damaged: %s", settings.name, problem);
+        audit->unused = false;
     }
     handle_detach(queue);
 }
@@ -192,12 +245,19 @@ static void judge(struct checker *checker, const struct audit *audit)
         return;
 
     const char *name = settings.name;
-    for (enum count gauge = 0; gauge < GAUGES; gauge++) {
-        int64_t counted = (int64_t)(audit->before.in.of[gauge] - audit->before.out.of[gauge]);
+    for (enum gauge gauge = 0; gauge < GAUGES; gauge++) {
+        int64_t counted =
+            (int64_t)(audit->before.of[COUNT_IN + gauge] - audit->before.of[COUNT_OUT + gauge]);
         if (counted != (int64_t)audit->found.of[gauge])
             fault(checker, "queue '%s' counts %" PRId64 " %s but holds %" PRIu64, name, counted,
                   gauge_unit(gauge), audit->found.of[gauge]);
     }
+    if (memcmp(audit->parked, &audit->before.of[COUNT_PARKED], sizeof audit->parked) != 0)
+        fault(checker, "queue '%s' miscounts its delayed or buried messages, keys or schedules",
+              name);
+    if (audit->unindexed != 0)
+        fault(checker, "queue '%s' cannot find %" PRIu64 " of its records by id or by time", name,
+              audit->unindexed);
     if (audit->before.leases != 0 || audit->before.draft_bytes != 0)
         fault(checker, "queue '%s' counts leases or drafts, but has no handle", name);
     if (audit->bodies_lost != 0)

@@ -1,35 +1,50 @@
 /*
  * Messages written in place. A draft owns no cell: it is a heap block, or the
- * handle's scratch buffer, until it is committed.
+ * handle's scratch buffer, until it is committed. Its headers and then its
+ * deduplication key, together its trailer, wait after the bytes that were reserved.
  */
+#include "core/body.h"
+#include "core/lanes.h"
 #include "core/limits.h"
 #include "core/put.h"
+#include "core/timers.h"
 
 #include <stdlib.h>
 
-/* The meaning of rlq_draft.internal. */
-enum {
-    DRAFT_PLACE,
-    DRAFT_IDENTITY,
-    DRAFT_TIMEOUT,
-    DRAFT_IDS
-};
-
-/* DRAFT_PLACE is the reserved size above a pin's index, or above this. */
 #define IN_SCRATCH UINT32_MAX
 
-static int reserve_scratch(rlq_queue *queue, size_t size, struct room *room)
+/* What rlq_draft.internal holds. */
+struct __attribute__((may_alias)) ticket {
+    uint64_t identity;  /* The block, or the scratch buffer's serial number. */
+    uint32_t pin_index; /* Or IN_SCRATCH. */
+    uint32_t reserved_bytes;
+    uint32_t lane;
+    uint16_t header_bytes;
+    uint16_t key_bytes;
+    int64_t timeout_ns;
+    int64_t delay_ns;
+    int64_t deliver_at_ns;
+    int64_t ttl_ns;
+    uint64_t *ids;
+    int *was_duplicate;
+};
+
+static_assert(sizeof(struct ticket) <= sizeof((rlq_draft *)0)->internal, "a ticket must fit");
+
+static int reserve_scratch(rlq_queue *queue, const struct order *order, size_t size,
+                           struct room *room)
 {
     if (queue->scratch == NULL && !(queue->scratch = aligned_alloc(CACHE_LINE, MAX_INLINE_BYTES)))
         return fail(ENOMEM, "out of memory for a draft");
 
     /* The caller should hear of a full queue before it writes, not after. */
-    struct tally one = {{1, size}};
-    struct ring_view *ring = &queue->rings[RING_FRESH];
-    uint32_t span = (uint32_t)inline_footprint(size);
+    uint32_t span = (uint32_t)ring_footprint(plain_record_bytes(size + order->header_bytes));
     int rc;
     do {
-        rc = queue->has_exact_limit ? limits_probe(queue, one) : 0;
+        struct ring_view *ring;
+        rc = queue->has_exact_limit ? limits_probe(queue, (struct tally){{1, size}}) : 0;
+        if (rc == 0)
+            rc = lanes_ring(queue, ring_number(order->lane, RING_FRESH), &ring);
         while (rc == 0 && (rc = ring_find_room(ring, span)) == RING_NEEDS_SEGMENT)
             rc = segments_add(queue, ring, span, FOR_NEW_MESSAGE);
     } while (room_await(room, &rc));
@@ -51,32 +66,48 @@ static void warm_draft(const rlq_queue *queue, void *data, size_t size)
 
 int rlq_reserve(rlq_queue *queue, size_t size, const rlq_put_options *options, rlq_draft *out)
 {
-    int64_t timeout_ns;
-    uint64_t *ids;
-    int rc = put_read_options(queue, options, &timeout_ns, &ids);
-    if (rc == 0)
-        rc = out != NULL ? limits_check_size(queue, size) : fail(EINVAL, "the draft is NULL");
+    struct order order;
+    int rc = order_read(queue, options, &order);
+    if (rc != 0)
+        return rc;
+    size_t key_bytes = order.dedup_key != NULL ? strlen(order.dedup_key) + 1 : 0;
+    size_t trailer_bytes = order.header_bytes + key_bytes;
+    rc = out != NULL ? limits_check_size(queue, size, trailer_bytes)
+                     : fail(EINVAL, "the draft is NULL");
     if (rc != 0)
         return rc;
 
-    struct room room = room_for(queue, timeout_ns);
+    struct room room = room_for(queue, order.timeout_ns);
     struct pin *block = NULL;
-    if (size <= queue->max_inline_bytes && queue->scratch_serial % 2 == 0)
-        rc = reserve_scratch(queue, size, &room);
+    if (body_fits_inline(queue, size, trailer_bytes) && queue->scratch_serial % 2 == 0)
+        rc = reserve_scratch(queue, &order, size, &room);
     else
-        rc = put_new_block(queue, size, &room, &block);
+        rc = put_new_block(queue, &order, size, trailer_bytes, &room, &block);
     if (room_finish(&room, rc) < 0)
         return rc;
 
-    if (block != NULL)
-        warm_draft(queue, block->block.data, size);
-    *out = (rlq_draft){
-        .data = block != NULL ? block->block.data : queue->scratch,
-        .size = size,
-        .internal = {[DRAFT_PLACE] = size << 32 | (block != NULL ? block->index : IN_SCRATCH),
-                     [DRAFT_IDENTITY] = block != NULL ? block->block.ref : queue->scratch_serial,
-                     [DRAFT_TIMEOUT] = (uint64_t)timeout_ns,
-                     [DRAFT_IDS] = (uintptr_t)ids},
+    char *data = block != NULL ? block->block.data : queue->scratch;
+    warm_draft(queue, data, size);
+    if (order.header_bytes > 0)
+        memcpy(data + size, order.headers, order.header_bytes);
+    if (key_bytes > 0)
+        memcpy(data + size + order.header_bytes, order.dedup_key, key_bytes);
+
+    out->data = data;
+    out->size = size;
+    *(struct ticket *)out->internal = (struct ticket){
+        .identity = block != NULL ? block->block.ref : queue->scratch_serial,
+        .pin_index = block != NULL ? block->index : IN_SCRATCH,
+        .reserved_bytes = (uint32_t)size,
+        .lane = order.lane,
+        .header_bytes = order.header_bytes,
+        .key_bytes = (uint16_t)key_bytes,
+        .timeout_ns = order.timeout_ns,
+        .delay_ns = order.delay_ns,
+        .deliver_at_ns = order.deliver_at_ns,
+        .ttl_ns = order.ttl_ns,
+        .ids = order.ids,
+        .was_duplicate = order.was_duplicate,
     };
     return 0;
 }
@@ -89,9 +120,9 @@ static int find_draft(rlq_queue *queue, const rlq_draft *draft, struct pin **blo
         return rc;
 
     if (draft != NULL) {
-        uint32_t index = bit_field(draft->internal[DRAFT_PLACE], 0, 32);
-        uint64_t identity = draft->internal[DRAFT_IDENTITY];
-        *block = pins_find(&queue->pins, index);
+        const struct ticket *ticket = (const struct ticket *)draft->internal;
+        uint64_t identity = ticket->identity;
+        *block = pins_find(&queue->pins, ticket->pin_index);
         if (*block != NULL ? identity != 0 && load_relaxed((*block)->slot) == identity &&
                                  draft->data == (*block)->block.data
                            : identity == queue->scratch_serial && identity % 2 == 1 &&
@@ -104,9 +135,32 @@ static int find_draft(rlq_queue *queue, const rlq_draft *draft, struct pin **blo
 static void close_draft(rlq_queue *queue, struct pin *block)
 {
     if (block != NULL)
-        put_free_block(queue, block);
+        body_free(queue, block);
     else
         queue->scratch_serial++;
+}
+
+/* Brings the trailer up to the end of the body, so the draft cannot grow back after this. */
+static struct order order_of(rlq_draft *draft)
+{
+    struct ticket *ticket = (struct ticket *)draft->internal;
+    char *trailer = (char *)draft->data + draft->size;
+    size_t trailer_bytes = (size_t)ticket->header_bytes + ticket->key_bytes;
+    if (trailer_bytes > 0) {
+        memmove(trailer, (char *)draft->data + ticket->reserved_bytes, trailer_bytes);
+        ticket->reserved_bytes = (uint32_t)draft->size;
+    }
+    return (struct order){.timeout_ns = ticket->timeout_ns,
+                          .ids = ticket->ids,
+                          .was_duplicate = ticket->was_duplicate,
+                          .delay_ns = ticket->delay_ns,
+                          .deliver_at_ns = ticket->deliver_at_ns,
+                          .ttl_ns = ticket->ttl_ns,
+                          .lane = ticket->lane % LANES,
+                          .header_bytes = ticket->header_bytes,
+                          .headers = trailer,
+                          .dedup_key =
+                              ticket->key_bytes > 0 ? trailer + ticket->header_bytes : NULL};
 }
 
 int rlq_commit(rlq_queue *queue, rlq_draft *draft)
@@ -117,26 +171,22 @@ int rlq_commit(rlq_queue *queue, rlq_draft *draft)
         rc = handle_check(queue);
     if (rc != 0)
         return rc;
-    uint32_t reserved_bytes = bit_field(draft->internal[DRAFT_PLACE], 32, 32);
+    uint32_t reserved_bytes = ((const struct ticket *)draft->internal)->reserved_bytes;
     if (draft->size > reserved_bytes)
         return fail(EINVAL, "a draft can shrink, but not grow from %u bytes to %zu", reserved_bytes,
                     draft->size);
-
     queue->fills_drafts = draft->size > reserved_bytes / 2;
+    timers_poll(queue);
 
-    int64_t timeout_ns = (int64_t)draft->internal[DRAFT_TIMEOUT];
-    uint64_t *ids;
-    memcpy(&ids, &draft->internal[DRAFT_IDS], sizeof ids);
-
-    struct room room = room_for(queue, timeout_ns);
-    if (draft->size > queue->max_inline_bytes)
-        return room_finish(&room, put_block(queue, block, draft->size, &room, ids));
-
-    struct iovec body = {block != NULL ? block->block.data : queue->scratch, draft->size};
-    rc = put_inline(queue, &body, 1, block != NULL ? FOR_DRAFT : FOR_NEW_MESSAGE, &room, ids);
-    if (rc > 0)
+    struct order order = order_of(draft);
+    bool stays_in_block = !body_fits_inline(queue, draft->size, order.header_bytes);
+    struct pin *unpublished = stays_in_block ? block : NULL;
+    struct room room = room_for(queue, order.timeout_ns);
+    rc = put_message(queue, &order, (struct iovec){draft->data, draft->size}, &unpublished,
+                     block != NULL ? FOR_DRAFT : FOR_NEW_MESSAGE, &room);
+    if (rc == 0 && (!stays_in_block || unpublished != NULL))
         close_draft(queue, block);
-    return room_finish(&room, MIN(rc, 0));
+    return room_finish(&room, rc);
 }
 
 int rlq_abort(rlq_queue *queue, rlq_draft *draft)

@@ -1,10 +1,14 @@
 #include "core/handle.h"
 
 #include "core/catalog.h"
+#include "core/expiry.h"
 #include "core/holder.h"
+#include "core/lanes.h"
 #include "core/limits.h"
+#include "core/policy.h"
 #include "core/recover.h"
 #include "core/segments.h"
+#include "core/wait.h"
 
 #include <stdlib.h>
 
@@ -21,11 +25,53 @@ int handle_fail(const rlq_queue *queue)
     return rc < 0 ? rc : fail(EIDRM, "the queue '%s' was dropped", queue->shared->settings.name);
 }
 
+int handle_check_pair(rlq_queue *queue, rlq_queue *target)
+{
+    int rc = handle_check_owner(queue);
+    if (rc == 0)
+        rc = handle_check(target);
+    if (rc == 0 && queue->store != target->store)
+        return fail(EINVAL, "the two queue handles must come from the same store handle");
+    return rc;
+}
+
+void handle_read_policy(rlq_queue *queue)
+{
+    const struct policy *policy = &queue->policy;
+    uint32_t version = policy_read(queue->shared, &queue->policy);
+    if (version != 0)
+        limits_forget_credit(queue->shared);
+    queue->policy_version = version;
+
+    queue->has_exact_limit = policy->limits[GAUGE_MESSAGES] || policy->limits[GAUGE_BYTES];
+    bool puts_plainly = !queue->has_exact_limit && policy->ttl_ns == 0;
+    bool takes_plainly =
+        queue->is_taker && !queue->auto_acks && policy->ttr_ns == 0 && policy->weight_count == 0;
+    queue->plain_put_version = puts_plainly ? version : NOT_PLAIN;
+    queue->plain_take_version = takes_plainly ? version : NOT_PLAIN;
+    handle_fit_to_share(queue);
+    if (queue->is_taker)
+        expiry_expect_leases(queue);
+}
+
+void handle_end_loan(rlq_queue *queue, struct pin *pin)
+{
+    if (--pin->loans == 0)
+        TAILQ_REMOVE(&queue->lent, pin, lent);
+    pin_unuse(&queue->pins, pin);
+}
+
+void handle_end_loans(rlq_queue *queue)
+{
+    while (!TAILQ_EMPTY(&queue->lent))
+        handle_end_loan(queue, TAILQ_FIRST(&queue->lent));
+}
+
 void handle_fit_to_share(rlq_queue *queue)
 {
     uint32_t segment_bytes = largest_segment_bytes(queue);
     queue->max_run_bytes = (uint32_t)MIN(MAX_PUT_RUN_BYTES, segment_bytes / 4);
-    queue->max_pinned_bytes = queue_limit(queue->store, &queue->shared->settings, COUNT_MEMORY) / 2;
+    queue->max_pinned_bytes = queue_limit(queue->store, &queue->policy, GAUGE_MEMORY) / 2;
     queue->announce_every_bytes = queue->has_exact_limit ? 0 : segment_bytes;
 }
 
@@ -46,6 +92,11 @@ int handle_add_pins(rlq_queue *queue)
 {
     uint32_t annex;
     int rc = holder_add_annex(queue->store, queue->ref, queue->pins.holder, &annex);
+    if (rc < 0) {
+        lanes_leave(queue); /* A cursor is only a convenience. */
+        if (queue->pins.free_count > SPARE_PINS)
+            return 0;
+    }
     if (rc == -ENOSPC)
         return fail(ENOBUFS, "the store is too full to keep track of more leases or drafts for "
                              "this handle; settle some first");
@@ -65,11 +116,13 @@ int handle_attach(rlq_store *store, struct queue_ref ref, rlq_queue **out)
         return rc;
     }
 
-    atomic_fetch_add(&store_queue(store, ref.index)->attachments, 1);
-    const struct queue_settings *settings = &store_queue(store, ref.index)->settings;
+    struct queue *shared = store_queue(store, ref.index);
+    const struct queue_settings *settings = &shared->settings;
+    atomic_fetch_add(&shared->attachments, 1);
+    atomic_store(&store_holder(store, id)->died_in_company, false);
     *queue = (rlq_queue){
         .store = store,
-        .shared = store_queue(store, ref.index),
+        .shared = shared,
         .holder = store_holder(store, id),
         .entry = &store->queues.words[ref.index],
         .ref = ref,
@@ -77,15 +130,18 @@ int handle_attach(rlq_store *store, struct queue_ref ref, rlq_queue **out)
                  .roster = store_roster(store, ref.index),
                  .holder = id,
                  .board = &store_holder(store, id)->board},
-        .has_exact_limit = settings->limits[COUNT_MESSAGES] || settings->limits[COUNT_BYTES],
+        .lot = {&queue->pins, &shared->parking, &shared->next_due_ns},
+
         .max_inline_bytes = settings->alignment > CELL_UNIT
                                 ? MIN(settings->alignment - 1, MAX_INLINE_BYTES)
                                 : MAX_INLINE_BYTES,
         .max_leases = DEFAULT_MAX_LEASES,
+        .lease_limit = DEFAULT_MAX_LEASES,
     };
-    for (uint32_t ring = 0; ring < RINGS_PER_ROSTER; ring++)
+    TAILQ_INIT(&queue->lent);
+    for (uint32_t ring = 0; ring < FIRST_RINGS; ring++)
         ring_view_init(&queue->rings[ring], &queue->pins, ring);
-    handle_fit_to_share(queue);
+    handle_read_policy(queue);
 
     rc = add_boards(queue);
     if (rc < 0) {
@@ -96,13 +152,30 @@ int handle_attach(rlq_store *store, struct queue_ref ref, rlq_queue **out)
     return 0;
 }
 
+int handle_attach_by_name(rlq_store *store, const char *name, rlq_queue **out)
+{
+    int rc = store_check_handle(store);
+    if (rc == 0)
+        rc = catalog_check_name(name);
+
+    struct queue_ref ref;
+    while (rc == 0 && (rc = catalog_find(store, name, 0, &ref)) == 0 &&
+           (rc = handle_attach(store, ref, out)) == -EIDRM)
+        rc = 0;
+    return rc;
+}
+
 /* A handle that still holds anything dies, as far as the store can tell: one path serves both. */
 static void give_up_holder(rlq_queue *queue)
 {
     rlq_store *store = queue->store;
     uint32_t id = queue->pins.holder;
-    for (int ring = 0; ring < RINGS_PER_ROSTER; ring++)
-        ring_view_leave(&queue->rings[ring]);
+    if (queue->is_taker && queue->policy.weight_count != 0)
+        store_relaxed(&queue->shared->last_turn, queue->turn_left * LANES + queue->turn_lane);
+    if (queue->auto_acks)
+        handle_end_loans(queue);
+    lanes_leave(queue);
+    announce_room(queue);
 
     if (queue->pins.free_count == queue->pins.board_count * BOARD_PINS) {
         holder_stop_taking(queue->shared, queue->holder);
@@ -116,9 +189,14 @@ static void give_up_holder(rlq_queue *queue)
 
 void handle_detach(rlq_queue *queue)
 {
+    if (queue == NULL)
+        return;
     if (!store_is_inherited(queue->store))
         give_up_holder(queue);
     pins_destroy(&queue->pins);
+    free(queue->more_rings);
     free(queue->scratch);
+    free(queue->headers);
+    free(queue->copy);
     free(queue);
 }

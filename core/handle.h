@@ -9,14 +9,24 @@
 /* Why the last put found no room: a gauge of the queue, or this. */
 #define SHORT_OF_BUDGET GAUGES
 
+/* No policy has this version, so a fast path that compares with it is never taken. */
+#define NOT_PLAIN UINT64_MAX
+
 struct rlq_queue {
     rlq_store *store;
     struct queue *shared;
     struct holder *holder;
     const _Atomic uint64_t *entry; /* In the catalog. */
     struct queue_ref ref;
-    struct ring_view rings[RINGS_PER_ROSTER];
+    struct ring_view rings[FIRST_RINGS];
+    struct ring_view *more_rings; /* See lanes.h. */
     struct pins pins;
+    struct lot lot;
+
+    /* The policy's version, if that lets this handle use the fast path. */
+    uint64_t plain_put_version;
+    uint64_t plain_take_version;
+    uint32_t policy_version;
 
     /* Producing. */
     bool has_exact_limit;
@@ -26,16 +36,31 @@ struct rlq_queue {
     uint32_t shortage;
     char *scratch;           /* For one small draft at a time. */
     uint64_t scratch_serial; /* Odd while in use. */
+    char *headers;           /* Those of the put in progress, encoded. */
+    int64_t last_deliver_at_ns;
+    int64_t last_due_ns;
 
     /* Consuming. */
     bool is_taker;
+    bool auto_acks;
+    bool took_suspect; /* Its latest run was one. */
     uint32_t max_leases;
-    uint64_t leased_block_bytes;
+    uint32_t lease_limit;        /* max_leases, or 0 while it holds a suspect that must be alone. */
+    uint64_t leased_block_bytes; /* Of those that are not pinned. */
     uint64_t max_pinned_bytes;
     uint64_t announced_bytes; /* The memory settled in all, when producers were last told. */
     uint64_t announce_every_bytes;
-    uint32_t streak; /* Takes since the queue was last found empty. */
-    int64_t checked_clock_ns;
+    uint32_t streak;    /* Takes since the queue was last found empty. */
+    uint32_t turn_lane; /* With weights: whose turn it is, and for how many more messages. */
+    uint32_t turn_left;
+    int64_t swept_clock_ns;
+    int64_t coarse_ns;            /* As last read, for the deadlines of leases. */
+    int64_t timers_rest_until_ns; /* They found no room. */
+    TAILQ_HEAD(, pin) lent; /* The bodies of timed leases, or what an auto-ack take returned. */
+
+    /* What the latest peek or browse copied. */
+    char *copy;
+    size_t copy_bytes;
 
     /* Waiting. */
     int64_t spin_ns;
@@ -51,11 +76,16 @@ struct rlq_queue {
         bool wants_room;
     } polled;
 
+    bool owns_queue;
+    struct policy policy; /* A private copy, as of the start of the call. */
     LIST_ENTRY(rlq_queue) link;
 };
 
 /* For the library's own short-lived handles, which are in no list and so need no mutex. */
 int handle_attach(rlq_store *store, struct queue_ref queue, rlq_queue **out);
+int handle_attach_by_name(rlq_store *store, const char *name, rlq_queue **out);
+
+/* Tells producers of any room that the handle has made. NULL is ignored. */
 void handle_detach(rlq_queue *queue);
 
 int handle_fail(const rlq_queue *queue);
@@ -66,9 +96,15 @@ ALWAYS_INLINE bool handle_is_ours(const rlq_queue *queue)
     return likely(queue != NULL && !store_is_inherited(queue->store));
 }
 
-ALWAYS_INLINE int handle_check_owner(const rlq_queue *queue)
+void handle_read_policy(rlq_queue *queue);
+
+ALWAYS_INLINE int handle_check_owner(rlq_queue *queue)
 {
-    return handle_is_ours(queue) ? 0 : handle_fail(queue);
+    if (!handle_is_ours(queue))
+        return handle_fail(queue);
+    if (unlikely(atomic_load(&queue->shared->policy_version) != queue->policy_version))
+        handle_read_policy(queue);
+    return 0;
 }
 
 /* Sequentially consistent: a sleeper looks here after raising its flag. */
@@ -82,9 +118,18 @@ ALWAYS_INLINE bool handle_is_usable(const rlq_queue *queue)
     return handle_is_ours(queue) && likely(!handle_is_dropped(queue));
 }
 
-ALWAYS_INLINE int handle_check(const rlq_queue *queue)
+ALWAYS_INLINE int handle_check(rlq_queue *queue)
 {
-    return handle_is_usable(queue) ? 0 : handle_fail(queue);
+    return handle_is_usable(queue) ? handle_check_owner(queue) : handle_fail(queue);
+}
+
+/* For a call on two handles, which must die together. */
+int handle_check_pair(rlq_queue *queue, rlq_queue *target);
+
+/* Relaxed: a change that a call misses has not returned to its caller yet. */
+ALWAYS_INLINE bool handle_is_at(const rlq_queue *queue, uint64_t policy_version)
+{
+    return load_relaxed(&queue->shared->policy_version) == policy_version;
 }
 
 /* Relaxed, as is the store below: others read this only for statistics. */
@@ -107,6 +152,23 @@ ALWAYS_INLINE int handle_ensure_pins(rlq_queue *queue)
 {
     return likely(queue->pins.free_count > SPARE_PINS) ? 0 : handle_add_pins(queue);
 }
+
+/* Before the commit of a message with a ttl, so that sweeps look for it. */
+static inline void handle_note_ttl(rlq_queue *queue)
+{
+    if (unlikely(!load_relaxed(&queue->shared->has_ttls)))
+        atomic_store(&queue->shared->has_ttls, true);
+}
+
+/* Hands one use of a pin to the handle's list, until handle_end_loan(). */
+static inline void handle_lend(rlq_queue *queue, struct pin *pin)
+{
+    if (pin->loans++ == 0)
+        TAILQ_INSERT_TAIL(&queue->lent, pin, lent);
+}
+
+void handle_end_loan(rlq_queue *queue, struct pin *pin);
+void handle_end_loans(rlq_queue *queue);
 
 /* Recomputes what follows from the queue's share of memory, which moves with the budget. */
 void handle_fit_to_share(rlq_queue *queue);

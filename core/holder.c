@@ -161,7 +161,9 @@ static int claim_and_link(rlq_store *store, struct queue_ref queue, uint32_t hol
     }
 
     struct board *board = &store_holder(store, *id)->board;
-    clear_shared(board, sizeof(struct holder));
+    move_close_for_dead(board);
+    clear_shared(board, offsetof(struct board, move_status));
+    clear_shared(board->pins, sizeof(struct holder) - offsetof(struct board, pins));
     atomic_store(&board->holder, holder != 0 ? holder : *id);
 
     _Atomic uint32_t *first = &store_queue(store, queue.index)->first_holder;

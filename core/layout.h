@@ -11,7 +11,7 @@
 #define CORE_LAYOUT_H
 
 #include "core/ledger.h"
-#include "ipc/board.h"
+#include "ipc/parking.h"
 
 #include <ringlane/ringlane.h>
 
@@ -38,8 +38,9 @@ struct store_header {
     _Atomic uint32_t pages_used;
     _Atomic uint32_t room_waiters; /* A producer may be waiting for the store's budget. */
 
-    alignas(CACHE_LINE) _Atomic uint32_t creator; /* The client that is creating a queue. */
-    _Atomic uint32_t creations;                   /* A futex. */
+    alignas(
+        CACHE_LINE) _Atomic uint32_t creator; /* The client that is creating or changing a queue. */
+    _Atomic uint32_t creations;               /* A futex. */
     _Atomic uint32_t holder_rover;
     _Atomic uint32_t tidy_rover;
     _Atomic int64_t swept_ns;
@@ -55,13 +56,16 @@ struct store_header {
 
 /* Queues ------------------------------------------------------------------ */
 
-/* A catalog word: bits 0-1 state, 2-31 generation, 32-63 the name's hash, or if DYING a client. */
+/* A catalog word: bits 0-1 state, 2-31 generation, 32-63 a detail. If DYING that is a client, and
+ * if LIVE the name's hash, with QUEUE_HAS_OWNER as its lowest bit. */
 enum queue_state {
     QUEUE_FREE,
     QUEUE_LIVE,
     QUEUE_DROPPED,
     QUEUE_DYING
 };
+
+#define QUEUE_HAS_OWNER (UINT64_C(1) << 32)
 
 static inline uint64_t catalog_word(enum queue_state state, uint32_t generation, uint32_t detail)
 {
@@ -84,11 +88,17 @@ struct queue_ref {
     uint64_t live_word;
 };
 
-/* Messages that have been given back go to a ring of their own, which is served first. */
+/* Each lane has two rings. Messages that have been given back are in the second, served first. */
 enum ring_name {
     RING_FRESH,
-    RING_RETURNED
+    RING_RETURNED,
+    RINGS_PER_LANE
 };
+
+#define LANES (RLQ_MAX_PRIORITY + 1)
+#define RINGS_PER_HINT 32
+static_assert(LANES * RINGS_PER_LANE == MAX_RINGS && RINGS_PER_LANE == FIRST_RINGS,
+              "lane 0 needs no table of rings");
 
 enum side {
     SIDE_TAKE,
@@ -96,36 +106,64 @@ enum side {
     SIDES
 };
 
-/* Anything else is a holder's id plus 1: it is about to clear the hint. */
-enum {
-    HINT_CLEAR,
-    HINT_SET
+/* What a queue is created with and keeps. */
+struct queue_settings {
+    uint32_t alignment;
+    uint32_t owner; /* A client, or NO_CLIENT. */
+    char name[RLQ_MAX_NAME_BYTES + 1];
 };
 
-struct queue_settings {
+/* The settings that can be changed, with the defaults filled in. A limit, ttr or ttl of 0 is none.
+ */
+struct policy {
     uint32_t flags;
-    uint32_t alignment;
-    uint64_t limits[GAUGES]; /* 0 for none; for memory, half of the budget. */
-    char name[RLQ_MAX_NAME_BYTES + 1];
+    uint32_t backoff;
+    uint64_t limits[GAUGES]; /* For memory, 0 is half of the budget. */
+    uint64_t max_attempts;
+    int64_t backoff_ns;
+    int64_t max_backoff_ns;
+    int64_t ttr_ns;
+    int64_t ttl_ns;
+    int64_t dedup_window_ns;
+    uint64_t weight_count;
+    rlq_lane_weight weights[RLQ_MAX_WEIGHTS]; /* Highest lane first. */
+    char dead_letter[RLQ_MAX_NAME_BYTES + 1];
 };
 
 struct queue {
     /* Read for each message, and seldom written. */
-    alignas(2 * CACHE_LINE) struct ring rings[RINGS_PER_ROSTER];
-    _Atomic uint32_t returned_hint;
+    alignas(2 * CACHE_LINE) struct ring rings[RINGS_PER_LANE];
+    _Atomic uint32_t policy_version;
     _Atomic uint32_t waiters[SIDES];
+    _Atomic uint32_t takers;        /* Never fewer than the holders that may have leases. */
+    _Atomic uint32_t streaming;     /* Puts come so fast that density matters more than latency. */
+    _Atomic uint32_t top_lane;      /* The highest that has been used. */
+    _Atomic int64_t next_due_ns;    /* A due hint over the parking. */
+    _Atomic int64_t next_expiry_ns; /* A due hint over the leases: see expiry.h. */
+    _Atomic uint64_t ring_hints[MAX_RINGS / RINGS_PER_HINT]; /* See lanes.h. */
+    _Atomic block_ref ring_table;
     _Atomic uint32_t first_holder;
-    _Atomic uint32_t takers;    /* Never fewer than the holders that may have leases. */
-    _Atomic uint32_t streaming; /* Puts come so fast that density matters more than latency. */
+    _Atomic uint32_t lanes_used; /* Beside lane 0. Approximate. */
+    _Atomic uint32_t seekers;    /* Never fewer than the holders that are seeking. */
+    _Atomic uint32_t has_ttls;   /* A message with a ttl has been put. */
+    uint64_t hash_seed;
 
     /* Written by producers and housekeeping. */
     alignas(2 * CACHE_LINE) _Atomic uint64_t credit[GAUGES]; /* See limits.h. */
-    _Atomic uint64_t puts_when_tidied[RINGS_PER_ROSTER];
+    _Atomic uint64_t puts_when_tidied[RINGS_PER_LANE];
     _Atomic uint32_t attachments; /* Lets a check tell that nobody came while it looked. */
+    _Atomic uint32_t last_turn;   /* Where a weighted round stood when a handle last closed. */
+    struct parking parking;
 
-    /* Fixed before the queue is published. */
-    alignas(CACHE_LINE) struct queue_settings settings;
+    /* The one in force is policy_version % 2, and the other is where the next is written. */
+    struct policy policies[2];
+    struct queue_settings settings;
 };
+
+static inline int64_t queue_next_timer_ns(const struct queue *queue)
+{
+    return MIN(atomic_load(&queue->next_due_ns), atomic_load(&queue->next_expiry_ns));
+}
 
 /* Holders ----------------------------------------------------------------- */
 
@@ -150,25 +188,28 @@ enum mark {
 struct holder {
     struct board board;
 
-    alignas(CACHE_LINE) struct ledger in;
-    struct ledger out;
+    alignas(CACHE_LINE) struct ledger ledger;
 
-    _Atomic block_ref put_block; /* The body that the put on the board would publish. */
+    _Atomic block_ref put_block; /* The body that the put or move on the board would publish. */
     _Atomic block_ref settle_segment;
-    _Atomic uint64_t settle_run; /* Its offset << 32 | the leases being settled; 0 between. */
+    _Atomic uint64_t settle_run; /* See settle.c; 0 between settlements. */
     _Atomic uint64_t draft_bytes;
     _Atomic uint32_t leases;
     _Atomic uint32_t reaping; /* A dead holder that must not be reused while we work on it. */
 
+    _Atomic block_ref spent_block; /* The body that the move on the board would free. */
+    _Atomic uint64_t seeking;      /* See seek.h. */
+    _Atomic uint32_t seek_disturbed;
     _Atomic uint32_t is_taker;
+    _Atomic uint32_t died_in_company; /* Noted before recovery takes its leases away one by one. */
 
     _Atomic uint32_t marks[SIDES]; /* Futexes. */
     _Atomic uint64_t doorbell;
 };
 
 static_assert(sizeof(struct store_header) == 23936, "this needs a new LAYOUT_VERSION");
-static_assert(sizeof(struct queue) == 512, "this needs a new LAYOUT_VERSION");
-static_assert(sizeof(struct holder) == 512, "this needs a new LAYOUT_VERSION");
+static_assert(sizeof(struct queue) == 1664, "this needs a new LAYOUT_VERSION");
+static_assert(sizeof(struct holder) == 960, "this needs a new LAYOUT_VERSION");
 
 /* Offsets ----------------------------------------------------------------- */
 

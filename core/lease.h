@@ -5,13 +5,15 @@
  *   [1]  bits 0-4 the cell's place in its run, 8-23 the cell's offset and 24-39
  *        the run's, both in cell units, 40-63 the index of the segment's pin
  *
- * The lease itself is a bit in the run's word, so a stale or foreign token is
- * refused, and so is a second ack.
+ * The lease itself is in the run's word, so a stale or foreign token is refused,
+ * and so is a second ack. A TAKEN run has one use of its segment's pin. A TIMED one,
+ * which others may split, has one for each message, and a body in a block is pinned
+ * too, so that it outlasts a lease that is lost.
  */
 #ifndef CORE_LEASE_H
 #define CORE_LEASE_H
 
-#include "core/handle.h"
+#include "core/source.h"
 
 static_assert(MAX_SEGMENT_BYTES / CELL_UNIT <= 1 << 16, "offsets must fit in a token");
 
@@ -45,20 +47,34 @@ static inline uint32_t lease_cell_offset(const rlq_message *message)
     return bit_field(message->internal[1], 8, 16) * CELL_UNIT;
 }
 
-/* Finds the message's run and its word. Returns false unless this handle holds the message. */
-ALWAYS_INLINE bool lease_find(const rlq_queue *queue, const rlq_message *message,
-                              struct cursor *run, uint64_t *word)
+/* Finds the run that the message was taken in. Returns false unless this handle has that pinned. */
+ALWAYS_INLINE bool lease_find_run(const rlq_queue *queue, const rlq_message *message,
+                                  struct cursor *run)
 {
     run->pin = pins_find(&queue->pins, bit_field(message->internal[1], 40, 24));
     run->offset = bit_field(message->internal[1], 24, 16) * CELL_UNIT;
-    if (unlikely(run->pin == NULL || run->pin->uses == 0 ||
-                 token_of_segment(queue, run->pin) != message->internal[0] ||
-                 MAX(run->offset, lease_cell_offset(message)) >= run->pin->block.bytes))
-        return false;
-
-    /* Relaxed: while we live, only we change a run that we hold. */
-    *word = load_relaxed(cursor_word(run));
-    return likely(cell_leases(*word, queue->pins.holder) & lease_bit(message));
+    return likely(run->pin != NULL && run->pin->uses != 0 &&
+                  token_of_segment(queue, run->pin) == message->internal[0] &&
+                  MAX(run->offset, lease_cell_offset(message)) < run->pin->block.bytes);
 }
+
+/* Sets out->run.pin to NULL if the handle does not even have the message pinned. */
+enum standing lease_find(const rlq_queue *queue, const rlq_message *message, struct spot *out);
+
+/* Lets go of the bytes of a message whose lease has ended. `lease` is as it was before that. */
+void lease_let_go(rlq_queue *queue, const struct spot *lease);
+
+/* Lets go of a LOST lease, and returns -ETIMEDOUT. */
+int lease_give_up(rlq_queue *queue, const struct spot *lease);
+
+/*
+ * Calls `end` on a message that the handle holds, for as long as that returns
+ * SOURCE_GONE, and lets go of the message if it returns 0. Returns as rlq_ack() does.
+ */
+int lease_end(rlq_queue *queue, struct spot lease, int (*end)(struct source *lease, void *context),
+              void *context);
+
+int fail_not_held(void);
+int fail_lost(const rlq_queue *queue);
 
 #endif

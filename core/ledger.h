@@ -1,72 +1,118 @@
 /*
  * Counts that stay exact through any death, at the cost of a few plain stores.
  *
- * Each holder has a ledger of what it has put in and one of what it has taken
- * out; a queue's contents are the difference of their sums. A step writes its
- * new totals as `pending` before it happens and as `done` after. Recovery learns
- * from the ring whether it happened, and copies one over the other.
+ * Each holder has a ledger of what it has done; a queue's figures are sums over them.
+ * A step writes its new totals as `pending` before it happens and as `done` after.
+ * Recovery learns from the step's note whether it happened, and copies one over the
+ * other. A holder has one step in progress at a time.
  */
 #ifndef CORE_LEDGER_H
 #define CORE_LEDGER_H
 
 #include "ipc/base.h"
 
-enum count {
-    COUNT_MESSAGES,
-    COUNT_BYTES,
-    COUNT_MEMORY,
-    GAUGES,                  /* The counts above can be limited. */
-    COUNT_RETURNED = GAUGES, /* In the ledger of puts. */
-    COUNT_DROPPED = GAUGES,  /* In the ledger of settlements. */
-    COUNTS,
+/* What a queue holds, and can be limited to. */
+enum gauge {
+    GAUGE_MESSAGES,
+    GAUGE_BYTES,
+    GAUGE_MEMORY,
+    GAUGES
 };
 
-static inline const char *gauge_unit(enum count gauge)
+static inline const char *gauge_unit(enum gauge gauge)
 {
     static const char *const units[GAUGES] = {"messages", "bytes of bodies", "bytes of memory"};
     return units[gauge];
 }
 
 struct tally {
-    uint64_t of[COUNTS];
+    uint64_t of[GAUGES];
 };
+
+/* What a parked record is. */
+enum kind {
+    KIND_DELAYED,
+    KIND_BURIED,
+    KIND_DEDUP_KEY,
+    KIND_SCHEDULE,
+    KINDS
+};
+
+/* Acks and takes have no count: they are what the others leave over. */
+enum count {
+    COUNT_IN = 0,                         /* One for each gauge. */
+    COUNT_OUT = COUNT_IN + GAUGES,        /* One for each gauge. */
+    COUNT_PARKED = COUNT_OUT + GAUGES,    /* One for each kind. A holder's own may be negative. */
+    COUNT_REMOVED = COUNT_PARKED + KINDS, /* Messages that went out with no ack. */
+
+    /* How leases ended, if not with an ack. */
+    COUNT_RELEASED,
+    COUNT_FAILED,
+    COUNT_BURIED,
+    COUNT_TIMED_OUT,
+    COUNT_ABANDONED,
+
+    COUNT_TOUCHED,
+    COUNT_PEEKED,
+    COUNT_KICKED,
+    COUNT_DELETED,
+    COUNT_PURGED,
+    COUNT_MOVED,
+    COUNT_DUPLICATES,
+    COUNT_REDELIVERED,
+    COUNT_GIVEN_UP,
+    COUNT_EXPIRED,
+    COUNT_DEAD_LETTERED,
+    COUNT_DROPPED,
+    COUNTS,
+};
+
+/* A set of counts, each to go up by one. */
+typedef uint32_t event_set;
+#define EVENT(count) (UINT32_C(1) << (count))
 
 struct ledger {
     _Atomic uint64_t pending[COUNTS];
     _Atomic uint64_t done[COUNTS];
 };
 
-/* Skips the counts that the compiler can see are unchanged. */
-#define CHANGES(amount) (!__builtin_constant_p(amount) || (amount) != 0)
-
-/* Relaxed: the note that makes the step count is a release store that follows. */
-ALWAYS_INLINE void ledger_begin(struct ledger *ledger, struct tally step)
+/* For a put (COUNT_IN) or an ack. Relaxed: the step's note is a release store that follows. */
+ALWAYS_INLINE void ledger_begin(struct ledger *ledger, enum count first, struct tally step)
 {
 #pragma GCC unroll 4
-    for (int i = 0; i < COUNTS; i++) {
-        if (CHANGES(step.of[i]))
-            store_relaxed(&ledger->pending[i], load_relaxed(&ledger->done[i]) + step.of[i]);
-    }
+    for (unsigned i = 0; i < GAUGES; i++)
+        store_relaxed(&ledger->pending[first + i],
+                      load_relaxed(&ledger->done[first + i]) + step.of[i]);
 }
 
-ALWAYS_INLINE void ledger_end(struct ledger *ledger, struct tally step)
+ALWAYS_INLINE void ledger_end(struct ledger *ledger, enum count first)
 {
 #pragma GCC unroll 4
-    for (int i = 0; i < COUNTS; i++) {
-        if (CHANGES(step.of[i]))
-            store_release(&ledger->done[i], load_relaxed(&ledger->pending[i]));
-    }
+    for (unsigned i = first; i < first + GAUGES; i++)
+        store_release(&ledger->done[i], load_relaxed(&ledger->pending[i]));
+}
+
+/* Adds to a step of any other shape, which ledger_decide() ends. */
+static inline void ledger_raise(struct ledger *ledger, unsigned count, uint64_t amount)
+{
+    store_relaxed(&ledger->pending[count], load_relaxed(&ledger->pending[count]) + amount);
 }
 
 /* Repeatable, and safe for several reapers at once, since all reach the same verdict. */
 static inline void ledger_decide(struct ledger *ledger, bool happened)
 {
-    for (int i = 0; i < COUNTS; i++) {
-        if (happened)
-            store_release(&ledger->done[i], load_acquire(&ledger->pending[i]));
-        else
-            store_release(&ledger->pending[i], load_acquire(&ledger->done[i]));
-    }
+    _Atomic uint64_t *from = happened ? ledger->pending : ledger->done;
+    _Atomic uint64_t *to = happened ? ledger->done : ledger->pending;
+#pragma GCC unroll 32
+    for (int i = 0; i < COUNTS; i++)
+        store_release(&to[i], load_acquire(&from[i]));
+}
+
+/* Counts a call that changed nothing. */
+static inline void ledger_count_call(struct ledger *ledger, enum count count)
+{
+    ledger_raise(ledger, count, 1);
+    store_release(&ledger->done[count], load_relaxed(&ledger->pending[count]));
 }
 
 #endif

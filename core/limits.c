@@ -8,30 +8,43 @@ static uint32_t pool_credit(uint64_t pool)
     return bit_field(pool, 0, 32);
 }
 
-uint64_t queue_limit(const rlq_store *store, const struct queue_settings *settings,
-                     enum count gauge)
+static uint64_t refilled(uint64_t pool, uint64_t credit)
 {
-    uint64_t limit = settings->limits[gauge];
-    return limit == 0 && gauge == COUNT_MEMORY ? store_budget_bytes(store) / 2 : limit;
+    return ((pool >> 32) + 1) << 32 | MIN(credit, (uint64_t)UINT32_MAX);
 }
 
-uint64_t queue_usage(const rlq_store *store, uint32_t index, enum count gauge)
+void limits_forget_credit(struct queue *queue)
+{
+    for (enum gauge gauge = 0; gauge < GAUGES; gauge++) {
+        uint64_t seen = atomic_load(&queue->credit[gauge]);
+        while (!atomic_compare_exchange_weak(&queue->credit[gauge], &seen, refilled(seen, 0)))
+            continue;
+    }
+}
+
+uint64_t queue_limit(const rlq_store *store, const struct policy *policy, enum gauge gauge)
+{
+    uint64_t limit = policy->limits[gauge];
+    return limit == 0 && gauge == GAUGE_MEMORY ? store_budget_bytes(store) / 2 : limit;
+}
+
+uint64_t queue_usage(const rlq_store *store, uint32_t index, enum gauge gauge)
 {
     /* What has left is read first, so that nothing is subtracted without having been added. */
     struct roster roster = store_roster(store, index);
     uint64_t usage = 0;
     FOR_EACH_BOARD (id, &roster)
-        usage -= atomic_load(&store_holder(store, id)->out.done[gauge]);
+        usage -= atomic_load(&store_holder(store, id)->ledger.done[COUNT_OUT + gauge]);
     FOR_EACH_BOARD (id, &roster) {
         struct holder *holder = store_holder(store, id);
-        if (gauge == COUNT_MEMORY)
+        if (gauge == GAUGE_MEMORY)
             usage += atomic_load(&holder->draft_bytes);
-        usage += atomic_load(&holder->in.pending[gauge]);
+        usage += atomic_load(&holder->ledger.pending[COUNT_IN + gauge]);
     }
     return usage;
 }
 
-static bool ensure_credit(rlq_queue *queue, enum count gauge, uint64_t needed)
+static bool ensure_credit(rlq_queue *queue, enum gauge gauge, uint64_t needed)
 {
     _Atomic uint64_t *pool = &queue->shared->credit[gauge];
     for (;;) {
@@ -39,22 +52,24 @@ static bool ensure_credit(rlq_queue *queue, enum count gauge, uint64_t needed)
         if (pool_credit(seen) >= needed)
             return true;
 
-        uint64_t limit = queue_limit(queue->store, &queue->shared->settings, gauge);
+        /* A new policy may have lowered the limit, and its readers empty the pool only once. */
+        bool is_current = atomic_load(&queue->shared->policy_version) == queue->policy_version;
+        uint64_t limit = queue_limit(queue->store, &queue->policy, gauge);
         uint64_t usage = queue_usage(queue->store, queue->ref.index, gauge);
         uint64_t room = usage < limit ? limit - usage : 0;
-        if (gauge == COUNT_MEMORY && usage == 0)
+        if (gauge == GAUGE_MEMORY && usage == 0)
             room = MAX(room, needed);
         if (room < needed) {
             queue->shortage = gauge;
             return false;
         }
         CRASH_POINT("limits.counted");
-        cas64(pool, seen, ((seen >> 32) + 1) << 32 | MIN(room, UINT32_MAX));
+        cas64(pool, seen, refilled(seen, is_current ? room : needed));
         CRASH_POINT("limits.refilled");
     }
 }
 
-static bool draw(rlq_queue *queue, enum count gauge, uint64_t needed)
+static bool draw(rlq_queue *queue, enum gauge gauge, uint64_t needed)
 {
     _Atomic uint64_t *pool = &queue->shared->credit[gauge];
     uint64_t seen = atomic_load(pool);
@@ -67,14 +82,14 @@ static bool draw(rlq_queue *queue, enum count gauge, uint64_t needed)
     return false;
 }
 
-static bool is_limited(const rlq_queue *queue, enum count gauge)
+static bool is_limited(const rlq_queue *queue, enum gauge gauge)
 {
-    return queue->shared->settings.limits[gauge] != 0;
+    return queue->policy.limits[gauge] != 0;
 }
 
 int limits_probe(rlq_queue *queue, struct tally step)
 {
-    for (enum count gauge = COUNT_MESSAGES; gauge <= COUNT_BYTES; gauge++) {
+    for (enum gauge gauge = GAUGE_MESSAGES; gauge <= GAUGE_BYTES; gauge++) {
         if (is_limited(queue, gauge) && !ensure_credit(queue, gauge, step.of[gauge]))
             return -EAGAIN;
     }
@@ -88,35 +103,37 @@ int limits_admit(rlq_queue *queue, struct tally step)
         int rc = limits_probe(queue, step);
         if (rc < 0)
             return rc;
-        ledger_begin(&queue->holder->in, step);
+        ledger_begin(&queue->holder->ledger, COUNT_IN, step);
         CRASH_POINT("limits.pending");
 
         bool drawn = true;
-        for (enum count gauge = COUNT_MESSAGES; drawn && gauge <= COUNT_BYTES; gauge++)
+        for (enum gauge gauge = GAUGE_MESSAGES; drawn && gauge <= GAUGE_BYTES; gauge++)
             drawn = !is_limited(queue, gauge) || draw(queue, gauge, step.of[gauge]);
         if (drawn)
             return 0;
-        ledger_decide(&queue->holder->in, false);
+        ledger_decide(&queue->holder->ledger, false);
     }
 }
 
 int limits_draw_memory(rlq_queue *queue, uint64_t bytes)
 {
-    while (!draw(queue, COUNT_MEMORY, bytes)) {
-        if (!ensure_credit(queue, COUNT_MEMORY, bytes))
+    while (!draw(queue, GAUGE_MEMORY, bytes)) {
+        if (!ensure_credit(queue, GAUGE_MEMORY, bytes))
             return -EAGAIN;
     }
     return 0;
 }
 
-int limits_check_size(const rlq_queue *queue, size_t size)
+int limits_check_size(const rlq_queue *queue, size_t size, size_t header_bytes)
 {
-    uint64_t max_bytes = queue->shared->settings.limits[COUNT_BYTES];
-    if (size > RLQ_MAX_BODY_BYTES)
-        return fail(EMSGSIZE, "a body of %zu bytes is over the limit of 1 GiB", size);
+    uint64_t max_bytes = queue->policy.limits[GAUGE_BYTES];
+    if (size > RLQ_MAX_BODY_BYTES - header_bytes)
+        return fail(EMSGSIZE, "a body of %zu bytes%s is over the limit of 1 GiB", size,
+                    header_bytes ? ", with its headers," : "");
     if (max_bytes != 0 && size > max_bytes)
         return fail(EMSGSIZE, "a body of %zu bytes is over the limit of %" PRIu64 " on queue '%s'",
                     size, max_bytes, queue->shared->settings.name);
+    size += header_bytes;
     if (size > PAGE_BYTES && size > store_budget_bytes(queue->store) / 16 &&
         size > store_max_body_bytes(queue->store))
         return fail(EMSGSIZE,
@@ -134,11 +151,10 @@ int limits_fail_full(const rlq_queue *queue)
                     "it with 'ringlane init --budget'",
                     store_budget_bytes(queue->store));
 
-    return fail(EAGAIN,
-                "the queue '%s' is full: it is limited to %" PRIu64 " %s, and its %" PRIu64
-                " messages count until they are acked",
-                queue->shared->settings.name,
-                queue_limit(queue->store, &queue->shared->settings, queue->shortage),
-                gauge_unit(queue->shortage),
-                queue_usage(queue->store, queue->ref.index, COUNT_MESSAGES));
+    return fail(
+        EAGAIN,
+        "the queue '%s' is full: it is limited to %" PRIu64 " %s, and its %" PRIu64
+        " messages count until they leave it",
+        queue->shared->settings.name, queue_limit(queue->store, &queue->policy, queue->shortage),
+        gauge_unit(queue->shortage), queue_usage(queue->store, queue->ref.index, GAUGE_MESSAGES));
 }

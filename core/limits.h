@@ -16,24 +16,26 @@
 #include "core/handle.h"
 
 /* 0 for none. */
-uint64_t queue_limit(const rlq_store *store, const struct queue_settings *settings,
-                     enum count gauge);
+uint64_t queue_limit(const rlq_store *store, const struct policy *policy, enum gauge gauge);
 
 /* What the queue holds: never too little, and exact when it is quiet. */
-uint64_t queue_usage(const rlq_store *store, uint32_t index, enum count gauge);
+uint64_t queue_usage(const rlq_store *store, uint32_t index, enum gauge gauge);
+
+/* Whoever reads a new policy calls this, since the credit was worked out under the old one. */
+void limits_forget_credit(struct queue *queue);
 
 /* Each returns 0, or -EAGAIN with queue->shortage set. */
 
 /* Looks for room under the exact limits without taking it. */
 int limits_probe(rlq_queue *queue, struct tally step);
 
-/* Takes the room, and begins the step in the ledger of puts. */
+/* Takes the room, and begins the step in the ledger. */
 int limits_admit(rlq_queue *queue, struct tally step);
 
 int limits_draw_memory(rlq_queue *queue, uint64_t bytes);
 
 /* Returns -EMSGSIZE for a body that no amount of waiting would fit. */
-int limits_check_size(const rlq_queue *queue, size_t size);
+int limits_check_size(const rlq_queue *queue, size_t size, size_t header_bytes);
 
 /* Returns -EAGAIN, with a sentence on queue->shortage. */
 int limits_fail_full(const rlq_queue *queue);

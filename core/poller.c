@@ -135,11 +135,35 @@ static void keep_ringing(rlq_poller *poller)
     poller->ringing = true;
 }
 
-/* An armed handle has no message unless its waker died, so it is skipped if we `trust` that. */
-static bool has_message(rlq_queue *queue, bool arm, bool trust)
+/* A later time needs nothing: the timer comes round before it. */
+static void bring_timer_forward(const rlq_poller *poller, int64_t due_ns)
+{
+    int64_t left_ns = due_ns < FAR_NS ? MAX(due_ns - now_ns(), 1) : MAX_SLEEP_NS;
+    struct itimerspec set;
+    if (left_ns < MAX_SLEEP_NS && timerfd_gettime(poller->timer_fd, &set) == 0 &&
+        left_ns < set.it_value.tv_nsec) {
+        set.it_value = timespec_of(left_ns);
+        timerfd_settime(poller->timer_fd, 0, &set, NULL);
+    }
+}
+
+static int64_t next_timer_ns(const rlq_poller *poller)
+{
+    int64_t next_ns = NEVER;
+    for (uint32_t i = 0; i < poller->count; i++) {
+        if (poller->members[i]->polled.events & RLQ_POLL_MESSAGE)
+            next_ns = MIN(timers_next_ns(poller->members[i]), next_ns);
+    }
+    return next_ns;
+}
+
+/* An armed handle has no message unless its waker died or a timer is due, so it is skipped if we
+ * `trust` that. */
+static bool has_message(rlq_queue *queue, bool arm, bool trust, int64_t coarse_ns)
 {
     bool armed = is_armed(queue, SIDE_TAKE);
-    if (!(queue->polled.events & RLQ_POLL_MESSAGE) || (armed && trust))
+    if (!(queue->polled.events & RLQ_POLL_MESSAGE) ||
+        (armed && trust && !time_has_come(timers_next_ns(queue), coarse_ns)))
         return false;
     if (arm || armed)
         wait_arm(queue, SIDE_TAKE, MARK_POLLING);
@@ -209,8 +233,10 @@ int rlq_poller_add(rlq_poller *poller, rlq_queue *queue, uint32_t events, void *
     queue->polled.context = context;
     queue->polled.wants_room &= (events & RLQ_POLL_ROOM) != 0;
     disarm(queue, SIDE_TAKE);
-    if (has_message(queue, true, false))
+    if (has_message(queue, true, false, coarse_now_ns()))
         keep_ringing(poller);
+    else
+        bring_timer_forward(poller, timers_next_ns(queue));
     return 0;
 }
 
@@ -243,7 +269,7 @@ static size_t gather(rlq_poller *poller, bool arm, rlq_poll_event *out, size_t c
     for (uint32_t step = 0; step < poller->count && found < capacity; step++, turn++) {
         turn = turn < poller->count ? turn : 0;
         rlq_queue *queue = poller->members[turn];
-        uint32_t events = (has_message(queue, arm, trust) ? RLQ_POLL_MESSAGE : 0U) |
+        uint32_t events = (has_message(queue, arm, trust, now) ? RLQ_POLL_MESSAGE : 0U) |
                           (has_room(queue, trust) ? RLQ_POLL_ROOM : 0U);
         if (events != 0) {
             out[found++] = (rlq_poll_event){queue, queue->polled.context, events};
@@ -274,6 +300,7 @@ int rlq_poller_wait(rlq_poller *poller, int64_t timeout_ns, rlq_poll_event *out,
         poller->ringing = false;
         if ((*count = gather(poller, true, out, capacity)) > 0)
             break;
+        bring_timer_forward(poller, next_timer_ns(poller));
         if (atomic_exchange(&poller->cancelled, false))
             return fail(ECANCELED, "the wait was cancelled");
 

@@ -1,33 +1,49 @@
-/* Producing: single messages and batches, which all end in publish(). */
+/* Producing: single messages and batches, which end in publish() or in a transfer. */
 #include "core/put.h"
 
+#include "core/body.h"
+#include "core/lanes.h"
+#include "core/lease.h"
 #include "core/limits.h"
+#include "core/names.h"
+#include "core/timers.h"
+#include "core/transfer.h"
 
 /* Messages that one exchange publishes together. A body in a block is always a run of one. */
 struct run {
     const struct iovec *bodies;
     uint32_t count;
     uint32_t span;
+    uint64_t put_at_ms;
+    struct parcel *stamp; /* All but the body, for each; NULL if they are plain and inline. */
     struct pin *block;
     struct tally tally;
 };
 
-static inline uint32_t packed_bytes(size_t payload_bytes)
+ALWAYS_INLINE uint32_t record_bytes(struct parcel *stamp, const struct iovec *body)
 {
-    return (uint32_t)round_up(sizeof(struct cell) + payload_bytes, CELL_UNIT);
+    if (likely(stamp == NULL))
+        return plain_record_bytes(body->iov_len);
+    stamp->size = (uint32_t)body->iov_len;
+    stamp->body = body->iov_base;
+    return parcel_record_bytes(stamp);
 }
 
 /* The longest run, of at least one body, that starts `bodies`. */
-ALWAYS_INLINE struct run plan_run(const rlq_queue *queue, const struct iovec *bodies, size_t count)
+ALWAYS_INLINE struct run plan_run(const rlq_queue *queue, struct parcel *stamp,
+                                  const struct iovec *bodies, size_t count)
 {
-    struct run run = {.bodies = bodies};
+    struct run run = {.bodies = bodies, .stamp = stamp};
+    size_t header_bytes = stamp != NULL ? stamp->extra.header_bytes : 0;
     do {
-        run.span += packed_bytes(bodies[run.count].iov_len);
-        tally_add(&run.tally, bodies[run.count].iov_len, 0);
+        uint32_t bytes = record_bytes(stamp, &bodies[run.count]);
+        run.span += bytes;
+        tally_add(&run.tally, bodies[run.count].iov_len, ring_footprint(bytes));
         run.count++;
-    } while (run.count < count && bodies[run.count].iov_len <= queue->max_inline_bytes &&
+    } while (run.count < count &&
+             body_fits_inline(queue, bodies[run.count].iov_len, header_bytes) &&
              (bodies[run.count].iov_base != NULL || bodies[run.count].iov_len == 0) &&
-             run.span + packed_bytes(bodies[run.count].iov_len) <= queue->max_run_bytes);
+             run.span + record_bytes(stamp, &bodies[run.count]) <= queue->max_run_bytes);
     /* A run that ends on a line is handed over sooner; packed ones move fewer lines. */
     if (!load_relaxed(&queue->shared->streaming))
         run.span = (uint32_t)round_up(run.span, CACHE_LINE);
@@ -64,52 +80,54 @@ ALWAYS_INLINE void copy_body(char *to, const char *from, size_t size)
         *to = *from;
 }
 
-/* Writes all but the first cell's word and span, and returns that span. */
-ALWAYS_INLINE uint32_t write_run(struct cell *first, const struct run *run)
+/* Writes all but the first cell's word and label, and returns that label. */
+ALWAYS_INLINE uint64_t write_run(struct cell *first, const struct run *run)
 {
+    uint64_t first_label = 0;
     uint32_t offset = 0;
     for (uint32_t i = 0; i < run->count; i++) {
-        size_t size = run->bodies[i].iov_len;
-        uint32_t span = i + 1 < run->count ? packed_bytes(size) : run->span - offset;
+        const struct iovec *body = &run->bodies[i];
+        uint32_t bytes = record_bytes(run->stamp, body);
+        uint32_t span = i + 1 < run->count ? bytes : run->span - offset;
         struct cell *record = cell_at(first, offset);
+
+        uint64_t label = label_for(0, body->iov_len, run->put_at_ms);
+        if (run->stamp != NULL)
+            label = parcel_write(run->stamp, record);
+        else
+            copy_body((char *)(record + 1), body->iov_base, body->iov_len);
+
         if (i > 0) { /* Relaxed: the commit publishes them. */
             store_relaxed(&record->word, cell_word(CELL_READY, span, 0, 0));
-            store_relaxed(&record->span, (uint16_t)span);
+            store_relaxed(&record->label, label_with_span(label, span));
+        } else {
+            first_label = label_with_span(label, span);
         }
-        record->size = (uint32_t)size;
-        record->flags = run->block != NULL ? RECORD_IN_BLOCK : 0;
-
-        if (run->block != NULL)
-            *(struct record_block *)(record + 1) =
-                (struct record_block){run->block->block.ref, run->block->block.bytes, 0};
-        else
-            copy_body((char *)(record + 1), run->bodies[i].iov_base, size);
         offset += span;
     }
-    return run->count > 1 ? packed_bytes(run->bodies[0].iov_len) : run->span;
+    return first_label;
 }
 
 static void report_ids(const struct cursor *cursor, uint32_t count, uint64_t *ids)
 {
-    char *segment = cursor->pin->block.data;
     for (uint32_t i = 0, offset = cursor->offset; i < count; i++) {
-        ids[i] = record_origin(segment, offset).id;
-        offset += record_span(cell_at(segment, offset));
+        ids[i] = position_of(cursor_segment(cursor), offset);
+        offset += cell_own_span(cell_at(cursor->pin->block.data, offset));
     }
 }
 
 /* Fills a claimed run and commits it. Returns false if it was voided, and must be claimed again. */
-ALWAYS_INLINE bool fill_and_commit(rlq_queue *queue, const struct run *run, uint64_t *ids)
+ALWAYS_INLINE bool fill_and_commit(rlq_queue *queue, struct ring_view *ring, const struct run *run,
+                                   uint64_t *ids)
 {
-    struct ring_view *ring = &queue->rings[RING_FRESH];
     struct cell *first = cursor_cell(&ring->put);
     bool committed = ring_commit(first, write_run(first, run));
     if (likely(committed)) {
         /* Recovery repeats these two if we die before the note comes down. */
-        ledger_end(&queue->holder->in, run->tally);
+        ledger_end(&queue->holder->ledger, COUNT_IN);
         CRASH_POINT("put.counted");
         if (run->block != NULL)
-            pin_forget_block(&queue->pins, run->block);
+            body_hand_over(queue, run->block);
         if (ids != NULL)
             report_ids(&ring->put, run->count, ids);
     }
@@ -118,180 +136,252 @@ ALWAYS_INLINE bool fill_and_commit(rlq_queue *queue, const struct run *run, uint
 }
 
 /* Returns 0, -EAGAIN with queue->shortage set, or an error. Never waits. */
-ALWAYS_INLINE int publish(rlq_queue *queue, const struct run *run, enum purpose purpose,
-                          uint64_t *ids)
+ALWAYS_INLINE int publish(rlq_queue *queue, uint32_t lane, const struct run *run,
+                          enum purpose purpose, uint64_t *ids)
 {
-    int rc = 0;
-    if (unlikely(queue->has_exact_limit))
-        rc = limits_admit(queue, run->tally);
-    else
-        ledger_begin(&queue->holder->in, run->tally);
-    if (rc < 0)
+    struct ring_view *ring;
+    int rc = lanes_ring(queue, ring_number(lane, RING_FRESH), &ring);
+    if (likely(rc == 0 && !queue->has_exact_limit))
+        ledger_begin(&queue->holder->ledger, COUNT_IN, run->tally);
+    else if (rc < 0 || (rc = limits_admit(queue, run->tally)) < 0)
         return rc;
     CRASH_POINT("put.pending");
 
     do {
-        rc = segments_claim(queue, &queue->rings[RING_FRESH], run->span, purpose);
+        rc = segments_claim(queue, ring, run->span, purpose);
         if (unlikely(rc < 0)) {
-            ledger_decide(&queue->holder->in, false);
+            ledger_decide(&queue->holder->ledger, false);
             return rc;
         }
-    } while (unlikely(!fill_and_commit(queue, run, ids)));
+        lanes_set_hint(queue->shared, ring->number);
+    } while (unlikely(!fill_and_commit(queue, ring, run, ids)));
     announce_messages(queue, run->count);
     return 0;
 }
 
-static void count_draft(rlq_queue *queue, int64_t bytes)
+/* Copies in a run of small bodies from the start of `bodies`. Returns its length, or an error. */
+static int put_inline(rlq_queue *queue, const struct order *order, const struct iovec *bodies,
+                      size_t count, enum purpose purpose, struct room *room)
 {
-    _Atomic uint64_t *total = &queue->holder->draft_bytes;
-    store_release(total, load_relaxed(total) + (uint64_t)bytes);
-}
-
-static int try_new_block(rlq_queue *queue, size_t size, struct pin **block)
-{
-    uint32_t bytes = heap_block_bytes(round_up(size, MAX(queue->shared->settings.alignment, 1)));
-    struct tally one = {{1, size}};
-    int rc = limits_probe(queue, one);
-    if (rc == 0)
-        rc = limits_draw_memory(queue, block_footprint(bytes));
-    if (rc < 0)
-        return rc;
-
-    rc = pin_new_block(&queue->pins, bytes, HEAP_NORMAL, block);
-    if (rc == -EAGAIN)
-        queue->shortage = SHORT_OF_BUDGET;
-    if (rc == 0)
-        count_draft(queue, (int64_t)block_footprint(bytes));
-    return rc;
-}
-
-int put_new_block(rlq_queue *queue, size_t size, struct room *room, struct pin **block)
-{
-    int rc = handle_ensure_pins(queue);
-    if (rc < 0)
-        return rc;
-    do
-        rc = try_new_block(queue, size, block);
-    while (room_await(room, &rc));
-    return rc;
-}
-
-void put_free_block(rlq_queue *queue, struct pin *block)
-{
-    count_draft(queue, -(int64_t)block_footprint(block->block.bytes));
-    pin_free_block(&queue->pins, block);
-    announce_room(queue);
-}
-
-int put_block(rlq_queue *queue, struct pin *block, size_t size, struct room *room, uint64_t *ids)
-{
-    uint32_t block_bytes = block->block.bytes;
-    block_ref ref = block->block.ref;
-    struct iovec body = {.iov_len = size};
-    struct run run = {.bodies = &body, .count = 1, .span = CACHE_LINE, .block = block};
-    tally_add(&run.tally, size, block_bytes);
-
-    int rc;
-    do {
-        store_release(&queue->holder->put_block, ref);
-        rc = publish(queue, &run, FOR_DRAFT, ids);
-        store_release(&queue->holder->put_block, 0);
-    } while (room_await(room, &rc));
-
-    if (rc == 0)
-        count_draft(queue, -(int64_t)block_footprint(block_bytes));
-    return rc;
-}
-
-static int put_in_block(rlq_queue *queue, const struct iovec *body, struct room *room,
-                        uint64_t *ids)
-{
-    struct pin *block;
-    int rc = put_new_block(queue, body->iov_len, room, &block);
-    if (rc != 0)
-        return rc;
-
-    memcpy(block->block.data, body->iov_base, body->iov_len);
-    rc = put_block(queue, block, body->iov_len, room, ids);
-    if (rc < 0)
-        put_free_block(queue, block);
-    return rc;
-}
-
-int put_inline(rlq_queue *queue, const struct iovec *bodies, size_t count, enum purpose purpose,
-               struct room *room, uint64_t *ids)
-{
-    int rc;
     for (;;) {
-        struct run run = plan_run(queue, bodies, count);
-        rc = publish(queue, &run, purpose, ids);
+        struct run run;
+        int rc;
+        if (likely(order_is_plain(queue, order))) {
+            run = plan_run(queue, NULL, bodies, count);
+            run.put_at_ms = put_time_ms();
+            rc = publish(queue, order->lane, &run, purpose, order->ids);
+        } else {
+            struct parcel stamp;
+            order_stamp(queue, order, NULL, 0, &stamp);
+            run = plan_run(queue, &stamp, bodies, count);
+            rc = publish(queue, order->lane, &run, purpose, order->ids);
+        }
         if (rc == 0)
             return (int)run.count;
 
         /* Part of the run may fit where the whole does not. */
-        if (rc == -EAGAIN && run.count > 1 && queue->shortage < COUNT_MEMORY)
+        if (rc == -EAGAIN && run.count > 1 && queue->shortage < GAUGE_MEMORY)
             count = run.count / 2;
         else if (!room_await(room, &rc))
             return rc;
     }
 }
 
-static int check_body(const rlq_queue *queue, const struct iovec *body)
+static int publish_block(rlq_queue *queue, const struct order *order, struct parcel *message,
+                         struct pin **block)
 {
-    if (body->iov_base == NULL && body->iov_len > 0)
-        return fail(EINVAL, "a body of %zu bytes is at a NULL address", body->iov_len);
-    return limits_check_size(queue, body->iov_len);
+    struct iovec body = {.iov_len = message->size};
+    struct run run = {
+        .bodies = &body, .count = 1, .span = CACHE_LINE, .stamp = message, .block = *block};
+    tally_add(&run.tally, message->size, parcel_footprint(message, false));
+
+    store_release(&queue->holder->put_block, message->block);
+    int rc = publish(queue, order->lane, &run, FOR_DRAFT, order->ids);
+    store_release(&queue->holder->put_block, 0);
+    if (rc == 0)
+        *block = NULL;
+    return rc;
 }
 
-static NOINLINE int put_all(rlq_queue *queue, const struct iovec *bodies, size_t count,
-                            int64_t timeout_ns, uint64_t *ids, size_t *done)
+/* Returns whether the order's key is in use, and if so completes the order. */
+static bool is_duplicate(rlq_queue *queue, const struct order *order, int *rc)
 {
-    struct room room = room_for(queue, timeout_ns);
-    int rc = 0;
-    while (rc >= 0 && *done < count && (rc = check_body(queue, &bodies[*done])) == 0) {
-        uint64_t *next_ids = ids != NULL ? ids + *done : NULL;
-        if (bodies[*done].iov_len <= queue->max_inline_bytes)
-            rc = put_inline(queue, &bodies[*done], count - *done, FOR_NEW_MESSAGE, &room, next_ids);
-        else if ((rc = put_in_block(queue, &bodies[*done], &room, next_ids)) == 0)
-            rc = 1;
-        *done += (size_t)MAX(rc, 0);
+    struct source original;
+    if (order->dedup_key == NULL || !name_find(queue, KIND_DEDUP_KEY, order->dedup_key, &original))
+        return false;
+    source_let_go(&original);
+
+    *rc = order->ack != NULL ? transfer_out(order->ack, 0) : 0;
+    if (*rc != 0)
+        return true;
+    ledger_count_call(&queue->holder->ledger, COUNT_DUPLICATES);
+    if (order->ids != NULL)
+        *order->ids = original.parcel.extra.id;
+    if (order->was_duplicate != NULL)
+        *order->was_duplicate = 1;
+    return true;
+}
+
+static int put_by_transfer(rlq_queue *queue, const struct order *order, struct parcel *message,
+                           int64_t due_ns, struct pin **block, enum purpose purpose)
+{
+    struct transfer transfer = {
+        .source = order->ack,
+        .to = queue,
+        .message = {message, due_ns != 0 ? TO_PARKING : TO_LANE_END, KIND_DELAYED, due_ns},
+        .new_block = *block,
+        .purpose = purpose};
+    if (due_ns != 0 || order->dedup_key != NULL) {
+        int rc = store_new_id(queue->store, &message->extra.id);
+        if (rc < 0)
+            return rc;
+        message->is_plain = false;
     }
-    return room_finish(&room, MIN(rc, 0));
+
+    struct parcel key = {.extra.id = message->extra.id, .note = order->dedup_key};
+    if (order->dedup_key != NULL) {
+        key.extra.note_bytes = (uint16_t)(strlen(order->dedup_key) + 1);
+        transfer.named = (struct target){&key, TO_PARKING, KIND_DEDUP_KEY,
+                                         now_ns() + queue->policy.dedup_window_ns};
+    }
+
+    int rc = transfer_run(&transfer);
+    *block = transfer.new_block;
+    if (rc == 0 && order->ids != NULL)
+        *order->ids = transfer.id;
+    return rc;
+}
+
+static bool replaces_a_message(const rlq_queue *queue, const struct order *order)
+{
+    return order->ack != NULL && order->ack->queue->shared == queue->shared;
+}
+
+int put_message(rlq_queue *queue, const struct order *order, struct iovec body, struct pin **block,
+                enum purpose purpose, struct room *room)
+{
+    if (*block == NULL && !order_needs_transfer(order))
+        return MIN(put_inline(queue, order, &body, 1, purpose, room), 0);
+
+    const void *headers = order->headers;
+    int rc;
+    do {
+        if (is_duplicate(queue, order, &rc))
+            return rc;
+        struct parcel message;
+        int64_t due_ns = order_stamp(queue, order, body.iov_base, body.iov_len, &message);
+        if (*block != NULL) {
+            message.headers = headers;
+            body_fill(*block, &message);
+            body.iov_base = (*block)->block.data;
+            headers = (*block)->block.data + body.iov_len;
+        }
+        rc = order_needs_transfer(order)
+                 ? put_by_transfer(queue, order, &message, due_ns, block,
+                                   *block != NULL || replaces_a_message(queue, order) ? FOR_DRAFT
+                                                                                      : purpose)
+                 : publish_block(queue, order, &message, block);
+    } while (rc == NAME_TAKEN || room_await(room, &rc));
+    return rc;
+}
+
+int put_new_block(rlq_queue *queue, const struct order *order, size_t size, size_t extra_bytes,
+                  struct room *room, struct pin **block)
+{
+    int rc = handle_ensure_pins(queue);
+    if (rc < 0)
+        return rc;
+    do {
+        rc = replaces_a_message(queue, order) ? 0 : limits_probe(queue, (struct tally){{1, size}});
+        if (rc == 0)
+            rc = body_new(queue, size + extra_bytes, block);
+    } while (room_await(room, &rc));
+    return rc;
+}
+
+static int put_alone(rlq_queue *queue, const struct order *order, struct iovec body,
+                     struct room *room)
+{
+    struct pin *block = NULL;
+    int rc = 0;
+    if (!body_fits_inline(queue, body.iov_len, order->header_bytes) &&
+        (is_duplicate(queue, order, &rc) ||
+         (rc = put_new_block(queue, order, body.iov_len, order->header_bytes, room, &block)) != 0))
+        return rc;
+
+    rc = put_message(queue, order, body, &block, FOR_NEW_MESSAGE, room);
+    if (block != NULL)
+        body_free(queue, block);
+    return rc;
+}
+
+static NOINLINE int put_all(rlq_queue *queue, struct order *order, const struct iovec *bodies,
+                            size_t count, size_t *done)
+{
+    struct room room = room_for(queue, order->timeout_ns);
+    int rc = 0;
+    while (rc == 0 && *done < count &&
+           (rc = order_check_body(queue, order, bodies[*done].iov_base, bodies[*done].iov_len)) ==
+               0) {
+        const struct iovec *next = &bodies[*done];
+        size_t put = 0;
+        if (!order_needs_transfer(order) &&
+            body_fits_inline(queue, next->iov_len, order->header_bytes)) {
+            rc = put_inline(queue, order, next, count - *done, FOR_NEW_MESSAGE, &room);
+            put = (size_t)MAX(rc, 0);
+            rc = MIN(rc, 0);
+        } else {
+            rc = put_alone(queue, order, *next, &room);
+            put = rc == 0;
+        }
+        *done += put;
+        if (order->ids != NULL)
+            order->ids += put;
+    }
+    return room_finish(&room, rc);
 }
 
 static NOINLINE int put_one(rlq_queue *queue, const void *data, size_t size,
                             const rlq_put_options *options)
 {
-    int64_t timeout_ns;
-    uint64_t *ids;
-    int rc = put_read_options(queue, options, &timeout_ns, &ids);
+    struct order order;
+    int rc = order_read(queue, options, &order);
     if (rc != 0)
         return rc;
+    timers_poll(queue);
 
     struct iovec body = {(void *)data, size};
-    if (size <= queue->max_inline_bytes && data != NULL) {
-        struct run run = plan_run(queue, &body, 1);
-        rc = publish(queue, &run, FOR_NEW_MESSAGE, ids);
+    if (size <= queue->max_inline_bytes && data != NULL && order_is_plain(queue, &order) &&
+        !order_needs_transfer(&order)) {
+        struct run run = plan_run(queue, NULL, &body, 1);
+        run.put_at_ms = put_time_ms();
+        rc = publish(queue, order.lane, &run, FOR_NEW_MESSAGE, order.ids);
         if (rc != -EAGAIN)
             return rc;
     }
-    return put_all(queue, &body, 1, timeout_ns, ids, &(size_t){0});
+    return put_all(queue, &order, &body, 1, &(size_t){0});
 }
 
-/* The common case on its own: a short body, no limit to check, and room at the cursor. */
+/* The common case on its own: a short body, no limit or timer to check, and room at the cursor. */
 int rlq_put(rlq_queue *queue, const void *data, size_t size, const rlq_put_options *options)
 {
     if (unlikely(options != NULL || !handle_is_usable(queue) || data == NULL ||
                  size > MAX_SHORT_BYTES || size > queue->max_inline_bytes ||
-                 queue->has_exact_limit))
+                 !handle_is_at(queue, queue->plain_put_version) ||
+                 load_relaxed(&queue->shared->next_due_ns) < FAR_NS))
         return put_one(queue, data, size, options);
 
+    uint64_t put_at_ms = put_time_ms();
     struct iovec body = {(void *)data, size};
-    struct run run = plan_run(queue, &body, 1);
-    ledger_begin(&queue->holder->in, run.tally);
-    if (unlikely(!ring_claim_at_cursor(&queue->rings[RING_FRESH], run.span) ||
-                 !fill_and_commit(queue, &run, NULL)))
+    struct run run = plan_run(queue, NULL, &body, 1);
+    run.put_at_ms = put_at_ms;
+    struct ring_view *ring = &queue->rings[RING_FRESH];
+    ledger_begin(&queue->holder->ledger, COUNT_IN, run.tally);
+    if (unlikely(!ring_claim_at_cursor(ring, run.span) ||
+                 !fill_and_commit(queue, ring, &run, NULL))) {
+        ledger_begin(&queue->holder->ledger, COUNT_IN, (struct tally){0});
         return put_one(queue, data, size, NULL);
+    }
     announce_messages(queue, 1);
     return 0;
 }
@@ -299,15 +389,49 @@ int rlq_put(rlq_queue *queue, const void *data, size_t size, const rlq_put_optio
 int rlq_put_batch(rlq_queue *queue, const struct iovec *bodies, size_t count,
                   const rlq_put_options *options, size_t *put_count)
 {
-    int64_t timeout_ns;
-    uint64_t *ids;
+    struct order order;
     size_t done = 0;
-    int rc = put_read_options(queue, options, &timeout_ns, &ids);
+    int rc = order_read(queue, options, &order);
     if (rc == 0 && bodies == NULL && count > 0)
         rc = fail(EINVAL, "the array of bodies is NULL");
-    if (rc == 0)
-        rc = put_all(queue, bodies, count, timeout_ns, ids, &done);
+    if (rc == 0 && order.dedup_key != NULL && count > 1)
+        rc = fail(EINVAL, "a deduplication key is for one message, not a batch of %zu", count);
+    if (rc == 0) {
+        timers_poll(queue);
+        rc = put_all(queue, &order, bodies, count, &done);
+    }
     if (put_count != NULL)
         *put_count = done;
     return rc;
+}
+
+struct relay {
+    rlq_queue *target;
+    struct order order;
+    struct iovec body;
+};
+
+static int relay_once(struct source *lease, void *context)
+{
+    struct relay *relay = context;
+    struct order order = relay->order;
+    order.ack = lease;
+    return put_all(relay->target, &order, &relay->body, 1, &(size_t){0});
+}
+
+int rlq_ack_and_put(rlq_queue *queue, const rlq_message *message, rlq_queue *target,
+                    const void *data, size_t size, const rlq_put_options *options)
+{
+    struct relay relay = {.target = target, .body = {(void *)data, size}};
+    int rc = handle_check_pair(queue, target);
+    if (rc == 0)
+        rc = order_read(target, options, &relay.order);
+    if (rc != 0)
+        return rc;
+
+    struct spot lease;
+    if (lease_find(queue, message, &lease) == NOT_HELD)
+        return fail_not_held();
+    timers_poll(target);
+    return lease_end(queue, lease, relay_once, &relay);
 }

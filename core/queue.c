@@ -1,78 +1,92 @@
-/* Opening, closing and dropping queues by name. */
+/* Opening, closing and changing queues by name. */
 #include "core/catalog.h"
-#include "core/handle.h"
+#include "core/drop.h"
 #include "core/holder.h"
-#include "core/take.h"
+#include "core/policy.h"
+#include "core/sweep.h"
 #include "core/wait.h"
 
 #include <ringlane/admin.h>
 #include <ringlane/poll.h>
 
-#include <inttypes.h>
+#define SETTING_FLAGS (RLQ_QUEUE_MEMORY | RLQ_QUEUE_DROP_OLDEST | RLQ_QUEUE_WAIT_WHEN_FULL)
+#define HANDLE_FLAGS (RLQ_QUEUE_EXISTING | RLQ_QUEUE_NO_SPIN | RLQ_QUEUE_OWNED | RLQ_QUEUE_AUTO_ACK)
 
-#define SETTING_FLAGS (RLQ_QUEUE_MEMORY | RLQ_QUEUE_DROP_OLDEST)
-#define KNOWN_FLAGS (SETTING_FLAGS | RLQ_QUEUE_EXISTING | RLQ_QUEUE_NO_SPIN)
-
-#define MIN_SHARE_BYTES (128 * KIB)
 #define MAX_ALIGNMENT 4096
 
-static int check_options(const rlq_queue_options *options)
+/* Sets *policy to what a new queue would have. */
+static int check_options(rlq_store *store, const char *name, const rlq_queue_options *options,
+                         struct policy *policy)
 {
-    int rc = CHECK_OPTIONS(rlq_queue_options, options, KNOWN_FLAGS);
-    if (rc != 0)
+    int rc = CHECK_OPTIONS(rlq_queue_options, options, SETTING_FLAGS | HANDLE_FLAGS);
+    if (rc != 0 || (rc = store_check_handle(store)) != 0 || (rc = catalog_check_name(name)) != 0 ||
+        (rc = check_timeout(options->spin_ns)) != 0 || (rc = check_timeout(options->wait_ns)) != 0)
         return rc;
-    if (options->max_memory_bytes != 0 && options->max_memory_bytes < MIN_SHARE_BYTES)
-        return fail(EINVAL, "a queue's share of memory must be at least 128 KiB, not %" PRIu64,
-                    options->max_memory_bytes);
     if (options->alignment > MAX_ALIGNMENT || !powerof2(options->alignment))
         return fail(EINVAL, "an alignment must be a power of two up to %d, not %u", MAX_ALIGNMENT,
                     options->alignment);
-    rc = check_timeout(options->spin_ns);
-    return rc < 0 ? rc : check_timeout(options->wait_ns);
+    if (options->flags & RLQ_QUEUE_OWNED && options->flags & RLQ_QUEUE_EXISTING)
+        return fail(EINVAL, "an owned queue is always new, so it cannot be RLQ_QUEUE_EXISTING");
+    policy_set_defaults(policy);
+    return policy_apply(policy, name, options);
 }
 
-static struct queue_settings settings_of(const char *name, const rlq_queue_options *options)
+static int fail_alignment(int code, const rlq_queue *queue, uint32_t wanted)
 {
-    struct queue_settings settings = {
-        .flags = options->flags & SETTING_FLAGS,
-        .alignment = options->alignment,
-        .limits = {options->max_messages, options->max_bytes, options->max_memory_bytes},
-    };
-    memcpy(settings.name, name, strlen(name) + 1);
+    const struct queue_settings *has = &queue->shared->settings;
+    error_format(0, "the queue '%s' exists with alignment %u%s, not %u, and that cannot be changed",
+                 has->name, has->alignment, has->alignment == 0 ? " (the default)" : "", wanted);
+    return -code;
+}
+
+static bool has_alignment(const rlq_queue *queue, const rlq_queue_options *options)
+{
+    return options->alignment == 0 || options->alignment == queue->shared->settings.alignment;
+}
+
+static int compare_settings(const rlq_queue *queue, const rlq_queue_options *options)
+{
+    const char *name = queue->shared->settings.name;
+    struct policy wanted = queue->policy;
+    int rc = policy_apply(&wanted, name, options);
+    if (rc == 0)
+        rc = policy_compare(name, &queue->policy, &wanted);
+    return rc < 0 || has_alignment(queue, options)
+               ? rc
+               : fail_alignment(EEXIST, queue, options->alignment);
+}
+
+static struct queue_settings settings_named(const char *name)
+{
+    struct queue_settings settings = {0};
+    memcpy(settings.name, name, strlen(name));
     return settings;
 }
 
-static int compare_settings(const struct queue *queue, const struct queue_settings *wanted)
+/* It comes first, so that no message can be given up before it is there. */
+static int create_dead_letter_queue(rlq_store *store, const char *name)
 {
-    const struct queue_settings *has = &queue->settings;
-    const struct {
-        const char *name;
-        uint64_t has, wanted;
-    } rows[] = {
-        {"max_messages", has->limits[COUNT_MESSAGES], wanted->limits[COUNT_MESSAGES]},
-        {"max_bytes", has->limits[COUNT_BYTES], wanted->limits[COUNT_BYTES]},
-        {"max_memory_bytes", has->limits[COUNT_MEMORY], wanted->limits[COUNT_MEMORY]},
-        {"alignment", has->alignment, wanted->alignment},
-        {"drop_oldest", !!(has->flags & RLQ_QUEUE_DROP_OLDEST),
-         !!(wanted->flags & RLQ_QUEUE_DROP_OLDEST)},
-    };
-    for (size_t i = 0; i < sizeof rows / sizeof rows[0]; i++) {
-        if (rows[i].wanted == 0 || rows[i].wanted == rows[i].has)
-            continue;
-        return fail(EEXIST, "the queue '%s' exists with %s %" PRIu64 "%s, not %" PRIu64, has->name,
-                    rows[i].name, rows[i].has, rows[i].has == 0 ? " (the default)" : "",
-                    rows[i].wanted);
-    }
-    return 0;
+    if (name == NULL || name[0] == '\0')
+        return 0;
+    struct queue_settings settings = settings_named(name);
+    struct policy policy;
+    policy_set_defaults(&policy);
+
+    struct queue_ref ref;
+    int rc = catalog_create(store, &settings, &policy, &ref);
+    if (rc == 0)
+        holder_keep_spare(store, ref);
+    return rc == -EEXIST ? 0 : rc;
 }
 
+/* Returns 0 if it made the queue, or -EEXIST with no sentence if it found one. */
 static int find_or_create(rlq_store *store, const char *name, const rlq_queue_options *options,
-                          struct queue_ref *ref)
+                          const struct policy *policy, struct queue_ref *ref)
 {
     bool existing = options->flags & RLQ_QUEUE_EXISTING;
     int rc = catalog_find(store, name, existing ? options->wait_ns : 0, ref);
     if (rc != -ENOENT || existing)
-        return rc;
+        return rc == 0 ? -EEXIST : rc;
 
     if (!(options->flags & RLQ_QUEUE_MEMORY))
         return fail(ENOTSUP,
@@ -80,25 +94,31 @@ static int find_or_create(rlq_store *store, const char *name, const rlq_queue_op
                     "version cannot provide; create a memory queue with RLQ_QUEUE_MEMORY or "
                     "'ringlane create --memory'",
                     name);
-    struct queue_settings settings = settings_of(name, options);
-    return catalog_create(store, &settings, ref);
+    struct queue_settings settings = settings_named(name);
+    settings.alignment = options->alignment;
+    settings.owner = options->flags & RLQ_QUEUE_OWNED ? store->client : NO_CLIENT;
+    rc = create_dead_letter_queue(store, options->dead_letter);
+    return rc < 0 ? rc : catalog_create(store, &settings, policy, ref);
 }
 
-static int attach_by_name(rlq_store *store, const char *name, const rlq_queue_options *options,
-                          rlq_queue **out)
+static int attach(rlq_store *store, const char *name, const rlq_queue_options *options,
+                  const struct policy *policy, rlq_queue **out)
 {
-    int rc = store_check_handle(store);
-    if (rc == 0)
-        rc = catalog_check_name(name);
-    if (rc != 0)
+    bool owns = options->flags & RLQ_QUEUE_OWNED;
+    struct queue_ref ref;
+    int rc = find_or_create(store, name, options, policy, &ref);
+    if (rc == -EEXIST && ref.live_word & QUEUE_HAS_OWNER && owns) {
+        sweep(store); /* Its owner may be our own dead predecessor. */
+        rc = find_or_create(store, name, options, policy, &ref);
+    }
+    if (rc == -EEXIST && owns)
+        return fail(EEXIST, "the queue '%s' exists already, so it cannot be owned", name);
+    if (rc != 0 && rc != -EEXIST)
         return rc;
 
-    do {
-        struct queue_ref ref;
-        rc = find_or_create(store, name, options, &ref);
-        if (rc == 0)
-            rc = handle_attach(store, ref, out);
-    } while (rc == -EIDRM);
+    rc = handle_attach(store, ref, out);
+    if (rc != 0 && owns && catalog_drop(store, ref))
+        catalog_try_to_free(store, ref.index);
     return rc;
 }
 
@@ -111,21 +131,25 @@ int rlq_queue_open(rlq_store *store, const char *name, const rlq_queue_options *
     if (out == NULL)
         return fail(EINVAL, "rlq_queue_open() needs somewhere to put the handle");
 
+    struct policy policy;
+    int rc = check_options(store, name, options, &policy);
+    if (rc != 0)
+        return rc;
     rlq_queue *queue;
-    int rc = check_options(options);
-    if (rc == 0)
-        rc = attach_by_name(store, name, options, &queue);
+    while ((rc = attach(store, name, options, &policy, &queue)) == -EIDRM)
+        continue;
     if (rc != 0)
         return rc;
 
-    struct queue_settings wanted = settings_of(name, options);
-    rc = compare_settings(queue->shared, &wanted);
+    queue->owns_queue = options->flags & RLQ_QUEUE_OWNED;
+    rc = queue->owns_queue ? 0 : compare_settings(queue, options);
     if (rc < 0) {
         handle_detach(queue);
         return rc;
     }
     if (options->max_leases != 0)
-        queue->max_leases = options->max_leases;
+        queue->lease_limit = queue->max_leases = options->max_leases;
+    queue->auto_acks = options->flags & RLQ_QUEUE_AUTO_ACK;
     wait_configure(queue, options);
     holder_keep_spare(store, queue->ref);
 
@@ -142,8 +166,8 @@ void rlq_queue_close(rlq_queue *queue)
         return;
     if (queue->polled.poller != NULL)
         rlq_poller_remove(queue->polled.poller, queue);
-    if (!store_is_inherited(queue->store))
-        announce_room(queue);
+    if (queue->owns_queue && !store_is_inherited(queue->store))
+        drop_with_handle(queue);
 
     store_lock_lists(queue->store);
     LIST_REMOVE(queue, link);
@@ -151,24 +175,43 @@ void rlq_queue_close(rlq_queue *queue)
     handle_detach(queue);
 }
 
-int rlq_drop(rlq_store *store, const char *name)
+static int change_policy(rlq_queue *queue, const rlq_queue_options *options)
 {
-    static const rlq_queue_options existing = {.flags = RLQ_QUEUE_EXISTING};
-    rlq_queue *queue;
-    int rc = attach_by_name(store, name, &existing, &queue);
+    int rc = catalog_lock(queue->store);
+    if (rc < 0)
+        return rc;
+    struct policy policy;
+    policy_read(queue->shared, &policy);
+    rc = policy_apply(&policy, queue->shared->settings.name, options);
+    if (rc == 0)
+        policy_write(queue->shared, &policy);
+    catalog_unlock(queue->store);
+
+    for (enum side side = 0; side < SIDES; side++)
+        wake_waiters(queue, side, UINT32_MAX);
+    return rc;
+}
+
+int rlq_configure(rlq_store *store, const char *name, const rlq_queue_options *options)
+{
+    if (options == NULL)
+        return fail(EINVAL, "rlq_configure() needs options");
+    int rc = check_options(store, name, options, &(struct policy){0});
     if (rc != 0)
         return rc;
+    if (options->flags & HANDLE_FLAGS || options->max_leases != 0 || options->spin_ns != 0 ||
+        options->wait_ns != 0)
+        return fail(EINVAL, "rlq_configure() changes a queue's settings, not a handle's flags, "
+                            "max_leases, spin_ns or wait_ns");
 
-    if (catalog_drop(store, queue->ref)) {
-        for (enum side side = 0; side < SIDES; side++)
-            wake_waiters(queue, side, UINT32_MAX);
-
-        /* Other handles may stay open for a long time, and must not keep the backlog. */
-        if (holders_in_use(store, queue->ref) > 1) {
-            while (discard_oldest(queue))
-                continue;
-        }
-    }
+    rlq_queue *queue;
+    rc = handle_attach_by_name(store, name, &queue);
+    if (rc != 0)
+        return rc;
+    rc = has_alignment(queue, options) ? create_dead_letter_queue(store, options->dead_letter)
+                                       : fail_alignment(EINVAL, queue, options->alignment);
+    if (rc == 0)
+        rc = change_policy(queue, options);
     handle_detach(queue);
-    return 0;
+    return rc;
 }

@@ -1,107 +1,184 @@
 /*
- * A message as it lies in a cell:
+ * A message as it lies in a cell or a bay:
  *
- *   struct cell             with the body's size, and enum record_flags
- *   struct record_origin    if RECORD_RETURNED
- *   the body, or a struct record_block if RECORD_IN_BLOCK
+ *   struct cell          its label: bits 0-7 span, 8-9 enum record_flags, 10-21 the size
+ *                        of an inline body, 22-63 the time of the put in ms since 1970
+ *   struct record_extra  if RECORD_HAS_EXTRA
+ *   the payload, or a struct record_block if RECORD_IN_BLOCK
+ *   the note             if the extra says so, at a multiple of 8
  *
- * A new message's id is its position, which is unique in the store. A message
- * that moves carries that id along. Only the word changes after the commit.
+ * The payload is the body and then the headers. The note is a struct failure, or for
+ * a schedule a struct plan. A new message's id is its position, which is unique in the
+ * store; one that moves carries that id along. Only the word changes after the commit.
  */
 #ifndef CORE_RECORD_H
 #define CORE_RECORD_H
 
-#include "core/ledger.h"
-#include "ipc/cell.h"
+#include "core/layout.h"
 
 #include <string.h>
 
 /* Up to here, copying through the ring beats allocating and freeing a block. */
 #define MAX_INLINE_BYTES 2048U
 
+#define MAX_NOTE_BYTES 1536U
+
 enum record_flags {
-    RECORD_IN_BLOCK = 1 << 0,
-    RECORD_RETURNED = 1 << 1
+    RECORD_IN_BLOCK = 1 << 8,
+    RECORD_HAS_EXTRA = 1 << 9,
+    RECORD_FLAGS = RECORD_IN_BLOCK | RECORD_HAS_EXTRA
 };
 
-struct record_origin {
+/* A plain message has none of this: all zeros, but for its position as id. */
+struct record_extra {
     uint64_t id;
-    uint32_t attempt; /* Of the next delivery. */
-    uint32_t unused;
+    int64_t expires_ns;  /* 0 for never. */
+    uint32_t deliveries; /* Before it came to this record. */
+    uint16_t header_bytes;
+    uint16_t note_bytes;
+    uint8_t cause; /* enum rlq_cause */
+    uint8_t is_suspect;
+    uint8_t hops; /* How often it has been dead-lettered. */
+    uint8_t unused[5];
 };
 
 struct record_block {
     block_ref ref;
     uint32_t bytes;
-    uint32_t unused;
+    uint32_t size; /* Of the body. */
 };
 
-static_assert(sizeof(struct cell) == CELL_UNIT && sizeof(struct record_origin) == CELL_UNIT &&
+static_assert(sizeof(struct cell) == CELL_UNIT && sizeof(struct record_extra) == 2 * CELL_UNIT &&
                   sizeof(struct record_block) == CELL_UNIT,
               "bodies are aligned to a cell unit");
+static_assert(3 * CELL_UNIT + MAX_INLINE_BYTES + MAX_NOTE_BYTES + CACHE_LINE <= MAX_BAY_BYTES &&
+                  MAX_BAY_BYTES <= MAX_CELL_BYTES,
+              "any record fits in a bay and in a cell");
 
-/* Relaxed: for a cell that the caller has seen to be committed. */
-static inline uint32_t record_span(const struct cell *record)
+/* What a segment's for_user words hold. */
+enum {
+    SEGMENT_LOWEST_ID, /* Inverted. With the next, bounds the ids that were carried here. */
+    SEGMENT_HIGHEST_ID,
+    SEGMENT_NEXT_EXPIRY /* See expiry.h. */
+};
+
+ALWAYS_INLINE uint64_t put_time_ms(void)
 {
-    return load_relaxed(&record->span);
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME_COARSE, &now);
+    return (uint64_t)now.tv_sec * 1000 + (uint32_t)now.tv_nsec / (uint32_t)MILLISECOND;
 }
 
-static inline uint32_t record_header_bytes(uint32_t flags)
+/* Without the span. */
+static inline uint64_t label_for(uint32_t flags, uint64_t inline_size, uint64_t put_at_ms)
 {
-    return flags & RECORD_RETURNED ? 2 * CELL_UNIT : CELL_UNIT;
+    return put_at_ms << 22 | inline_size << 10 | flags;
 }
 
-static inline void *record_payload(struct cell *record)
+static inline uint32_t label_inline_size(uint64_t label)
 {
-    return (char *)record + record_header_bytes(record->flags);
+    return bit_field(label, 10, 12);
 }
 
-static inline uint32_t record_payload_bytes(const struct cell *record)
+static inline uint64_t position_of(const struct segment *segment, uint32_t offset)
 {
-    return record->flags & RECORD_IN_BLOCK ? sizeof(struct record_block) : record->size;
+    return segment->first_position + offset / CELL_UNIT;
 }
 
-static inline struct record_origin record_origin(void *segment, uint32_t offset)
+/* A plain record with a body of `size`. */
+static inline uint32_t plain_record_bytes(size_t size)
 {
-    struct cell *record = cell_at(segment, offset);
-    if (unlikely(record->flags & RECORD_RETURNED))
-        return *(struct record_origin *)(record + 1);
-    return (struct record_origin){((struct segment *)segment)->first_position + offset / CELL_UNIT,
-                                  .attempt = 1};
+    return (uint32_t)round_up(sizeof(struct cell) + size, CELL_UNIT);
 }
 
-/* What a message counts against its queue's share. It must not depend on where the record lies. */
-static inline uint64_t inline_footprint(uint64_t size)
+/* What a record in a ring counts against its queue's share, however it is packed. */
+static inline uint64_t ring_footprint(uint32_t record_bytes)
 {
-    return round_up(sizeof(struct cell) + size, CACHE_LINE);
+    return round_up(record_bytes, CACHE_LINE);
 }
 
-static inline uint64_t block_footprint(uint64_t block_bytes)
+ALWAYS_INLINE void tally_add(struct tally *tally, uint64_t size, uint64_t footprint)
 {
-    return CACHE_LINE + block_bytes;
+    tally->of[GAUGE_MESSAGES]++;
+    tally->of[GAUGE_BYTES] += size;
+    tally->of[GAUGE_MEMORY] += footprint;
 }
 
-/* 0 for a body that lies in the cell. */
-static inline uint32_t record_block_bytes(struct cell *record)
+/* A record taken apart, or one that is yet to be written. It points at bytes that lie elsewhere. */
+struct parcel {
+    struct record_extra extra; /* An id of 0 stands for the position that it gets. */
+    uint64_t put_at_ms;
+    uint32_t lane;
+    uint32_t size;
+    const void *body;
+    const void *headers;
+    const void *note;
+    block_ref block; /* Where the payload is, or 0 if it is inline. */
+    uint32_t block_bytes;
+    bool is_plain; /* The extra is not stored. */
+};
+
+static inline uint32_t parcel_note_offset(const struct parcel *parcel)
 {
-    return unlikely(record->flags & RECORD_IN_BLOCK)
-               ? ((struct record_block *)record_payload(record))->bytes
-               : 0;
+    uint64_t payload_bytes = parcel->block != 0
+                                 ? sizeof(struct record_block)
+                                 : (uint64_t)parcel->size + parcel->extra.header_bytes;
+    return (uint32_t)round_up(
+        sizeof(struct cell) + (parcel->is_plain ? 0 : sizeof(struct record_extra)) + payload_bytes,
+        8);
 }
 
-ALWAYS_INLINE void tally_add(struct tally *tally, uint64_t size, uint64_t block_bytes)
+static inline uint32_t parcel_record_bytes(const struct parcel *parcel)
 {
-    tally->of[COUNT_MESSAGES]++;
-    tally->of[COUNT_BYTES] += size;
-    tally->of[COUNT_MEMORY] += block_bytes ? block_footprint(block_bytes) : inline_footprint(size);
+    return (uint32_t)round_up(parcel_note_offset(parcel) + parcel->extra.note_bytes, CELL_UNIT);
 }
 
-/* The offset of cell `index` of the run that starts at `offset`. */
-static inline uint32_t run_cell_offset(void *segment, uint32_t offset, unsigned index)
+static inline uint64_t parcel_footprint(const struct parcel *parcel, bool parked)
 {
-    for (; index > 0; index--)
-        offset += record_span(cell_at(segment, offset));
-    return offset;
+    uint32_t bytes = parcel_record_bytes(parcel);
+    return (parked ? parking_footprint(bytes) : ring_footprint(bytes)) + parcel->block_bytes;
 }
+
+/* `record` is committed, and pinned or a private copy. */
+ALWAYS_INLINE void parcel_read(const struct heap *heap, const struct cell *record,
+                               uint64_t position, uint32_t lane, struct parcel *out)
+{
+    uint64_t label = load_relaxed(&record->label);
+    *out = (struct parcel){.put_at_ms = label >> 22,
+                           .lane = lane,
+                           .size = label_inline_size(label),
+                           .body = record + 1,
+                           .is_plain = !(label & RECORD_HAS_EXTRA)};
+    if (!out->is_plain) {
+        out->extra = *(const struct record_extra *)out->body;
+        out->body = (const struct record_extra *)out->body + 1;
+    }
+    if (out->extra.id == 0)
+        out->extra.id = position;
+    if (label & RECORD_IN_BLOCK) {
+        const struct record_block *block = out->body;
+        out->block = block->ref;
+        out->block_bytes = block->bytes;
+        out->size = block->size;
+        out->body = block_address(heap, block->ref, block->bytes);
+    }
+    out->headers = (const char *)out->body + out->size;
+    out->note = (const char *)record + parcel_note_offset(out);
+}
+
+/* Whether what was read from `record` lies within it, and within the heap. */
+static inline bool parcel_is_sound(const struct heap *heap, const struct parcel *parcel,
+                                   const struct cell *record)
+{
+    uint64_t payload_bytes = (uint64_t)parcel->size + parcel->extra.header_bytes;
+    return parcel_record_bytes(parcel) <= cell_own_span(record) &&
+           parcel->extra.note_bytes <= MAX_NOTE_BYTES &&
+           (parcel->block != 0
+                ? block_is_in_range(heap, parcel->block) && payload_bytes <= parcel->block_bytes
+                : payload_bytes <= MAX_INLINE_BYTES);
+}
+
+/* Writes all but the struct cell, and returns the label without its span. */
+uint64_t parcel_write(const struct parcel *parcel, struct cell *record);
 
 #endif

@@ -1,162 +1,150 @@
 #include "core/recover.h"
 
 #include "core/holder.h"
+#include "core/holdings.h"
+#include "core/lanes.h"
 #include "core/redeliver.h"
+#include "core/seek.h"
 #include "core/settle.h"
-#include "core/wait.h"
-#include "ipc/move.h"
+#include "ipc/linked.h"
 
 #include <stdlib.h>
-
-/* One of the dead holder's slots, and what it held. */
-struct relic {
-    _Atomic uint64_t *slot;
-    uint64_t seen;
-    uint64_t order;
-};
 
 struct recovery {
     rlq_queue *reaper;
     uint32_t id;
     struct holder *dead;
-    struct relic *relics;
-    size_t relic_count;
+    struct holdings holdings;
 };
 
-static bool gather_relics(struct recovery *recovery)
+/*
+ * Finishes or undoes the put, ack or transfer that it was in. The notes come down last,
+ * so whoever finds them gone also finds the ledger settled, and cannot mistake a
+ * published body for a draft.
+ */
+static void finish_step(struct recovery *recovery)
 {
-    const struct roster *roster = &recovery->reaper->pins.roster;
-    FOR_EACH_BOARD (id, roster) {
-        struct board *board = roster_board(roster, id);
-        if (atomic_load(&board->holder) != recovery->id)
-            continue;
+    struct holder *dead = recovery->dead;
+    struct pins *pins = &recovery->reaper->pins;
+    bool moved = move_unlock_for_dead(pins, recovery->id);
+    bool published = ring_decide_put(pins, recovery->id) || moved;
+    bool acked = settle_finish_for_dead(recovery->reaper, recovery->id);
+    ledger_decide(&dead->ledger, published || acked);
+    CRASH_POINT("recover.step_counted");
 
-        struct relic *relics =
-            reallocarray(recovery->relics, recovery->relic_count + BOARD_PINS, sizeof *relics);
-        if (relics == NULL)
+    block_ref body = atomic_load(&dead->put_block);
+    for (size_t i = 0; published && i < recovery->holdings.count; i++) {
+        if (recovery->holdings.items[i].seen == body)
+            atomic_store(recovery->holdings.items[i].slot, 0);
+    }
+    CRASH_POINT("recover.body_disowned");
+    block_ref spent = atomic_load(&dead->spent_block);
+    if (moved && spent != 0)
+        pins_free_body(pins, spent);
+
+    atomic_store(&dead->board.put_cell, 0);
+    atomic_store(&dead->settle_run, 0);
+    CRASH_POINT("recover.notes_coming_down");
+    move_close_for_dead(&dead->board);
+    CRASH_POINT("recover.step_finished");
+}
+
+/* Returns false if it cannot tell whether a new segment has been linked. */
+static bool finish_links(rlq_queue *reaper)
+{
+    for (uint32_t number = 0; number < rings_in_use(reaper->shared); number++) {
+        struct ring_view *ring;
+        if (!lanes_ring_exists(reaper, number))
+            continue;
+        if (lanes_ring(reaper, number, &ring) != 0)
             return false;
-        recovery->relics = relics;
-        for (int i = 0; i < BOARD_PINS; i++) {
-            uint64_t seen = atomic_load(&board->pins[i]);
-            if (seen != 0 && block_is_in_range(recovery->reaper->pins.heap, seen))
-                relics[recovery->relic_count++] = (struct relic){&board->pins[i], seen, 0};
-        }
+        ring_finish_link(ring);
+        ring_view_leave(ring);
     }
     return true;
 }
 
-/* The note comes down last, so nobody who finds it gone can mistake the body for a draft. */
-static void finish_put(struct recovery *recovery)
-{
-    struct holder *dead = recovery->dead;
-    bool committed = ring_decide_put(&recovery->reaper->pins, recovery->id);
-    ledger_decide(&dead->in, committed);
-    CRASH_POINT("recover.put_counted");
-
-    block_ref body = atomic_load(&dead->put_block);
-    for (size_t i = 0; committed && i < recovery->relic_count; i++) {
-        if (recovery->relics[i].seen == body)
-            atomic_store(recovery->relics[i].slot, 0);
-    }
-    CRASH_POINT("recover.body_disowned");
-    atomic_store(&dead->board.put_cell, 0);
-    CRASH_POINT("recover.put_finished");
-}
-
-static void free_unpublished_blocks(struct recovery *recovery)
+/* Deals with a pinned block that may be a linked one, which it was adding, removing or using. */
+static void finish_linked(struct recovery *recovery, block_ref block)
 {
     rlq_queue *reaper = recovery->reaper;
-    for (int ring = 0; ring < RINGS_PER_ROSTER; ring++)
-        ring_finish_link(&reaper->rings[ring]);
+    uint32_t tag = block_tag(atomic_load(block_word(reaper->pins.heap, block)));
+    struct pin *pin = tag >= TAG_LINKED ? pin_borrow(&reaper->pins, block) : NULL;
+    if (pin == NULL)
+        return;
+    linked_retire_if_garbage(&reaper->pins, pin);
+    if (tag == TAG_SLAB)
+        parking_recover(&reaper->lot, pin, recovery->id);
+    pin_unuse(&reaper->pins, pin);
+}
 
-    for (size_t i = 0; i < recovery->relic_count; i++) {
-        /* Read afresh, since finish_put() may have cleared it. */
-        block_ref block = atomic_load(recovery->relics[i].slot);
+static bool free_unpublished_blocks(struct recovery *recovery)
+{
+    const struct heap *heap = recovery->reaper->pins.heap;
+    bool links_are_finished = false;
+    for (size_t i = 0; i < recovery->holdings.count; i++) {
+        /* Read afresh, since finish_step() may have cleared it. */
+        block_ref block = atomic_load(recovery->holdings.items[i].slot);
         if (block == 0 || slot_kind(block) != PIN_OWNED)
             continue;
-        heap_free_if(reaper->pins.heap, block,
-                     block_word_for(block, BLOCK_PRIVATE, 0, recovery->id));
-        atomic_store(recovery->relics[i].slot, 0);
+        if (!links_are_finished && !(links_are_finished = finish_links(recovery->reaper)))
+            return false;
+
+        /* The slot may name a block that it tried for and someone else got. */
+        if (!heap_free_if(heap, block, block_word_for(block, BLOCK_PRIVATE, 0, recovery->id)) &&
+            block_owner(atomic_load(block_word(heap, block))) == recovery->id)
+            finish_linked(recovery, block);
+        atomic_store(recovery->holdings.items[i].slot, 0);
         CRASH_POINT("recover.block_freed");
     }
+    return true;
 }
 
-/* Runs lie only before the head, so the walk ends at the first cell that is not one. */
-static int return_leases(struct recovery *recovery, struct pin *pin)
+static int return_lease(struct spot *lease, void *context)
 {
-    struct cursor run = {pin, FIRST_CELL};
-    for (;;) {
-        uint64_t word = atomic_load(cursor_word(&run));
-        uint32_t leases = cell_leases(word, recovery->id);
-
-        if (cell_state(word) == CELL_MOVING) {
-            if (cell_stalls(cursor_cell(&run), word) &&
-                !move_resolve(&recovery->reaper->pins.roster, cursor_word(&run), word))
-                return ring_fail_damaged();
-        } else if (cell_state(word) != CELL_TAKEN && cell_state(word) != CELL_VOID) {
-            return 0;
-        } else if (cell_span(word) == 0 || !cursor_fits(&run, cell_span(word))) {
-            return ring_fail_damaged();
-        } else if (leases != 0) {
-            unsigned place = (unsigned)__builtin_ctz(leases);
-            int rc = redeliver(recovery->reaper, &run, word, UINT32_C(1) << place,
-                               run_cell_offset(pin->block.data, run.offset, place));
-            if (rc < 0)
-                return rc;
-        } else {
-            run.offset += cell_span(word);
-        }
+    struct recovery *recovery = context;
+    rlq_queue *reaper = recovery->reaper;
+    struct ending ending = {.cause = RLQ_CAUSE_ABANDONED,
+                            .in_company = atomic_load(&recovery->dead->died_in_company)};
+    enum standing standing;
+    while ((standing = spot_refresh(&reaper->pins.roster, lease, recovery->id)) == HELD) {
+        struct source source;
+        int rc = source_from_spot(reaper, lease, &source);
+        if (rc == 0)
+            rc = redeliver(&source, ending);
+        if (rc != SOURCE_GONE)
+            return rc;
     }
+
+    /* Or the record's next user would take it for a lease of its own. */
+    if (standing == LOST)
+        cas64(cursor_word(&lease->run), lease->word,
+              cell_word(CELL_TAKEN, cell_span(lease->word), 0, 0));
+    return 0;
 }
 
-/* Only a HELD segment can have leases in it. */
-static struct pin *borrow_if_held(struct pins *pins, const struct relic *relic)
+/* Each block is let go as soon as it is done, so that a full store gains what the moves cost. */
+static bool empty_holdings(struct recovery *recovery)
 {
-    return slot_kind(relic->seen) == PIN_HELD ? pin_borrow(pins, slot_block(relic->seen)) : NULL;
-}
+    rlq_queue *reaper = recovery->reaper;
+    if (count_live_leases(reaper, recovery->id, 2) > 1)
+        atomic_store(&recovery->dead->died_in_company, true);
 
-static int compare_relics(const void *left, const void *right)
-{
-    uint64_t a = ((const struct relic *)left)->order;
-    uint64_t b = ((const struct relic *)right)->order;
-    return (a > b) - (a < b);
-}
-
-/* In the order of delivery: returned messages, then fresh ones, each oldest first. */
-static void sort_segments(struct recovery *recovery)
-{
-    struct pins *pins = &recovery->reaper->pins;
-    for (size_t i = 0; i < recovery->relic_count; i++) {
-        struct relic *relic = &recovery->relics[i];
-        struct pin *pin = borrow_if_held(pins, relic);
-        if (pin == NULL)
-            continue;
-        uint64_t is_fresh =
-            block_tag(atomic_load(block_word(pins->heap, relic->seen))) == RING_FRESH;
-        relic->order = is_fresh << 63 | ((struct segment *)pin->block.data)->first_position;
-        pin_unuse(pins, pin);
-    }
-    if (recovery->relic_count > 1)
-        qsort(recovery->relics, recovery->relic_count, sizeof(struct relic), compare_relics);
-}
-
-/* Each segment is let go as soon as it is done, so that a full store gains what the moves cost. */
-static bool empty_segments(struct recovery *recovery)
-{
-    struct pins *pins = &recovery->reaper->pins;
-    for (size_t i = 0; i < recovery->relic_count; i++) {
-        struct relic *relic = &recovery->relics[i];
-        if (slot_kind(relic->seen) == PIN_OWNED)
+    for (size_t i = 0; i < recovery->holdings.count; i++) {
+        struct holding *holding = &recovery->holdings.items[i];
+        if (slot_kind(holding->seen) == PIN_OWNED)
             continue;
 
-        struct pin *pin = borrow_if_held(pins, relic);
+        struct pin *pin = holding_borrow_segment(reaper, holding);
         if (pin != NULL) {
-            int rc = return_leases(recovery, pin);
-            pin_unuse(pins, pin);
+            int rc = each_lease_in(reaper, pin, recovery->id, return_lease, recovery);
+            pin_unuse(&reaper->pins, pin);
             if (rc < 0)
                 return false;
+        } else {
+            finish_linked(recovery, slot_block(holding->seen));
         }
-        pin_drop_for_dead(pins, relic->slot, relic->seen);
+        pin_drop_for_dead(&reaper->pins, holding->slot, holding->seen);
     }
     return true;
 }
@@ -164,23 +152,25 @@ static bool empty_segments(struct recovery *recovery)
 static bool clear_up(struct recovery *recovery)
 {
     struct holder *dead = recovery->dead;
+    struct queue *shared = recovery->reaper->shared;
     for (enum side side = 0; side < SIDES; side++)
         atomic_store(&dead->marks[side], MARK_NONE);
-    if (!gather_relics(recovery))
+    if (holdings_gather(recovery->reaper, recovery->id, &recovery->holdings) != 0)
         return false;
 
-    finish_put(recovery);
-    settle_finish_for_dead(recovery->reaper, dead);
-    free_unpublished_blocks(recovery);
+    finish_step(recovery);
+    if (!free_unpublished_blocks(recovery))
+        return false;
     atomic_store(&dead->draft_bytes, 0);
-    sort_segments(recovery);
-    if (!empty_segments(recovery))
+    if (!empty_holdings(recovery))
         return false;
 
     atomic_store(&dead->put_block, 0);
+    atomic_store(&dead->spent_block, 0);
     atomic_store(&dead->leases, 0);
     atomic_store(&dead->reaping, 0);
-    holder_stop_taking(recovery->reaper->shared, dead);
+    seek_end(shared, dead);
+    holder_stop_taking(shared, dead);
     CRASH_POINT("recover.emptied");
     return true;
 }
@@ -194,6 +184,7 @@ bool recover_holder(rlq_store *store, uint32_t id)
         holder_finish_claim(store, id, word);
         return true;
     }
+    move_decide_for_dead(&store->holders, id);
 
     /* What it held in a dropped queue goes when the queue does. */
     struct queue_ref queue;
@@ -210,9 +201,8 @@ bool recover_holder(rlq_store *store, uint32_t id)
 
     if (holder_word(store, id) == word && clear_up(&recovery))
         holder_make_idle(store, id, word);
-    free(recovery.relics);
+    free(recovery.holdings.items);
     atomic_store(&recovery.reaper->holder->reaping, 0);
-    announce_room(recovery.reaper);
     handle_detach(recovery.reaper);
     return holder_word(store, id) != word;
 }

@@ -1,93 +1,155 @@
 #include "core/redeliver.h"
 
-#include "core/lease.h"
-#include "core/segments.h"
-#include "core/settle.h"
-#include "core/tidy.h"
-#include "core/wait.h"
-#include "ipc/move.h"
+#include "core/failure.h"
+#include "core/transfer.h"
 
-/* A body in a block stays where it is: the new record takes over the reference. */
-static void copy_record(struct cell *to, void *segment, uint32_t offset)
+/* Ends a cycle of dead-letter queues that does not pass through the message's origin. */
+#define MAX_HOPS 8
+
+void parcel_renew(struct parcel *parcel, const rlq_queue *queue)
 {
-    struct cell *from = cell_at(segment, offset);
-    struct record_origin origin = record_origin(segment, offset);
-    origin.attempt += origin.attempt < UINT32_MAX;
-
-    to->size = from->size;
-    to->flags = from->flags | RECORD_RETURNED;
-    *(struct record_origin *)(to + 1) = origin;
-    memcpy(record_payload(to), record_payload(from), record_payload_bytes(from));
+    int64_t ttl_ns = queue->policy.ttl_ns;
+    parcel->extra = (struct record_extra){.expires_ns = ttl_ns != 0 ? now_ns() + ttl_ns : 0,
+                                          .header_bytes = parcel->extra.header_bytes};
+    parcel->is_plain = ttl_ns == 0 && parcel->extra.header_bytes == 0;
 }
 
-int redeliver(rlq_queue *queue, const struct cursor *run, uint64_t word, uint32_t bit,
-              uint32_t offset)
+/* `dead` is the message as it would be buried. Returns an error if it must be. */
+static int dead_letter(struct source *source, const struct parcel *dead, event_set counted)
 {
-    char *segment = run->pin->block.data;
-    uint32_t payload_bytes = record_payload_bytes(cell_at(segment, offset));
-    if (payload_bytes > MAX_INLINE_BYTES)
-        return ring_fail_damaged();
-    uint32_t span =
-        (uint32_t)round_up(record_header_bytes(RECORD_RETURNED) + payload_bytes, CACHE_LINE);
+    rlq_queue *queue = source->queue;
+    const char *name = queue->policy.dead_letter;
+    struct failure failure = failure_read(dead);
+    if (name[0] == '\0' || strcmp(name, failure.origin) == 0 || dead->extra.hops >= MAX_HOPS)
+        return -ENOENT;
+    if (failure.origin[0] == '\0')
+        failure = (struct failure){dead->extra.id, dead->extra.deliveries,
+                                   queue->shared->settings.name, failure.reason};
 
-    struct ring_view *ring = &queue->rings[RING_RETURNED];
-    int rc = segments_claim(queue, ring, span, FOR_RECOVERY);
-    if (rc == -EAGAIN)
-        return fail(ENOSPC, "the store and its reserve are full; ack some messages, or raise the "
-                            "budget with 'ringlane init --budget'");
-    if (rc < 0)
-        return rc;
-
-    struct tally step = {.of[COUNT_RETURNED] = 1};
-    ledger_begin(&queue->holder->in, step);
-    copy_record(cursor_cell(&ring->put), segment, offset);
-    atomic_store(&queue->shared->returned_hint, HINT_SET);
-    CRASH_POINT("redeliver.hint_set");
-
-    bool moved = move_commit(ring, span, span, (struct move_source){cursor_word(run), word, bit});
-    ledger_decide(&queue->holder->in, moved);
-    CRASH_POINT("redeliver.counted");
-    ring_put_done(ring, span);
-    if (moved)
-        announce_messages(queue, 1);
-    return moved;
-}
-
-/* An aborted move leaves a run of our own as it was, so there is nothing to look at again. */
-static int redeliver_own(rlq_queue *queue, const struct cursor *run, uint64_t word,
-                         const rlq_message *message)
-{
-    int rc;
-    do
-        rc = redeliver(queue, run, word, lease_bit(message), lease_cell_offset(message));
-    while (rc == 0);
-    return rc;
-}
-
-int rlq_release(rlq_queue *queue, const rlq_message *message)
-{
-    int rc = handle_check_owner(queue);
+    struct transfer transfer = {.source = source, .events = counted | EVENT(COUNT_DEAD_LETTERED)};
+    int rc = handle_attach_by_name(queue->store, name, &transfer.to);
     if (rc != 0)
         return rc;
 
-    struct cursor run;
-    uint64_t word;
-    if (message == NULL || !lease_find(queue, message, &run, &word))
-        return fail_not_held();
-    if (handle_is_dropped(queue))
-        return settle_as_dropped(queue, message);
+    struct parcel letter = *dead;
+    struct failure_note note;
+    parcel_renew(&letter, transfer.to);
+    letter.is_plain = false;
+    letter.extra.cause = dead->extra.cause;
+    letter.extra.hops = dead->extra.hops + 1;
+    failure_write(failure, &note, &letter);
+    rc = transfer_copy(&transfer, &letter);
+    handle_detach(transfer.to);
+    return rc;
+}
 
-    uint32_t block_bytes =
-        record_block_bytes(cell_at(run.pin->block.data, lease_cell_offset(message)));
-    rc = redeliver_own(queue, &run, word, message);
-    if (rc == -ENOSPC) {
-        tidy(queue->store, TIDY_ALL_QUEUES); /* Idle rings may be keeping the reserve. */
-        rc = redeliver_own(queue, &run, word, message);
+static int bury(struct source *source, const struct parcel *parcel, event_set counted)
+{
+    return transfer_within(source, (struct target){parcel, TO_PARKING, KIND_BURIED, 0}, FOR_DRAFT,
+                           counted);
+}
+
+static int dead_letter_or_bury(struct source *source, const struct parcel *dead, event_set counted)
+{
+    int rc = dead_letter(source, dead, counted);
+    return rc < 0 ? bury(source, dead, counted) : rc;
+}
+
+static int64_t backoff_ns(const struct policy *policy, uint32_t attempts)
+{
+    if (policy->backoff != RLQ_BACKOFF_EXPONENTIAL)
+        return policy->backoff == RLQ_BACKOFF_FIXED ? policy->backoff_ns : 0;
+
+    int64_t delay_ns = policy->backoff_ns;
+    for (uint32_t i = 1; i < attempts && delay_ns > 0 && delay_ns < policy->max_backoff_ns; i++)
+        delay_ns = MIN(2 * delay_ns, policy->max_backoff_ns);
+    return delay_ns - (int64_t)(clock_noise() % (uint64_t)(delay_ns / 4 + 1));
+}
+
+static int retry(struct source *lease, const struct parcel *parcel, int64_t delay_ns,
+                 event_set counted)
+{
+    if (delay_ns == 0)
+        return transfer_within(lease,
+                               (struct target){.parcel = parcel, .destination = TO_LANE_FRONT},
+                               FOR_RECOVERY, counted);
+
+    int64_t due_ns = now_ns() + delay_ns;
+    if (parcel->extra.expires_ns != 0)
+        due_ns = MIN(due_ns, parcel->extra.expires_ns);
+    return transfer_within(lease, (struct target){parcel, TO_PARKING, KIND_DELAYED, due_ns},
+                           FOR_DRAFT, counted);
+}
+
+static event_set event_of(enum rlq_cause cause)
+{
+    static const enum count counts[] = {
+        [RLQ_CAUSE_FAILED] = COUNT_FAILED,       [RLQ_CAUSE_BURIED] = COUNT_BURIED,
+        [RLQ_CAUSE_RELEASED] = COUNT_RELEASED,   [RLQ_CAUSE_TIMED_OUT] = COUNT_TIMED_OUT,
+        [RLQ_CAUSE_ABANDONED] = COUNT_ABANDONED,
+    };
+    return EVENT(counts[cause]);
+}
+
+int redeliver(struct source *lease, struct ending ending)
+{
+    const struct policy *policy = &lease->queue->policy;
+    struct parcel parcel = lease->parcel;
+    struct record_extra *extra = &parcel.extra;
+    bool is_to_blame = !ending.in_company || is_on_trial(lease->queue, extra);
+    bool was_lost = ending.cause == RLQ_CAUSE_TIMED_OUT || ending.cause == RLQ_CAUSE_ABANDONED;
+
+    parcel.is_plain = false;
+    extra->deliveries += extra->deliveries < UINT32_MAX - 1;
+    extra->is_suspect = ending.in_company || (was_lost && extra->is_suspect);
+    bool is_last =
+        is_to_blame && policy->max_attempts != 0 && extra->deliveries >= policy->max_attempts;
+    if (ending.cause != RLQ_CAUSE_RELEASED || is_last)
+        extra->cause = (uint8_t)ending.cause;
+
+    struct failure_note note;
+    if (ending.cause == RLQ_CAUSE_FAILED || ending.cause == RLQ_CAUSE_BURIED) {
+        struct failure failure = failure_read(&parcel);
+        failure.reason = ending.reason != NULL ? ending.reason : "";
+        failure_write(failure, &note, &parcel);
     }
-    if (rc < 0)
-        return rc;
-    handle_count_leases(queue, -1, -(int64_t)block_bytes);
-    if (cell_detail(word) == lease_bit(message))
-        pin_unuse(&queue->pins, run.pin);
-    return 0;
+
+    event_set counted = event_of(ending.cause);
+    if (ending.cause == RLQ_CAUSE_BURIED)
+        return bury(lease, &parcel, counted);
+
+    bool backs_off = ending.cause == RLQ_CAUSE_FAILED;
+    int rc = is_last ? dead_letter_or_bury(lease, &parcel, counted | EVENT(COUNT_GIVEN_UP))
+                     : retry(lease, &parcel,
+                             backs_off ? backoff_ns(policy, extra->deliveries) : ending.delay_ns,
+                             counted | EVENT(COUNT_REDELIVERED));
+
+    /* At the front it would be all that the workers ever saw, and the store would stay full. */
+    if (rc == -ENOSPC && (is_last || backs_off))
+        rc = transfer_within(lease, (struct target){.parcel = &parcel, .destination = TO_LANE_END},
+                             FOR_RECOVERY, counted | EVENT(COUNT_REDELIVERED));
+    return rc;
+}
+
+int make_ready(struct source *parked, event_set counted)
+{
+    struct parcel parcel = parked->parcel;
+    if (parked->kind == KIND_BURIED) {
+        parcel.extra.deliveries = 0;
+        parcel.extra.expires_ns = 0;
+        parcel.extra.is_suspect = false;
+    }
+    enum destination destination = parcel.extra.deliveries > 0 ? TO_LANE_FRONT : TO_LANE_END;
+    return transfer_within(parked, (struct target){.parcel = &parcel, .destination = destination},
+                           FOR_DRAFT, counted);
+}
+
+int expire(struct source *source)
+{
+    if (source->queue->policy.dead_letter[0] == '\0')
+        return transfer_out(source, EVENT(COUNT_EXPIRED));
+
+    struct parcel dead = source->parcel;
+    dead.extra.cause = RLQ_CAUSE_EXPIRED;
+    return dead_letter_or_bury(source, &dead, EVENT(COUNT_EXPIRED));
 }

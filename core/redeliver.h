@@ -1,14 +1,39 @@
-/* Giving a leased message back: an atomic move to the queue's ring of returned messages. */
+/* What becomes of a message that was not acked, or that has waited too long. */
 #ifndef CORE_REDELIVER_H
 #define CORE_REDELIVER_H
 
-#include "core/handle.h"
+#include "core/source.h"
 
-/*
- * Moves the cell at `offset`, whose lease is `bit` in the run's `word`.
- * Returns 1 if it moved, 0 if the run must be looked at again, or -ENOSPC.
- */
-int redeliver(rlq_queue *queue, const struct cursor *run, uint64_t word, uint32_t bit,
-              uint32_t offset);
+#include <ringlane/jobs.h>
+
+/* How a lease ended. */
+struct ending {
+    enum rlq_cause cause;
+    const char *reason; /* For RLQ_CAUSE_FAILED and RLQ_CAUSE_BURIED. */
+    int64_t delay_ns;   /* For RLQ_CAUSE_RELEASED. */
+    bool in_company;    /* Other leases of its holder ended with it. */
+};
+
+/* Each of these returns 0, SOURCE_GONE, -ENOSPC or another error. */
+
+/* Makes a leased message ready, delays it, buries it or gives it up. */
+int redeliver(struct source *lease, struct ending ending);
+
+/* Makes a delayed or buried message ready. */
+int make_ready(struct source *parked, event_set counted);
+
+/* Dead-letters or discards a ready or delayed message whose ttl has passed. */
+int expire(struct source *source);
+
+/* Makes a parcel a new message of `queue`, with the payload, lane and put time that it has. */
+void parcel_renew(struct parcel *parcel, const rlq_queue *queue);
+
+/* Whether a suspect is on an attempt that could be its last. */
+static inline bool is_on_trial(const rlq_queue *queue, const struct record_extra *extra)
+{
+    uint64_t max_attempts = queue->policy.max_attempts;
+    return extra->is_suspect && max_attempts != 0 &&
+           extra->deliveries + UINT64_C(1) >= max_attempts;
+}
 
 #endif

@@ -1,16 +1,36 @@
 #include "core/room.h"
 
+#include "core/lanes.h"
 #include "core/limits.h"
 #include "core/poller.h"
 #include "core/sweep.h"
-#include "core/take.h"
+#include "core/transfer.h"
+
+/* From the lowest lane, since those are the messages that matter least. */
+bool room_by_dropping(rlq_queue *queue)
+{
+    if (queue->shortage == SHORT_OF_BUDGET || !(queue->policy.flags & RLQ_QUEUE_DROP_OLDEST))
+        return false;
+
+    for (uint32_t step = 0; step < rings_in_use(queue->shared); step++) {
+        uint32_t number = step ^ RING_RETURNED;
+        struct ring_view *ring;
+        struct source oldest;
+        if (!lanes_ring_exists(queue, number) || lanes_ring(queue, number, &ring) != 0 ||
+            source_at_head(queue, ring, &oldest) != 0)
+            continue;
+        int rc = transfer_out(&oldest, EVENT(COUNT_DROPPED));
+        source_let_go(&oldest);
+        return rc >= 0;
+    }
+    return false;
+}
 
 static int make_room_or_wait(struct room *room)
 {
     rlq_queue *queue = room->wait.queue;
     bool store_is_full = queue->shortage == SHORT_OF_BUDGET;
-    if (!store_is_full && queue->shared->settings.flags & RLQ_QUEUE_DROP_OLDEST &&
-        discard_oldest(queue))
+    if (room_by_dropping(queue))
         return 0;
     if (store_is_full && !room->scavenged) {
         room->scavenged = true;
@@ -33,7 +53,9 @@ static int make_room_or_wait(struct room *room)
 int room_step(struct room *room)
 {
     rlq_queue *queue = room->wait.queue;
-    sweep_if_clock_moved(queue);
+    uint32_t shortage = queue->shortage;
+    keep_time(queue);
+    queue->shortage = shortage;
     int rc = make_room_or_wait(room);
     if (rc == -EAGAIN)
         return limits_fail_full(queue);

@@ -16,6 +16,9 @@ static inline struct room room_for(rlq_queue *queue, int64_t timeout_ns)
     return (struct room){.wait = {.queue = queue, .side = SIDE_PUT, .timeout_ns = timeout_ns}};
 }
 
+/* After a try that found no room: discards a message, if the queue's policy is to. */
+bool room_by_dropping(rlq_queue *queue);
+
 /* After a try that found no room. Returns 0 when another is worthwhile. */
 int room_step(struct room *room);
 

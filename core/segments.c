@@ -8,14 +8,17 @@
 /* More than any exchange of requests and replies can reach. */
 #define STREAMING_BYTES_PER_NS 2
 
-/* Holds three of the largest records. */
+/* Holds two of the largest records. */
 #define RESERVE_SEGMENT_BYTES (8 * KIB)
 
 /* A held message pins its whole segment, so a segment must be a small part of the whole. */
 uint32_t largest_segment_bytes(const rlq_queue *queue)
 {
     uint64_t bytes = MIN(store_budget_bytes(queue->store) / 256,
-                         queue_limit(queue->store, &queue->shared->settings, COUNT_MEMORY) / 8);
+                         queue_limit(queue->store, &queue->policy, GAUGE_MEMORY) / 8);
+
+    /* Each lane has a segment that is partly empty, and those must be a small part too. */
+    bytes /= load_relaxed(&queue->shared->lanes_used) / 2 % LANES + 1;
     return 1U << log2_floor(clamp(bytes, 8 * KIB, MAX_SEGMENT_BYTES));
 }
 
@@ -86,8 +89,14 @@ int segments_add(rlq_queue *queue, struct ring_view *ring, uint32_t span, enum p
 {
     handle_fit_to_share(queue);
     uint32_t bytes = choose_bytes(queue, ring, span);
+    bool starts_lane = ring->number >= FIRST_RINGS && ring->number % RINGS_PER_LANE == RING_FRESH &&
+                       atomic_load(&ring->shared->head) == 0;
     int rc = purpose == FOR_NEW_MESSAGE ? limits_draw_memory(queue, bytes) : 0;
-    return rc < 0 ? rc : extend_somehow(queue, ring, bytes, span, purpose);
+    if (rc == 0)
+        rc = extend_somehow(queue, ring, bytes, span, purpose);
+    if (rc == 0 && starts_lane)
+        atomic_fetch_add(&queue->shared->lanes_used, 1);
+    return rc;
 }
 
 void segments_prepare_for_returns(rlq_queue *queue)

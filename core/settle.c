@@ -3,19 +3,17 @@
 #include "core/lease.h"
 #include "core/wait.h"
 
-int fail_not_held(void)
-{
-    return fail(EINVAL, "this handle does not hold that message; it may have been settled already");
-}
+/* A holder's settle_run: the run's offset << 32, plus this if it is TIMED, plus the leases. */
+#define SETTLING_TIMED (UINT64_C(1) << 32)
 
-static void free_blocks(const struct heap *heap, struct cursor run, uint32_t leases)
+static void free_bodies(struct pins *pins, struct cursor run, uint32_t leases)
 {
     for (; leases != 0 && run.offset < run.pin->block.bytes; leases >>= 1) {
-        struct cell *record = cursor_cell(&run);
-        const struct record_block *block = record_payload(record);
-        if (leases & 1 && record->flags & RECORD_IN_BLOCK && block_is_in_range(heap, block->ref))
-            heap_free(heap, block->ref);
-        run.offset += record_span(record);
+        struct parcel parcel;
+        parcel_read(pins->heap, cursor_cell(&run), 0, 0, &parcel);
+        if (leases & 1 && parcel.block != 0)
+            pins_free_body(pins, parcel.block);
+        run.offset += cell_own_span(cursor_cell(&run));
     }
 }
 
@@ -24,81 +22,144 @@ struct settlement {
     struct cursor run;
     uint64_t word;
     uint32_t leases;
+    uint32_t span;
     uint64_t block_bytes;
     struct tally tally;
 };
 
-/* Takes messages from the start of the array while they share a run. False if the first is not
- * held. */
+static NOINLINE void add_unusual(const rlq_queue *queue, const struct cell *record,
+                                 struct settlement *out)
+{
+    struct parcel parcel;
+    parcel_read(queue->pins.heap, record, 0, 0, &parcel);
+    tally_add(&out->tally, parcel.size, parcel_footprint(&parcel, false));
+    out->block_bytes += parcel.block_bytes;
+}
+
+ALWAYS_INLINE void add_plain(uint64_t label, struct settlement *out)
+{
+    uint32_t size = label_inline_size(label);
+    tally_add(&out->tally, size, ring_footprint((uint32_t)sizeof(struct cell) + size));
+}
+
+ALWAYS_INLINE void add(const rlq_queue *queue, uint32_t offset, uint32_t bit,
+                       struct settlement *out)
+{
+    const struct cell *record = cell_at(out->run.pin->block.data, offset);
+    uint64_t label = load_relaxed(&record->label);
+    if (likely(!(label & RECORD_FLAGS))) {
+        add_plain(label, out);
+    } else {
+        struct settlement spilled = *out; /* So that the usual case stays in registers. */
+        add_unusual(queue, record, &spilled);
+        *out = spilled;
+    }
+    out->leases |= bit;
+    out->span += label_span(label);
+}
+
+/*
+ * Takes messages from the start of the array while they share a run. Returns false if
+ * the first is not held there, or if they are only part of a TIMED run.
+ */
 ALWAYS_INLINE bool gather(const rlq_queue *queue, const rlq_message *messages, size_t count,
                           struct settlement *out)
 {
     *out = (struct settlement){0};
-    if (unlikely(!lease_find(queue, messages, &out->run, &out->word)))
+    if (unlikely(!lease_find_run(queue, messages, &out->run)))
         return false;
 
-    size_t next = 0;
-    do {
-        struct cell *record = cell_at(out->run.pin->block.data, lease_cell_offset(&messages[next]));
-        tally_add(&out->tally, record->size, record_block_bytes(record));
-        out->block_bytes += record_block_bytes(record);
-        out->leases |= lease_bit(&messages[next]);
-    } while (++next < count && in_same_run(&messages[next], messages) &&
-             cell_detail(out->word) & ~out->leases & lease_bit(&messages[next]));
-    return true;
+    /* Relaxed: only we change a TAKEN run that we hold, and an exchange will check a TIMED one. */
+    out->word = load_relaxed(cursor_word(&out->run));
+    bool is_timed = cell_is(out->word, CELL_TIMED, queue->pins.holder);
+    uint32_t held = is_timed ? UINT32_MAX : cell_leases(out->word, queue->pins.holder);
+    uint32_t end = out->run.offset + cell_span(out->word);
+
+    for (size_t next = 0; next < count && in_same_run(&messages[next], messages) &&
+                          held & ~out->leases & lease_bit(&messages[next]) &&
+                          lease_cell_offset(&messages[next]) < end;
+         next++)
+        add(queue, lease_cell_offset(&messages[next]), lease_bit(&messages[next]), out);
+    return out->leases != 0 && (!is_timed || out->span == cell_span(out->word));
 }
 
-ALWAYS_INLINE void settle(rlq_queue *queue, const struct settlement *settlement)
+/* Returns false, having changed nothing, if a TIMED run is no longer as it was. */
+ALWAYS_INLINE bool settle(rlq_queue *queue, const struct settlement *settlement, bool is_timed)
 {
     const struct cursor run = settlement->run;
     struct holder *holder = queue->holder;
-    ledger_begin(&holder->out, settlement->tally);
+    ledger_begin(&holder->ledger, COUNT_OUT, settlement->tally);
     store_relaxed(&holder->settle_segment, run.pin->block.ref);
     CRASH_POINT("settle.pending");
-    store_release(&holder->settle_run, (uint64_t)run.offset << 32 | settlement->leases);
+    store_release(&holder->settle_run, (uint64_t)run.offset << 32 |
+                                           (is_timed ? SETTLING_TIMED : 0) | settlement->leases);
     CRASH_POINT("settle.posted");
 
-    store_release(cursor_word(&run), cell_without(settlement->word, settlement->leases));
+    if (!is_timed) {
+        store_release(cursor_word(&run), cell_without(settlement->word, settlement->leases));
+    } else if (unlikely(!cas64(cursor_word(&run), settlement->word,
+                               cell_word(CELL_TAKEN, settlement->span, queue->pins.holder, 0)))) {
+        ledger_begin(&holder->ledger, COUNT_OUT, (struct tally){0});
+        store_release(&holder->settle_run, 0);
+        return false;
+    }
     CRASH_POINT("settle.leases_cleared");
     if (settlement->block_bytes != 0)
-        free_blocks(queue->pins.heap, run, settlement->leases);
-    ledger_end(&holder->out, settlement->tally);
+        free_bodies(&queue->pins, run, settlement->leases);
+    ledger_end(&holder->ledger, COUNT_OUT);
     CRASH_POINT("settle.counted");
     store_release(&holder->settle_run, 0);
     CRASH_POINT("settle.done");
-
-    handle_count_leases(queue, -(int32_t)settlement->tally.of[COUNT_MESSAGES],
-                        -(int64_t)settlement->block_bytes);
-}
-
-ALWAYS_INLINE bool ends_run(const struct settlement *settlement)
-{
-    return cell_detail(settlement->word) == settlement->leases;
+    return true;
 }
 
 /* Whether it frees enough that producers should hear of it. */
 ALWAYS_INLINE bool makes_room(const rlq_queue *queue, const struct settlement *settlement)
 {
     return settlement->block_bytes != 0 ||
-           unannounced_bytes(queue) + settlement->tally.of[COUNT_MEMORY] >=
+           unannounced_bytes(queue) + settlement->tally.of[GAUGE_MEMORY] >=
                queue->announce_every_bytes;
 }
 
-/* Returns how many messages it settled: those that share a run with the first, if that is held. */
-static size_t settle_run(rlq_queue *queue, const rlq_message *messages, size_t count, bool dropped)
+static void let_go(rlq_queue *queue, const struct settlement *settlement, bool is_timed)
 {
-    struct settlement settlement;
-    if (unlikely(!gather(queue, messages, count, &settlement)))
-        return 0;
-    settlement.tally.of[COUNT_DROPPED] = dropped ? settlement.tally.of[COUNT_MESSAGES] : 0;
+    struct pin *pin = settlement->run.pin;
+    uint32_t count = (uint32_t)settlement->tally.of[GAUGE_MESSAGES];
+    if (is_timed && settlement->block_bytes != 0) { /* Then it is a run of one. */
+        lease_let_go(queue,
+                     &(struct spot){settlement->run, settlement->word, settlement->run.offset, 0});
+        return;
+    }
+    handle_count_leases(queue, -(int32_t)count, -(int64_t)settlement->block_bytes);
+    if (is_timed)
+        pin->uses -= count - 1;
+    if (is_timed || cell_detail(settlement->word) == settlement->leases)
+        pin_unuse(&queue->pins, pin);
+}
 
-    bool announce = makes_room(queue, &settlement);
-    settle(queue, &settlement);
-    if (ends_run(&settlement))
-        pin_unuse(&queue->pins, settlement.run.pin);
-    if (announce)
-        announce_room(queue);
-    return settlement.tally.of[COUNT_MESSAGES];
+/* Settles the first message, and any that follow it in its run. Returns how many, or an error. */
+ALWAYS_INLINE int settle_run(rlq_queue *queue, const rlq_message *messages, size_t count)
+{
+    for (;;) {
+        struct settlement settlement;
+        if (unlikely(!gather(queue, messages, count, &settlement))) {
+            struct spot lease;
+            enum standing standing = lease_find(queue, messages, &lease);
+            if (standing != HELD)
+                return standing == LOST ? lease_give_up(queue, &lease) : fail_not_held();
+            settlement = (struct settlement){.run = lease.run, .word = lease.word};
+            add(queue, lease.offset, UINT32_C(1) << lease.place, &settlement);
+        }
+
+        bool announce = makes_room(queue, &settlement);
+        bool is_timed = cell_state(settlement.word) == CELL_TIMED;
+        if (unlikely(!settle(queue, &settlement, is_timed)))
+            continue;
+        let_go(queue, &settlement, is_timed);
+        if (announce)
+            announce_room(queue);
+        return (int)settlement.tally.of[GAUGE_MESSAGES];
+    }
 }
 
 static NOINLINE int ack_all(rlq_queue *queue, const rlq_message *messages, size_t count)
@@ -110,26 +171,46 @@ static NOINLINE int ack_all(rlq_queue *queue, const rlq_message *messages, size_
         return fail(EINVAL, "the message to ack is NULL");
 
     for (size_t next = 0; next < count;) {
-        size_t done = settle_run(queue, messages + next, count - next, false);
-        if (unlikely(done == 0))
-            rc = fail_not_held();
-        next += MAX(done, 1);
+        int done = settle_run(queue, messages + next, count - next);
+        if (unlikely(done < 0))
+            rc = done;
+        next += (size_t)MAX(done, 1);
     }
     return rc;
 }
 
-/* The common case makes no call, and so saves no registers. */
+/* The common cases make no call, and so save no registers. */
 int rlq_ack(rlq_queue *queue, const rlq_message *message)
 {
-    struct settlement settlement;
+    struct settlement one = {0};
     if (unlikely(!handle_is_ours(queue) || message == NULL ||
-                 !gather(queue, message, 1, &settlement) || makes_room(queue, &settlement) ||
-                 pin_is_on_last_use(settlement.run.pin)))
+                 !lease_find_run(queue, message, &one.run)))
         return ack_all(queue, message, 1);
 
-    settle(queue, &settlement);
-    if (likely(ends_run(&settlement)))
-        pin_unuse_kept(settlement.run.pin);
+    one.word = load_relaxed(cursor_word(&one.run));
+    one.leases = lease_bit(message);
+    uint64_t label =
+        load_relaxed(&cell_at(one.run.pin->block.data, lease_cell_offset(message))->label);
+    add_plain(label, &one);
+    if (unlikely(label & RECORD_FLAGS || makes_room(queue, &one) ||
+                 pin_is_on_last_use(one.run.pin)))
+        return ack_all(queue, message, 1);
+
+    if (likely(cell_leases(one.word, queue->pins.holder) & one.leases)) {
+        settle(queue, &one, false);
+        handle_count_leases(queue, -1, 0);
+        if (likely(cell_detail(one.word) == one.leases))
+            pin_unuse_kept(one.run.pin);
+        return 0;
+    }
+
+    one.span = label_span(label);
+    if (unlikely(one.leases != 1 ||
+                 (uint32_t)one.word != cell_word(CELL_TIMED, one.span, queue->pins.holder, 0) ||
+                 !settle(queue, &one, true)))
+        return ack_all(queue, message, 1);
+    handle_count_leases(queue, -1, 0);
+    pin_unuse_kept(one.run.pin);
     return 0;
 }
 
@@ -138,31 +219,44 @@ int rlq_ack_batch(rlq_queue *queue, const rlq_message *messages, size_t count)
     return ack_all(queue, messages, count);
 }
 
-int settle_as_dropped(rlq_queue *queue, const rlq_message *message)
+void settle_on_loan(rlq_queue *queue, const rlq_message *run, uint32_t count)
 {
-    return settle_run(queue, message, 1, true) ? 0 : fail_not_held();
+    struct cursor first;
+    if (!lease_find_run(queue, run, &first))
+        return;
+    first.pin->uses++;
+    handle_lend(queue, first.pin);
+
+    /* A message with a block is a run of one. */
+    struct parcel parcel;
+    parcel_read(queue->pins.heap, cursor_cell(&first), 0, 0, &parcel);
+    struct pin *body = parcel.block != 0 ? pin_watch_body(&queue->pins, parcel.block) : NULL;
+    if (body != NULL)
+        handle_lend(queue, body);
+    (void)ack_all(queue, run, count);
 }
 
-void settle_finish_for_dead(rlq_queue *reaper, struct holder *dead)
+bool settle_finish_for_dead(rlq_queue *reaper, uint32_t dead_holder)
 {
     /* If the segment is gone, another reaper has been through all of this. */
+    struct holder *dead = store_holder(reaper->store, dead_holder);
     uint64_t note = atomic_load(&dead->settle_run);
-    struct cursor run = {NULL, bit_field(note, 32, 32)};
+    struct cursor run = {NULL, bit_field(note, 32, 32) & ~(CELL_UNIT - 1U)};
     if (note != 0)
         run.pin = pin_borrow(&reaper->pins, atomic_load(&dead->settle_segment));
+    if (run.pin == NULL)
+        return false;
 
-    if (run.pin != NULL) {
-        /* Every reaper does this before it moves any lease, so only these bits can change now. */
-        run.offset %= run.pin->block.bytes;
-        uint32_t leases = bit_field(note, 0, 32);
-        uint64_t word = atomic_load(cursor_word(&run));
-        if (cell_state(word) == CELL_TAKEN && cell_detail(word) & leases)
-            cas64(cursor_word(&run), word, cell_without(word, leases));
-        CRASH_POINT("settle.cleared_for_dead");
-        free_blocks(reaper->pins.heap, run, leases);
-        pin_unuse(&reaper->pins, run.pin);
-    }
-    ledger_decide(&dead->out, run.pin != NULL);
-    CRASH_POINT("settle.counted_for_dead");
-    atomic_store(&dead->settle_run, 0);
+    /* Every reaper does this before it moves any lease, so only these bits can change now. */
+    run.offset %= run.pin->block.bytes;
+    uint32_t leases = bit_field(note, 0, 32);
+    uint64_t word = atomic_load(cursor_word(&run));
+    bool happened = !(note & SETTLING_TIMED) || cell_is(word, CELL_TAKEN, dead_holder);
+    if (cell_state(word) == CELL_TAKEN && cell_detail(word) & leases)
+        cas64(cursor_word(&run), word, cell_without(word, leases));
+    CRASH_POINT("settle.cleared_for_dead");
+    if (happened)
+        free_bodies(&reaper->pins, run, leases);
+    pin_unuse(&reaper->pins, run.pin);
+    return happened;
 }

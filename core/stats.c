@@ -1,16 +1,14 @@
 #include "core/stats.h"
 
 #include "core/catalog.h"
+#include "core/each.h"
 #include "core/holder.h"
+#include "core/holdings.h"
 #include "core/limits.h"
+#include "core/policy.h"
 #include "core/sweep.h"
-#include "ipc/numa.h"
 
 #include <ringlane/admin.h>
-
-#define NUMA_SAMPLES 256
-
-static_assert(MAX_NODES == RLQ_MAX_NUMA_NODES, "rlq_store_info has a figure for each node");
 
 struct totals queue_totals(const rlq_store *store, uint32_t index)
 {
@@ -18,10 +16,8 @@ struct totals queue_totals(const rlq_store *store, uint32_t index)
     struct roster roster = store_roster(store, index);
     FOR_EACH_BOARD (id, &roster) {
         struct holder *holder = store_holder(store, id);
-        for (int i = 0; i < COUNTS; i++) {
-            totals.in.of[i] += atomic_load(&holder->in.done[i]);
-            totals.out.of[i] += atomic_load(&holder->out.done[i]);
-        }
+        for (int i = 0; i < COUNTS; i++)
+            totals.of[i] += atomic_load(&holder->ledger.done[i]);
         totals.leases += atomic_load(&holder->leases);
         totals.draft_bytes += atomic_load(&holder->draft_bytes);
         totals.handles += holder_state(holder_word(store, id)) == HOLDER_ACTIVE;
@@ -31,39 +27,104 @@ struct totals queue_totals(const rlq_store *store, uint32_t index)
     return totals;
 }
 
-static bool read_stats(const rlq_store *store, struct queue_ref ref, rlq_queue_stats *out)
+/* Runs the queue's timers, and finds what the ledgers do not say. */
+static struct totals look_inside(rlq_store *store, struct queue_ref ref, int64_t *oldest_age_ns)
 {
     struct totals totals = queue_totals(store, ref.index);
+    rlq_queue *queue;
+    if ((totals_in_rings(&totals) == 0 && totals.leases == 0 &&
+         !time_has_come(queue_next_timer_ns(store_queue(store, ref.index)), coarse_now_ns())) ||
+        handle_attach(store, ref, &queue) != 0)
+        return totals;
+
+    timers_catch_up(queue);
+    uint64_t oldest_ms = timers_expire_heads(queue);
+    if (oldest_ms != UINT64_MAX)
+        *oldest_age_ns = MAX(wall_now_ns() - (int64_t)oldest_ms * MILLISECOND, 1);
+
+    totals = queue_totals(store, ref.index);
+    totals.handles--;
+    if (totals.leases != 0 && totals.of[COUNT_TIMED_OUT] != 0)
+        totals.leases = count_live_leases(queue, ANY_HOLDER, UINT64_MAX);
+    handle_detach(queue);
+    return totals;
+}
+
+static void report_policy(const rlq_store *store, const struct policy *policy, rlq_queue_stats *out)
+{
+    out->flags |= policy->flags;
+    out->max_messages = queue_limit(store, policy, GAUGE_MESSAGES);
+    out->max_bytes = queue_limit(store, policy, GAUGE_BYTES);
+    out->max_memory_bytes = queue_limit(store, policy, GAUGE_MEMORY);
+    out->max_attempts = policy->max_attempts;
+    out->ttr_ns = policy->ttr_ns;
+    out->ttl_ns = policy->ttl_ns;
+    out->dedup_window_ns = policy->dedup_window_ns;
+    out->backoff_ns = policy->backoff_ns;
+    out->max_backoff_ns = policy->max_backoff_ns;
+    out->backoff = policy->backoff;
+    out->weight_count = (uint32_t)policy->weight_count;
+    memcpy(out->weights, policy->weights, sizeof out->weights);
+    memcpy(out->dead_letter, policy->dead_letter, sizeof out->dead_letter);
+}
+
+static bool read_stats(rlq_store *store, struct queue_ref ref, rlq_queue_stats *out)
+{
+    int64_t oldest_age_ns = 0;
+    struct totals totals = look_inside(store, ref, &oldest_age_ns);
+    struct policy policy;
     struct queue_settings settings;
+    policy_read(store_queue(store, ref.index), &policy);
     if (!catalog_read_settings(store, ref, &settings))
         return false;
 
-    uint64_t dropped = totals.out.of[COUNT_DROPPED];
+    const uint64_t *of = totals.of;
+    uint64_t acked = less(of[COUNT_OUT + GAUGE_MESSAGES], of[COUNT_REMOVED]);
     *out = (rlq_queue_stats){
         .struct_size = sizeof *out,
-        .flags = settings.flags,
-        .ready = totals_ready(&totals),
+        .flags = RLQ_QUEUE_MEMORY | (settings.owner != NO_CLIENT ? RLQ_QUEUE_OWNED : 0U),
+        .ready = less(totals_in_rings(&totals), totals.leases),
         .taken = totals.leases,
-        .body_bytes = totals_held(&totals, COUNT_BYTES),
-        .memory_bytes = totals_held(&totals, COUNT_MEMORY) + totals.draft_bytes,
+        .delayed = totals_parked(&totals, KIND_DELAYED),
+        .buried = totals_parked(&totals, KIND_BURIED),
+        .schedules = totals_parked(&totals, KIND_SCHEDULE),
+        .dedup_keys = totals_parked(&totals, KIND_DEDUP_KEY),
+        .body_bytes = totals_held(&totals, GAUGE_BYTES),
+        .memory_bytes = totals_held(&totals, GAUGE_MEMORY) + totals.draft_bytes,
+        .oldest_age_ns = oldest_age_ns,
         .handles = totals.handles,
         .waiting_consumers = totals.waiting[SIDE_TAKE],
         .waiting_producers = totals.waiting[SIDE_PUT],
         .alignment = settings.alignment,
-        .max_messages = queue_limit(store, &settings, COUNT_MESSAGES),
-        .max_bytes = queue_limit(store, &settings, COUNT_BYTES),
-        .max_memory_bytes = queue_limit(store, &settings, COUNT_MEMORY),
-        .total_put = totals.in.of[COUNT_MESSAGES],
-        .total_acked = totals.out.of[COUNT_MESSAGES] - MIN(dropped, totals.out.of[COUNT_MESSAGES]),
-        .total_redelivered = totals.in.of[COUNT_RETURNED],
-        .total_dropped = dropped,
+        .total_put = of[COUNT_IN + GAUGE_MESSAGES],
+        .total_done = of[COUNT_OUT + GAUGE_MESSAGES],
+        .total_taken = totals.leases + acked + of[COUNT_RELEASED] + of[COUNT_FAILED] +
+                       of[COUNT_BURIED] + of[COUNT_TIMED_OUT] + of[COUNT_ABANDONED],
+        .total_acked = acked,
+        .total_released = of[COUNT_RELEASED],
+        .total_failed = of[COUNT_FAILED],
+        .total_buried = of[COUNT_BURIED],
+        .total_touched = of[COUNT_TOUCHED],
+        .total_peeked = of[COUNT_PEEKED],
+        .total_kicked = of[COUNT_KICKED],
+        .total_deleted = of[COUNT_DELETED],
+        .total_purged = of[COUNT_PURGED],
+        .total_moved = of[COUNT_MOVED],
+        .total_duplicates = of[COUNT_DUPLICATES],
+        .total_timed_out = of[COUNT_TIMED_OUT],
+        .total_abandoned = of[COUNT_ABANDONED],
+        .total_redelivered = of[COUNT_REDELIVERED],
+        .total_given_up = of[COUNT_GIVEN_UP],
+        .total_expired = of[COUNT_EXPIRED],
+        .total_dead_lettered = of[COUNT_DEAD_LETTERED],
+        .total_dropped = of[COUNT_DROPPED],
     };
     memcpy(out->name, settings.name, sizeof out->name);
+    report_policy(store, &policy, out);
     return true;
 }
 
-/* Checks the arguments, and brings the figures up to date with any deaths. */
-static int begin(rlq_store *store, const uint32_t *struct_size, const char *type, size_t expected)
+int stats_begin(rlq_store *store, const uint32_t *struct_size, const char *type, size_t expected)
 {
     int rc = store_check_handle(store);
     if (rc < 0)
@@ -78,7 +139,7 @@ static int begin(rlq_store *store, const uint32_t *struct_size, const char *type
 
 int rlq_stat(rlq_store *store, const char *name, rlq_queue_stats *out)
 {
-    int rc = begin(store, (uint32_t *)out, "rlq_queue_stats", sizeof *out);
+    int rc = stats_begin(store, (uint32_t *)out, "rlq_queue_stats", sizeof *out);
     if (rc == 0)
         rc = catalog_check_name(name);
 
@@ -96,7 +157,7 @@ int rlq_list(rlq_store *store, int (*visit)(const rlq_queue_stats *stats, void *
         return fail(EINVAL, "rlq_list() needs a function to call");
 
     rlq_queue_stats stats = {.struct_size = sizeof stats};
-    int rc = begin(store, &stats.struct_size, "rlq_queue_stats", sizeof stats);
+    int rc = stats_begin(store, &stats.struct_size, "rlq_queue_stats", sizeof stats);
     for (uint32_t index = 0; rc == 0 && index < table_used(&store->queues); index++) {
         struct queue_ref ref;
         if (catalog_read(store, index, &ref) && read_stats(store, ref, &stats))
@@ -105,56 +166,71 @@ int rlq_list(rlq_store *store, int (*visit)(const rlq_queue_stats *stats, void *
     return rc;
 }
 
-struct usage {
-    const struct heap *heap;
-    uint64_t bytes;
-};
-
-static void add_block(block_ref ref, uint64_t word, void *context)
+static int count_in_lane(struct source *message, void *context)
 {
-    (void)word;
-    struct usage *usage = context;
-    usage->bytes += heap_locate(usage->heap, ref).bytes;
+    rlq_lane_stats *lane = (rlq_lane_stats *)context + message->parcel.lane;
+    ++*(message->place == PLACE_READY ? &lane->ready : &lane->taken);
+    return 0;
 }
 
-static void sample_placement(const struct pages *pages, uint64_t node_bytes[MAX_NODES])
+/* The word says enough, which saves reading each record. */
+static int count_parked_in_lane(const struct bay *bay, void *context)
 {
-    uint32_t used = table_used(&pages->table);
-    uint32_t stride = MAX(used / NUMA_SAMPLES, 1);
-    for (uint32_t page = 0; page < used; page += stride) {
-        if (!(atomic_load(&pages->table.words[page]) & PAGE_BACKED))
-            continue;
-        int node = placement_of(page_address(pages, page));
-        if (node >= 0)
-            node_bytes[node] += MIN(stride, used - page) * PAGE_BYTES;
-    }
+    rlq_lane_stats *lane = (rlq_lane_stats *)context + bay_lane(bay);
+    lane->delayed += bay_kind(bay) == KIND_DELAYED;
+    lane->buried += bay_kind(bay) == KIND_BURIED;
+    return 0;
 }
 
-int rlq_info(rlq_store *store, rlq_store_info *out)
+int rlq_stat_lanes(rlq_queue *queue, rlq_lane_stats out[LANES])
 {
-    int rc = begin(store, (uint32_t *)out, "rlq_store_info", sizeof *out);
+    int rc = handle_check(queue);
     if (rc != 0)
         return rc;
+    if (out == NULL)
+        return fail(EINVAL, "the array of rlq_lane_stats to fill is NULL");
+    keep_time(queue);
+    timers_catch_up(queue);
 
-    struct usage usage = {&store->heap, 0};
-    heap_scan(&store->heap, add_block, &usage);
-    *out = (rlq_store_info){
-        .struct_size = sizeof *out,
-        .layout_version = LAYOUT_VERSION,
-        .path = store->dir.path,
-        .memory_file = store->memory_file,
-        .budget_bytes = store_budget_bytes(store),
-        .backed_bytes = pages_backed_bytes(&store->heap.pages),
-        .used_bytes = usage.bytes,
-        .max_body_bytes = store_max_body_bytes(store),
-        .clients = client_count(&store->header->clients),
-        .owner = store->ownership.owner,
-        .group = ownership_has_group(&store->ownership) ? (int32_t)store->ownership.group : -1,
-        .numa_policy = store->identity.numa_policy,
-        .numa_node_mask = store->identity.numa_node_mask,
-    };
-    for (uint32_t index = 0; index < table_used(&store->queues); index++)
-        out->queues += catalog_read(store, index, &(struct queue_ref){0});
-    sample_placement(&store->heap.pages, out->numa_node_bytes);
+    memset(out, 0, LANES * sizeof *out);
+    if (atomic_load(&queue->shared->top_lane) != 0) {
+        rc = each_message(queue, RLQ_READY | RLQ_TAKEN, count_in_lane, out);
+        return rc != 0 ? rc : parking_visit(&queue->lot, count_parked_in_lane, out, NULL);
+    }
+
+    rlq_queue_stats stats;
+    if (!read_stats(queue->store, queue->ref, &stats))
+        return handle_fail(queue);
+    out[0] = (rlq_lane_stats){stats.ready, stats.taken, stats.delayed, stats.buried};
     return 0;
+}
+
+int rlq_list_holders(rlq_queue *queue, int (*visit)(const rlq_holder_stats *stats, void *context),
+                     void *context)
+{
+    int rc = handle_check(queue);
+    if (rc != 0)
+        return rc;
+    if (visit == NULL)
+        return fail(EINVAL, "rlq_list_holders() needs a function to call");
+    keep_time(queue);
+
+    rlq_store *store = queue->store;
+    FOR_EACH_BOARD (id, &queue->pins.roster) {
+        uint64_t word = holder_word(store, id);
+        if (id == queue->pins.holder || holder_state(word) != HOLDER_ACTIVE)
+            continue;
+        const struct holder *holder = store_holder(store, id);
+        rlq_holder_stats stats = {
+            .holder = id,
+            .pid =
+                atomic_load(&store->header->clients.slots[holder_client(word) % MAX_CLIENTS].pid),
+            .leases = atomic_load(&holder->leases),
+            .is_waiting = atomic_load(&holder->marks[SIDE_TAKE]) != MARK_NONE ||
+                          atomic_load(&holder->marks[SIDE_PUT]) != MARK_NONE,
+        };
+        if ((rc = visit(&stats, context)) != 0)
+            break;
+    }
+    return rc;
 }

@@ -5,9 +5,8 @@
 #include "core/store.h"
 
 struct totals {
-    struct tally in;
-    struct tally out;
-    uint64_t leases;
+    uint64_t of[COUNTS];
+    uint64_t leases; /* Lost ones too. */
     uint64_t draft_bytes;
     uint32_t handles;
     uint32_t waiting[SIDES];
@@ -16,16 +15,30 @@ struct totals {
 /* Needs no holder; the caller checks afterwards that the queue is still live. */
 struct totals queue_totals(const rlq_store *store, uint32_t index);
 
-/* A message can be acked before its producer has counted it, hence the floor. */
-static inline uint64_t totals_held(const struct totals *totals, enum count gauge)
+/* Checks a call's arguments, and brings the figures up to date with any deaths. */
+int stats_begin(rlq_store *store, const uint32_t *struct_size, const char *type, size_t expected);
+
+/* One holder can count a step's result before another has counted the step, hence the floors. */
+static inline uint64_t less(uint64_t value, uint64_t amount)
 {
-    return totals->in.of[gauge] - MIN(totals->out.of[gauge], totals->in.of[gauge]);
+    return value - MIN(amount, value);
 }
 
-static inline uint64_t totals_ready(const struct totals *totals)
+static inline uint64_t totals_held(const struct totals *totals, enum gauge gauge)
 {
-    uint64_t held = totals_held(totals, COUNT_MESSAGES);
-    return held - MIN(totals->leases, held);
+    return less(totals->of[COUNT_IN + gauge], totals->of[COUNT_OUT + gauge]);
+}
+
+static inline uint64_t totals_parked(const struct totals *totals, enum kind kind)
+{
+    return (uint64_t)MAX((int64_t)totals->of[COUNT_PARKED + kind], 0);
+}
+
+/* Those that are ready or taken. */
+static inline uint64_t totals_in_rings(const struct totals *totals)
+{
+    return less(totals_held(totals, GAUGE_MESSAGES),
+                totals_parked(totals, KIND_DELAYED) + totals_parked(totals, KIND_BURIED));
 }
 
 #endif

@@ -274,6 +274,15 @@ int store_take_positions(rlq_store *store, uint64_t count, uint64_t *first)
     return rc;
 }
 
+int store_new_id(rlq_store *store, uint64_t *id)
+{
+    int rc;
+    do
+        rc = store_take_positions(store, 1, id);
+    while (rc == 0 && *id == 0);
+    return rc;
+}
+
 void store_return_positions(rlq_store *store, uint64_t count, uint64_t first)
 {
     cas64(&store->header->next_position, first + count, first);
@@ -286,7 +295,7 @@ uint64_t store_max_body_bytes(const rlq_store *store)
     for (uint32_t index = 0; index < table_used(&store->queues); index++) {
         if (!catalog_read(store, index, &(struct queue_ref){0}))
             continue;
-        for (int ring = 0; ring < RINGS_PER_ROSTER; ring++)
+        for (int ring = 0; ring < FIRST_RINGS; ring++)
             idle_ring_bytes +=
                 MIN(ring_tail_bytes(&store->heap, &store_queue(store, index)->rings[ring]),
                     IDLE_SEGMENT_BYTES);

@@ -51,7 +51,7 @@ static inline struct holder *store_holder(const rlq_store *store, uint32_t id)
 static inline struct roster store_roster(const rlq_store *store, uint32_t index)
 {
     struct queue *queue = store_queue(store, index);
-    return (struct roster){&store->holders, &queue->first_holder, queue->rings};
+    return (struct roster){&store->holders, &queue->first_holder, queue->rings, &queue->ring_table};
 }
 
 static inline bool store_is_inherited(const rlq_store *store)
@@ -85,6 +85,9 @@ int store_grow_table(rlq_store *store, const struct table *table, uint32_t count
 
 /* Sets aside `count` positions, which are never used again, even after a reboot. */
 int store_take_positions(rlq_store *store, uint64_t count, uint64_t *first);
+
+/* An id for a message that does not start in a ring, or needs its id beforehand. */
+int store_new_id(rlq_store *store, uint64_t *id);
 
 /* Hands back positions that were not used, if nobody has taken any since. */
 void store_return_positions(rlq_store *store, uint64_t count, uint64_t first);

@@ -1,6 +1,7 @@
 #include "core/sweep.h"
 
 #include "core/catalog.h"
+#include "core/drop.h"
 #include "core/holder.h"
 #include "core/recover.h"
 #include "core/tidy.h"
@@ -40,6 +41,19 @@ static void reap_pages_and_doorbells(rlq_store *store)
     raise_to64(&store->header->deaths_reaped, deaths);
 }
 
+static void drop_orphans(rlq_store *store)
+{
+    uint32_t queues = table_used(&store->queues);
+    for (uint32_t index = 0; index < queues; index++) {
+        struct queue_ref ref;
+        struct queue_settings settings;
+        if (catalog_read(store, index, &ref) && ref.live_word & QUEUE_HAS_OWNER &&
+            catalog_read_settings(store, ref, &settings) &&
+            !client_is_alive(&store->header->clients, settings.owner))
+            drop_queue(store, ref);
+    }
+}
+
 /* Returns false if a dead holder is left, for want of room. */
 static bool recover_and_free(rlq_store *store)
 {
@@ -66,6 +80,7 @@ static bool recover_and_free(rlq_store *store)
 static bool sweep_and_tidy(rlq_store *store, enum tidiness tidiness)
 {
     sweep_dead_clients(store);
+    drop_orphans(store);
     bool recovered = recover_and_free(store);
     reap_pages_and_doorbells(store);
 

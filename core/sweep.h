@@ -5,9 +5,10 @@
 #ifndef CORE_SWEEP_H
 #define CORE_SWEEP_H
 
-#include "core/handle.h"
+#include "core/timers.h"
 
-/* Recovers from deaths, frees dropped queues, and tidies some of the others. */
+/* Recovers from deaths, frees dropped queues, and tidies and runs the timers of some of the others.
+ */
 void sweep(rlq_store *store);
 
 void sweep_if_due(rlq_store *store, int64_t coarse_ns);
@@ -18,13 +19,15 @@ void sweep_for_room(rlq_store *store);
 /* Needs no client of its own. */
 void sweep_dead_clients(rlq_store *store);
 
-ALWAYS_INLINE void sweep_if_clock_moved(rlq_queue *queue)
+/* Does whatever the time calls for, in the store and in the handle's queue. */
+ALWAYS_INLINE void keep_time(rlq_queue *queue)
 {
-    int64_t now = coarse_now_ns();
-    if (unlikely(now != queue->checked_clock_ns)) {
-        queue->checked_clock_ns = now;
-        sweep_if_due(queue->store, now);
+    queue->coarse_ns = coarse_now_ns();
+    if (unlikely(queue->coarse_ns != queue->swept_clock_ns)) {
+        sweep_if_due(queue->store, queue->coarse_ns);
+        queue->swept_clock_ns = queue->coarse_ns = coarse_now_ns();
     }
+    timers_run_if_due(queue, queue->coarse_ns);
 }
 
 #endif

@@ -1,15 +1,20 @@
 /* Consuming: leasing runs of ready messages. */
 #include "core/take.h"
 
+#include "core/expiry.h"
 #include "core/holder.h"
+#include "core/holdings.h"
+#include "core/lanes.h"
 #include "core/lease.h"
+#include "core/policy.h"
+#include "core/redeliver.h"
 #include "core/segments.h"
 #include "core/settle.h"
 #include "core/sweep.h"
 #include "core/wait.h"
 
-/* The longest cell, with the padding that may follow it. */
-#define MAX_CELL_BYTES (2 * CELL_UNIT + MAX_INLINE_BYTES + CACHE_LINE)
+/* Clearing a hint and setting it again cost far more than a few looks at an empty ring. */
+#define IDLE_LOOKS_BEFORE_CLEARING 32
 
 /*
  * A consumer that reads right behind a busy producer takes each cache line from
@@ -21,25 +26,35 @@
 #define BACK_OFF_NS_PER_TAKE 50
 #define MAX_STREAK 256
 
-/* Returns the size of the body's block, or 0. */
-ALWAYS_INLINE uint32_t describe(const rlq_queue *queue, const struct cursor *run, uint32_t offset,
-                                uint64_t token, rlq_message *out)
-{
-    struct cell *record = cell_at(run->pin->block.data, offset);
-    struct record_origin origin = record_origin(run->pin->block.data, offset);
-    *out = (rlq_message){record_payload(record),
-                         record->size,
-                         origin.id,
-                         origin.attempt,
-                         0,
-                         {token_of_segment(queue, run->pin), token}};
-    cell_prefetch_after(record, record_span(record));
-    if (likely(!(record->flags & RECORD_IN_BLOCK)))
-        return 0;
+/* One try at filling the caller's array. */
+struct request {
+    rlq_message *out;
+    uint32_t capacity;
+    bool is_first; /* The call has nothing yet. */
+};
 
-    const struct record_block *block = out->data;
-    out->data = block_address(queue->pins.heap, block->ref, block->bytes);
-    return block->bytes;
+/* What a record asks of the run that takes it. */
+enum handling {
+    JOINS_RUN,
+    NEEDS_OWN_RUN, /* Its body has to be pinned. */
+    IS_SUSPECT,
+    IS_ON_TRIAL,
+    HAS_EXPIRED,
+    IS_DAMAGED
+};
+
+/* Ready cells that one exchange is about to take. */
+struct run {
+    uint32_t count;
+    uint32_t span;
+    uint64_t block_bytes;
+    block_ref last_block;
+    enum handling handling; /* Of the first. */
+};
+
+ALWAYS_INLINE bool takes_timed(const rlq_queue *queue)
+{
+    return queue->policy.ttr_ns != 0 && !queue->auto_acks;
 }
 
 ALWAYS_INLINE uint64_t pinned_bytes(const rlq_queue *queue)
@@ -47,97 +62,231 @@ ALWAYS_INLINE uint64_t pinned_bytes(const rlq_queue *queue)
     return queue->pins.segment_bytes + queue->leased_block_bytes;
 }
 
-/* Returns how many messages it leased, or a negative errno; on 0, *state says why. */
-ALWAYS_INLINE int take_run(rlq_queue *queue, struct ring_view *ring, rlq_message *out,
-                           uint32_t capacity, int *state)
+/* As if it were a plain record. */
+ALWAYS_INLINE void describe(const rlq_queue *queue, const struct cursor *run, uint32_t offset,
+                            uint64_t label, uint32_t lane, uint64_t token, rlq_message *out)
+{
+    struct cell *record = cell_at(run->pin->block.data, offset);
+    *out = (rlq_message){record + 1,
+                         label_inline_size(label),
+                         position_of(cursor_segment(run), offset),
+                         1,
+                         lane,
+                         {token_of_segment(queue, run->pin), token}};
+    cell_prefetch_after(record, label_span(label));
+}
+
+static NOINLINE enum handling describe_unusual(const rlq_queue *queue, const struct cell *record,
+                                               rlq_message *out, struct record_block *block)
+{
+    struct parcel parcel;
+    parcel_read(queue->pins.heap, record, out->id, 0, &parcel);
+    if (!parcel_is_sound(queue->pins.heap, &parcel, record))
+        return IS_DAMAGED;
+    out->data = parcel.body;
+    out->size = parcel.size;
+    out->id = parcel.extra.id;
+    out->attempt = parcel.extra.deliveries + 1;
+    *block = (struct record_block){parcel.block, parcel.block_bytes, 0};
+
+    if (parcel.extra.expires_ns != 0 && time_has_come(parcel.extra.expires_ns, queue->coarse_ns))
+        return HAS_EXPIRED;
+    if (parcel.extra.is_suspect && !queue->auto_acks)
+        return is_on_trial(queue, &parcel.extra) ? IS_ON_TRIAL : IS_SUSPECT;
+    return parcel.block != 0 && (takes_timed(queue) || queue->auto_acks) ? NEEDS_OWN_RUN
+                                                                         : JOINS_RUN;
+}
+
+/* Describes as many ready cells as can be taken together, from the one at the cursor. */
+ALWAYS_INLINE struct run plan_run(const rlq_queue *queue, const struct ring_view *ring,
+                                  uint64_t label, rlq_message *out, uint32_t capacity)
+{
+    const struct cursor at = ring->take;
+    uint64_t run_token = token_of_run(&at);
+    uint32_t lane = lane_of(ring->number);
+    struct run run = {0};
+    do {
+        uint32_t offset = at.offset + run.span;
+        if (unlikely(label_span(label) == 0 || !cursor_fits(&at, run.span + label_span(label))))
+            return (struct run){.handling = IS_DAMAGED};
+        describe(queue, &at, offset, label, lane, token_of_cell(run_token, offset, run.count),
+                 &out[run.count]);
+
+        if (unlikely(label & RECORD_FLAGS)) {
+            struct record_block block = {0};
+            enum handling handling = describe_unusual(queue, cell_at(at.pin->block.data, offset),
+                                                      &out[run.count], &block);
+            if (handling != JOINS_RUN && run.count > 0)
+                break;
+            run.handling = handling;
+            run.last_block = block.ref;
+            run.block_bytes += block.bytes;
+            if (handling != JOINS_RUN ||
+                pinned_bytes(queue) + run.block_bytes >= queue->max_pinned_bytes)
+                capacity = run.count + 1;
+        }
+        run.span += label_span(label);
+    } while (++run.count < capacity && run.span <= MAX_RUN_BYTES - MAX_CELL_BYTES &&
+             (label = cell_label_if_joinable(cell_at(at.pin->block.data, at.offset + run.span))) !=
+                 0);
+    return run;
+}
+
+ALWAYS_INLINE uint64_t taken_word(const rlq_queue *queue, uint32_t span, uint32_t count,
+                                  bool is_timed)
+{
+    return is_timed ? cell_word(CELL_TIMED, span, queue->pins.holder,
+                                deadline_detail(
+                                    lease_deadline_ns(queue->coarse_ns, queue->policy.ttr_ns)))
+                    : cell_word(CELL_TAKEN, span, queue->pins.holder,
+                                (uint32_t)((UINT64_C(1) << count) - 1));
+}
+
+/* Lost leases do not count: a handle that asks for more is not stuck on those. */
+static bool holds_live_lease(rlq_queue *queue)
+{
+    return handle_leases(queue) > 0 && count_live_leases(queue, queue->pins.holder, 1) > 0;
+}
+
+static int fail_for_trial(void)
+{
+    return fail(ENOBUFS, "a message that may have crashed or hung its consumers is on its last "
+                         "attempt, and must be held alone; settle what this handle holds first");
+}
+
+/* Returns 0 if the run may be taken, 1 to look again, or an error. Only 0 keeps the pin's use. */
+static NOINLINE int handle_specially(rlq_queue *queue, struct ring_view *ring,
+                                     enum handling handling, bool is_first)
+{
+    bool may_take = handling == NEEDS_OWN_RUN || (handling == IS_SUSPECT && is_first) ||
+                    (handling == IS_ON_TRIAL && is_first && !holds_live_lease(queue));
+    if (may_take)
+        return 0;
+
+    pin_unuse(&queue->pins, ring->take.pin);
+    if (handling != HAS_EXPIRED)
+        return handling == IS_DAMAGED ? ring_fail_damaged() : fail_for_trial();
+    int rc = timers_expire_head(queue, ring, &(uint64_t){0});
+    return rc < 0 ? rc : 1;
+}
+
+/* Returns false if we were so slow that the lease is lost and the body gone. */
+static NOINLINE bool finish_specially(rlq_queue *queue, struct run run, const rlq_message *message)
+{
+    if (takes_timed(queue) && run.last_block != 0) {
+        struct pin *body = pin_watch_body(&queue->pins, run.last_block);
+        if (body == NULL) {
+            (void)rlq_ack(queue, message);
+            return false;
+        }
+        handle_lend(queue, body);
+    }
+    queue->took_suspect = run.handling >= IS_SUSPECT;
+    if (run.handling == IS_ON_TRIAL)
+        queue->lease_limit = 0;
+    return true;
+}
+
+static NOINLINE void note_empty(rlq_queue *queue, struct ring_view *ring)
+{
+    ring->idle_looks = 0;
+    if (ring->number != 0)
+        lanes_clear_hint(queue, ring);
+}
+
+/* Returns how many messages it leased, or a negative errno. */
+ALWAYS_INLINE int take_run(rlq_queue *queue, struct ring_view *ring, struct request request)
 {
     for (;;) {
         struct sighting first;
-        *state = ring_peek(ring, &first);
-        if (unlikely(*state != 0))
-            return MIN(*state, 0);
+        int rc = ring_peek(ring, &first);
+        if (unlikely(rc != 0)) {
+            if (rc == RING_EMPTY && ++ring->idle_looks >= IDLE_LOOKS_BEFORE_CLEARING)
+                note_empty(queue, ring);
+            return MIN(rc, 0);
+        }
 
-        const struct cursor run = ring->take;
-        uint64_t run_token = token_of_run(&run);
-        uint64_t block_bytes = 0;
-        uint32_t count = 0;
-        uint32_t span = 0;
-        for (uint32_t cell_bytes = first.span; cell_bytes != 0;) {
-            uint32_t offset = run.offset + span;
-            span += cell_bytes;
-            if (unlikely(!cursor_fits(&run, span))) {
-                pin_unuse(&queue->pins, run.pin);
-                return ring_fail_damaged();
+        struct pin *pin = ring->take.pin;
+        struct run run = plan_run(queue, ring, first.label, request.out, request.capacity);
+        if (unlikely(run.handling != JOINS_RUN) &&
+            (rc = handle_specially(queue, ring, run.handling, request.is_first)) != 0) {
+            if (rc < 0)
+                return rc;
+            continue;
+        }
+
+        bool is_timed = takes_timed(queue);
+        if (unlikely(
+                !ring_take(ring, first.word, taken_word(queue, run.span, run.count, is_timed)))) {
+            pin_unuse(&queue->pins, pin);
+            ring_stand_aside(ring);
+            continue;
+        }
+        ring->idle_looks = 0;
+        pin->uses += is_timed ? run.count - 1 : 0;
+        handle_count_leases(queue, (int32_t)run.count, is_timed ? 0 : (int64_t)run.block_bytes);
+        if (likely(run.handling == JOINS_RUN) || finish_specially(queue, run, request.out))
+            return (int)run.count;
+    }
+}
+
+ALWAYS_INLINE int take_from(rlq_queue *queue, int number, struct request request)
+{
+    struct ring_view *ring;
+    int rc = lanes_ring(queue, (uint32_t)number, &ring);
+    return likely(rc == 0) ? take_run(queue, ring, request) : rc;
+}
+
+/* Goes on down from the lane whose turn it is, and then starts again from the top. */
+static NOINLINE int take_in_turn(rlq_queue *queue, struct request request)
+{
+    uint32_t resume = ring_number(queue->turn_lane + (queue->turn_left > 0), RING_FRESH);
+    for (int pass = 0; pass < 2; pass++) {
+        for (int number =
+                 lanes_next(queue->shared, pass == 0 ? resume : rings_in_use(queue->shared));
+             number != NO_RING; number = lanes_next(queue->shared, (uint32_t)number)) {
+            uint32_t lane = lane_of((uint32_t)number);
+            uint32_t left = pass == 0 && lane == queue->turn_lane
+                                ? queue->turn_left
+                                : policy_weight(&queue->policy, lane);
+            struct request share = {request.out, MIN(request.capacity, left), request.is_first};
+            int count = take_from(queue, number, share);
+            if (count > 0) {
+                queue->turn_lane = lane;
+                queue->turn_left = left - (uint32_t)count;
             }
-            block_bytes +=
-                describe(queue, &run, offset, token_of_cell(run_token, offset, count), &out[count]);
-
-            if (++count == capacity || span > MAX_RUN_BYTES - MAX_CELL_BYTES ||
-                (block_bytes != 0 && pinned_bytes(queue) + block_bytes >= queue->max_pinned_bytes))
-                break;
-            cell_bytes = cell_span_if_joinable(cell_at(run.pin->block.data, run.offset + span));
+            if (count != 0)
+                return count;
         }
-
-        if (likely(ring_take(ring, first.word, span, count))) {
-            handle_count_leases(queue, (int32_t)count, (int64_t)block_bytes);
-            return (int)count;
-        }
-        pin_unuse(&queue->pins, run.pin);
-        ring_stand_aside(ring);
     }
+    return 0;
 }
 
-/*
- * A mover sets the hint after claiming its cell and before committing it. So
- * either our second look finds that cell, or the mover's store cancels our clear.
- */
-static void clear_returned_hint(rlq_queue *queue)
+ALWAYS_INLINE int take_by_priority(rlq_queue *queue, struct request request)
 {
-    _Atomic uint32_t *hint = &queue->shared->returned_hint;
-    struct ring_view *ring = &queue->rings[RING_RETURNED];
-    uint32_t clearing = queue->pins.holder + 1;
-    atomic_store(hint, clearing);
-    CRASH_POINT("take.hint_clearing");
-
-    if (ring_state(ring) == RING_EMPTY)
-        cas32(hint, clearing, HINT_CLEAR);
-    CRASH_POINT("take.hint_cleared");
-}
-
-static NOINLINE int take_returned(rlq_queue *queue, rlq_message *out, uint32_t capacity)
-{
-    int state;
-    int count = take_run(queue, &queue->rings[RING_RETURNED], out, capacity, &state);
-    if (state == RING_EMPTY)
-        clear_returned_hint(queue);
-    return count;
-}
-
-ALWAYS_INLINE int take_next(rlq_queue *queue, rlq_message *out, uint32_t capacity)
-{
-    if (unlikely(!queue->is_taker)) {
-        queue->is_taker = true;
-        holder_start_taking(queue->shared, queue->holder);
-        segments_prepare_for_returns(queue);
-    }
-    if (unlikely(atomic_load(&queue->shared->returned_hint) != HINT_CLEAR)) {
-        int count = take_returned(queue, out, capacity);
+    FOR_EACH_HINTED_RING(number, queue->shared)
+    {
+        int count = take_from(queue, number, request);
         if (count != 0)
             return count;
     }
-    int state;
-    return take_run(queue, &queue->rings[RING_FRESH], out, capacity, &state);
+    return 0;
 }
 
 ALWAYS_INLINE bool holds_too_much(const rlq_queue *queue)
 {
-    return handle_leases(queue) >= queue->max_leases ||
+    return handle_leases(queue) >= queue->lease_limit ||
            (handle_leases(queue) > 0 && pinned_bytes(queue) >= queue->max_pinned_bytes);
 }
 
 static NOINLINE int check_lease_limits(rlq_queue *queue)
 {
+    if (queue->lease_limit == 0 && holds_live_lease(queue))
+        return fail_for_trial();
+    queue->lease_limit = queue->max_leases;
     handle_fit_to_share(queue); /* The budget may have been raised. */
+    if (holds_too_much(queue))
+        lanes_leave(queue);
     if (!holds_too_much(queue))
         return 0;
     return fail(ENOBUFS, "this handle holds %u messages, which %s; ack or release some first",
@@ -148,7 +297,7 @@ static NOINLINE int check_lease_limits(rlq_queue *queue)
 }
 
 /* One try for one run. Returns how many messages it leased, or a negative errno. */
-ALWAYS_INLINE int try_take(rlq_queue *queue, rlq_message *out, size_t capacity)
+static int try_take(rlq_queue *queue, rlq_message *out, size_t capacity, bool is_first)
 {
     int rc = unlikely(holds_too_much(queue)) ? check_lease_limits(queue) : 0;
     if (likely(rc == 0))
@@ -156,8 +305,13 @@ ALWAYS_INLINE int try_take(rlq_queue *queue, rlq_message *out, size_t capacity)
     if (unlikely(rc != 0))
         return rc;
 
-    uint32_t allowed = MIN(queue->max_leases - handle_leases(queue), MAX_RUN_CELLS);
-    return take_next(queue, out, capacity == 1 ? 1 : (uint32_t)MIN(capacity, allowed));
+    uint32_t allowed = MIN(queue->max_leases - handle_leases(queue), (uint32_t)MAX_RUN_CELLS);
+    struct request request = {out, (uint32_t)MIN(capacity, (size_t)allowed), is_first};
+    rc = unlikely(queue->policy.weight_count != 0) ? take_in_turn(queue, request)
+                                                   : take_by_priority(queue, request);
+    if (unlikely(queue->auto_acks) && rc > 0)
+        settle_on_loan(queue, out, (uint32_t)rc);
+    return rc;
 }
 
 static void back_off(rlq_queue *queue, int64_t timeout_ns)
@@ -176,11 +330,18 @@ static NOINLINE int take_waiting(rlq_queue *queue, int64_t timeout_ns, rlq_messa
         announce_room(queue);
     back_off(queue, timeout_ns);
 
+    /* Timers that found no room may have it, now that the queue has been drained. */
+    int rc = 0;
+    if (unlikely(queue->timers_rest_until_ns != 0)) {
+        timers_run(queue);
+        rc = try_take(queue, out, capacity, true);
+    }
+
     struct wait wait = {.queue = queue, .side = SIDE_TAKE, .timeout_ns = timeout_ns};
-    int rc;
-    while ((rc = wait_step(&wait)) == 0 && (rc = handle_check(queue)) == 0 &&
-           (rc = try_take(queue, out, capacity)) == 0)
-        sweep_if_clock_moved(queue);
+    while (rc == 0 && (rc = wait_step(&wait)) == 0 && (rc = handle_check(queue)) == 0) {
+        keep_time(queue);
+        rc = try_take(queue, out, capacity, true);
+    }
     wait_end(&wait, rc > 0);
 
     if (rc == -EAGAIN)
@@ -194,6 +355,27 @@ ALWAYS_INLINE void extend_streak(rlq_queue *queue)
         queue->streak++;
 }
 
+static NOINLINE void end_loans(rlq_queue *queue)
+{
+    uint64_t pinned_before = pinned_bytes(queue);
+    handle_end_loans(queue);
+    if (pinned_bytes(queue) != pinned_before)
+        announce_room(queue);
+}
+
+static NOINLINE void start_taking(rlq_queue *queue)
+{
+    queue->is_taker = true;
+    holder_start_taking(queue->shared, queue->holder);
+    handle_read_policy(queue);
+    segments_prepare_for_returns(queue);
+
+    /* Or consumers that each take one message and leave would all start at the top. */
+    uint32_t turn = load_relaxed(&queue->shared->last_turn);
+    queue->turn_lane = turn % LANES;
+    queue->turn_left = turn / LANES;
+}
+
 /* Returns how many messages it leased, at least 1, or a negative errno. */
 static NOINLINE int take_all(rlq_queue *queue, int64_t timeout_ns, rlq_message *out,
                              size_t capacity)
@@ -203,9 +385,14 @@ static NOINLINE int take_all(rlq_queue *queue, int64_t timeout_ns, rlq_message *
         rc = check_timeout(timeout_ns);
     if (rc != 0)
         return rc;
+    if (unlikely(!queue->is_taker))
+        start_taking(queue);
+    if (unlikely(queue->auto_acks))
+        end_loans(queue);
 
-    sweep_if_clock_moved(queue);
-    rc = try_take(queue, out, capacity);
+    keep_time(queue);
+    queue->took_suspect = false;
+    rc = try_take(queue, out, capacity, true);
     if (rc == 0)
         rc = take_waiting(queue, timeout_ns, out, capacity);
     if (rc < 0)
@@ -213,8 +400,8 @@ static NOINLINE int take_all(rlq_queue *queue, int64_t timeout_ns, rlq_message *
     extend_streak(queue);
 
     int taken = rc;
-    while ((size_t)taken < capacity && !holds_too_much(queue) &&
-           (rc = try_take(queue, out + taken, capacity - (size_t)taken)) > 0)
+    while ((size_t)taken < capacity && !queue->took_suspect && !holds_too_much(queue) &&
+           (rc = try_take(queue, out + taken, capacity - (size_t)taken, false)) > 0)
         taken += rc;
     return taken;
 }
@@ -227,24 +414,26 @@ static NOINLINE int take_one(rlq_queue *queue, int64_t timeout_ns, rlq_message *
     return MIN(take_all(queue, timeout_ns, out, 1), 0);
 }
 
-/* Takes a small, fresh message that is waiting at the cursor, or does nothing and returns false. */
+/* Takes a plain message that is waiting at lane 0's cursor, or does nothing and returns false. */
 ALWAYS_INLINE bool take_at_cursor(rlq_queue *queue, rlq_message *out)
 {
     struct ring_view *ring = &queue->rings[RING_FRESH];
     const struct cursor run = ring->take;
     if (unlikely(holds_too_much(queue) || queue->pins.free_count <= SPARE_PINS || run.pin == NULL ||
-                 atomic_load(&queue->shared->returned_hint) != HINT_CLEAR))
+                 !lanes_are_quiet(queue->shared)))
         return false;
 
     struct sighting seen = {0};
     if (likely(cursor_wake(&ring->take, &ring->shared->head)))
         seen = cell_look(cursor_cell(&run));
-    if (unlikely(seen.span == 0 || cursor_cell(&run)->flags != 0 || !cursor_fits(&run, seen.span) ||
-                 !ring_take(ring, seen.word, seen.span, 1))) {
+    uint32_t span = label_span(seen.label);
+    if (unlikely(span == 0 || seen.label & RECORD_FLAGS || !cursor_fits(&run, span) ||
+                 !ring_take(ring, seen.word, taken_word(queue, span, 1, false)))) {
         pin_unuse_kept(run.pin);
         return false;
     }
-    describe(queue, &run, run.offset, token_of_cell(token_of_run(&run), run.offset, 0), out);
+    describe(queue, &run, run.offset, seen.label, 0,
+             token_of_cell(token_of_run(&run), run.offset, 0), out);
     handle_count_leases(queue, 1, 0);
     extend_streak(queue);
     return true;
@@ -252,18 +441,19 @@ ALWAYS_INLINE bool take_at_cursor(rlq_queue *queue, rlq_message *out)
 
 static NOINLINE int take_with_clock(rlq_queue *queue, int64_t timeout_ns, rlq_message *out)
 {
-    sweep_if_clock_moved(queue);
+    keep_time(queue);
     return take_at_cursor(queue, out) ? 0 : take_one(queue, timeout_ns, out);
 }
 
 int rlq_take(rlq_queue *queue, int64_t timeout_ns, rlq_message *out)
 {
     if (unlikely(!handle_is_usable(queue) || timeout_ns < RLQ_FOREVER || out == NULL ||
-                 !queue->is_taker))
+                 !handle_is_at(queue, queue->plain_take_version)))
         return take_one(queue, timeout_ns, out);
 
-    /* The only consumer has no rival whose death it must notice, and can skip the clock. */
-    if (load_relaxed(&queue->shared->takers) != 1)
+    /* With no rival whose death it must notice and no timer, a consumer can skip the clock. */
+    if (load_relaxed(&queue->shared->takers) != 1 ||
+        load_relaxed(&queue->shared->next_due_ns) < FAR_NS)
         return take_with_clock(queue, timeout_ns, out);
     return likely(take_at_cursor(queue, out)) ? 0 : take_one(queue, timeout_ns, out);
 }
@@ -283,17 +473,18 @@ int rlq_take_batch(rlq_queue *queue, int64_t timeout_ns, rlq_message *out, size_
 
 bool take_would_not_wait(rlq_queue *queue)
 {
-    if (handle_is_dropped(queue))
+    if (handle_check(queue) != 0)
         return true;
+    timers_poll(queue);
 
-    bool ready = false;
-    for (int name = 0; name < RINGS_PER_ROSTER; name++)
-        ready |= ring_state(&queue->rings[name]) <= 0;
-    return ready;
-}
-
-bool discard_oldest(rlq_queue *queue)
-{
-    rlq_message message;
-    return take_next(queue, &message, 1) > 0 && settle_as_dropped(queue, &message) == 0;
+    FOR_EACH_HINTED_RING(number, queue->shared)
+    {
+        struct ring_view *ring;
+        int rc = lanes_ring(queue, (uint32_t)number, &ring);
+        if (rc < 0 || (rc = ring_state(ring)) <= 0)
+            return true;
+        if (rc == RING_EMPTY && ++ring->idle_looks >= IDLE_LOOKS_BEFORE_CLEARING)
+            note_empty(queue, ring);
+    }
+    return false;
 }

@@ -7,7 +7,4 @@
 /* Whether rlq_take() would return at once. */
 bool take_would_not_wait(rlq_queue *queue);
 
-/* Removes the first ready message and counts it as dropped. False if there is none. */
-bool discard_oldest(rlq_queue *queue);
-
 #endif

@@ -1,9 +1,10 @@
 #include "core/tidy.h"
 
 #include "core/catalog.h"
+#include "core/lanes.h"
 #include "core/segments.h"
 #include "core/stats.h"
-#include "core/wait.h"
+#include "core/timers.h"
 
 /* Bounds what one sweep costs the call that happens to run it. */
 #define QUEUES_PER_TURN 256
@@ -13,7 +14,8 @@
 
 struct evictions {
     rlq_store *store;
-    struct queue_ref queue; /* The one being searched. */
+    struct queue_ref queue; /* The one being searched, */
+    rlq_queue *visitor;     /* and a handle on it, once one is needed. */
     bool needs_barrier;
     size_t count;
     struct eviction {
@@ -22,12 +24,11 @@ struct evictions {
     } list[EVICTIONS_PER_BARRIER];
 };
 
-static void leave(rlq_queue *queue)
+static rlq_queue *visit(struct evictions *evictions)
 {
-    if (queue != NULL) {
-        announce_room(queue);
-        handle_detach(queue);
-    }
+    if (evictions->visitor == NULL)
+        (void)handle_attach(evictions->store, evictions->queue, &evictions->visitor);
+    return evictions->visitor;
 }
 
 static void carry_out(struct evictions *evictions)
@@ -38,15 +39,21 @@ static void carry_out(struct evictions *evictions)
     rlq_queue *queue = NULL;
     for (size_t i = 0; i < evictions->count; i++) {
         const struct eviction *next = &evictions->list[i];
+        if (evictions->visitor != NULL &&
+            evictions->visitor->ref.live_word == next->queue.live_word &&
+            evictions->visitor->ref.index == next->queue.index) {
+            pins_evict(&evictions->visitor->pins, next->segment);
+            continue;
+        }
         if (queue == NULL || queue->ref.index != next->queue.index) {
-            leave(queue);
+            handle_detach(queue);
             queue = NULL;
             if (handle_attach(evictions->store, next->queue, &queue) != 0)
                 continue;
         }
         pins_evict(&queue->pins, next->segment);
     }
-    leave(queue);
+    handle_detach(queue);
     evictions->count = 0;
     evictions->needs_barrier = false;
 }
@@ -79,46 +86,87 @@ static bool shrink(struct evictions *evictions, rlq_queue *queue, struct ring_vi
 }
 
 /* A small segment is replaced too if it lies in the reserve, or idle rings would use that up. */
-static bool shrink_if_empty(struct evictions *evictions, enum ring_name name)
+static bool shrink_if_empty(struct evictions *evictions, uint32_t number)
 {
     rlq_store *store = evictions->store;
-    const struct ring *shared = &store_queue(store, evictions->queue.index)->rings[name];
+    struct roster roster = store_roster(store, evictions->queue.index);
+    rlq_queue *queue = NULL;
+
+    /* Only a handle keeps the table of rings from being freed. */
+    if (number >= FIRST_RINGS && (queue = visit(evictions)) == NULL)
+        return false;
+    const struct ring *shared = roster_ring(&roster, &store->heap, number);
+    if (shared == NULL)
+        return false;
     block_ref tail = atomic_load(&shared->tail);
     bool is_large = ring_tail_bytes(&store->heap, shared) > IDLE_SEGMENT_BYTES;
     bool in_reserve = tail != 0 && block_page(tail) < store->heap.pages.budget->reserve_pages;
 
-    rlq_queue *queue;
-    if (!(is_large || in_reserve) || atomic_load(&shared->head) != tail ||
-        handle_attach(store, evictions->queue, &queue) != 0)
+    struct ring_view *ring;
+    if (!(is_large || in_reserve) || (queue = visit(evictions)) == NULL ||
+        lanes_ring(queue, number, &ring) != 0)
         return false;
-
-    struct ring_view *ring = &queue->rings[name];
     bool shrank = ring_state(ring) == RING_EMPTY && shrink(evictions, queue, ring, is_large);
     (void)ring_state(ring); /* Moves the head past the old segment. */
-    leave(queue);
+    ring_view_leave(ring);
     return shrank;
+}
+
+static void run_timers(struct evictions *evictions, const struct totals *totals)
+{
+    const struct queue *shared = store_queue(evictions->store, evictions->queue.index);
+    bool is_due = time_has_come(queue_next_timer_ns(shared), coarse_now_ns());
+    bool may_expire = atomic_load(&shared->has_ttls) && totals_in_rings(totals) > 0;
+    rlq_queue *queue = is_due || may_expire ? visit(evictions) : NULL;
+    if (queue != NULL && is_due)
+        timers_run(queue);
+    if (queue != NULL && may_expire)
+        timers_expire_heads(queue);
+}
+
+static bool fit_index(struct evictions *evictions, const struct totals *totals)
+{
+    uint64_t parked = 0;
+    for (enum kind kind = 0; kind < KINDS; kind++)
+        parked += totals_parked(totals, kind);
+
+    rlq_store *store = evictions->store;
+    struct index *index = &store_queue(store, evictions->queue.index)->parking.index;
+    rlq_queue *queue = index_is_loose(&store->heap, index, parked) ? visit(evictions) : NULL;
+    if (queue != NULL)
+        index_fit(&queue->pins, index, parked);
+    return queue != NULL && !index_is_loose(&store->heap, index, parked);
 }
 
 static bool tidy_queue(struct evictions *evictions, enum tidiness tidiness)
 {
     rlq_store *store = evictions->store;
-    struct queue_ref ref = evictions->queue;
-    struct totals totals = queue_totals(store, ref.index);
+    struct queue *shared = store_queue(store, evictions->queue.index);
+    struct totals totals = queue_totals(store, evictions->queue.index);
+    run_timers(evictions, &totals);
 
-    bool quiet[RINGS_PER_ROSTER];
-    for (enum ring_name name = 0; name < RINGS_PER_ROSTER; name++) {
-        _Atomic uint64_t *before = &store_queue(store, ref.index)->puts_when_tidied[name];
-        uint64_t puts = totals.in.of[name == RING_FRESH ? COUNT_MESSAGES : COUNT_RETURNED];
-        quiet[name] = atomic_exchange(before, puts) == puts || tidiness == TIDY_ALL_QUEUES;
+    bool quiet[RINGS_PER_LANE];
+    for (enum ring_name name = 0; name < RINGS_PER_LANE; name++) {
+        uint64_t puts = totals.of[name == RING_FRESH ? COUNT_IN + GAUGE_MEMORY : COUNT_REDELIVERED];
+        quiet[name] = atomic_exchange(&shared->puts_when_tidied[name], puts) == puts ||
+                      tidiness == TIDY_ALL_QUEUES;
     }
 
-    bool shrank = quiet[RING_RETURNED] && shrink_if_empty(evictions, RING_RETURNED);
-    if (quiet[RING_FRESH] && totals_ready(&totals) == 0)
-        shrank |= shrink_if_empty(evictions, RING_FRESH);
+    /* With one lane, the counts can tell that its fresh ring is not empty. */
+    uint32_t rings = rings_in_use(shared);
+    bool may_be_empty = rings > FIRST_RINGS || totals_in_rings(&totals) <= totals.leases;
+    bool shrank = fit_index(evictions, &totals);
+    for (uint32_t number = rings; number-- > 0;) {
+        enum ring_name name = number % RINGS_PER_LANE;
+        if (quiet[name] && (name == RING_RETURNED || may_be_empty))
+            shrank |= shrink_if_empty(evictions, number);
+    }
 
-    struct roster roster = store_roster(store, ref.index);
-    if (shrank || quiet[RING_FRESH])
+    struct roster roster = store_roster(store, evictions->queue.index);
+    if ((shrank || quiet[RING_FRESH]) && (rings == FIRST_RINGS || visit(evictions) != NULL))
         pins_find_stale_rests(&store->heap, &roster, add_eviction, evictions);
+    handle_detach(evictions->visitor);
+    evictions->visitor = NULL;
     return shrank;
 }
 

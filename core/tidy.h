@@ -1,6 +1,7 @@
 /*
- * Taking back the memory that idleness keeps: large segments that are empty, and
- * segments that the ring has passed but an unused cursor still rests on.
+ * Looking after queues that nobody may be calling. It runs their timers, and takes
+ * back the memory that idleness keeps: large segments that are empty, segments that
+ * the ring has passed but an unused cursor still rests on, and an oversized index.
  */
 #ifndef CORE_TIDY_H
 #define CORE_TIDY_H
@@ -12,7 +13,7 @@ enum tidiness {
     TIDY_ALL_QUEUES,   /* Memory is short. */
 };
 
-/* Returns whether it shrank any ring. */
+/* Returns whether it shrank anything. */
 bool tidy(rlq_store *store, enum tidiness tidiness);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "core/holder.h"
 #include "core/poller.h"
+#include "core/timers.h"
 #include "ipc/doorbell.h"
 #include "ipc/futex.h"
 
@@ -140,6 +141,8 @@ int wait_step(struct wait *wait)
 
     bool spins = !queue->spin_adapts || queue->waits_are_short[wait->side];
     if (wait->armed) {
+        if (wait->side == SIDE_TAKE)
+            left_ns = MIN(MAX(timers_next_ns(queue), now) - now, left_ns);
         futex_wait(&queue->holder->marks[wait->side], MARK_SLEEPING, MIN(left_ns, MAX_SLEEP_NS));
         CRASH_POINT("wait.woken");
         disarm(wait);

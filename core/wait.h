@@ -42,7 +42,8 @@ void announce_room(rlq_queue *queue);
 
 ALWAYS_INLINE uint64_t unannounced_bytes(const rlq_queue *queue)
 {
-    return load_relaxed(&queue->holder->out.done[COUNT_MEMORY]) - queue->announced_bytes;
+    return load_relaxed(&queue->holder->ledger.done[COUNT_OUT + GAUGE_MEMORY]) -
+           queue->announced_bytes;
 }
 
 /*

@@ -29,6 +29,8 @@
 
 #define CACHE_LINE 64
 
+#define LENGTH(array) (sizeof(array) / sizeof((array)[0]))
+
 /* Unlike the usual ones, these evaluate each argument once: a shared word may change between two
  * reads. */
 #undef MIN
@@ -149,15 +151,41 @@ static inline int64_t clock_ns(clockid_t clock)
     return now.tv_sec * SECOND + now.tv_nsec;
 }
 
+static inline int64_t wall_now_ns(void)
+{
+    return clock_ns(CLOCK_REALTIME);
+}
+
 static inline int64_t now_ns(void)
 {
     return clock_ns(CLOCK_MONOTONIC);
 }
 
-/* Up to 10 ms behind, and cheap enough to read for each message. */
+/* The date at which the monotonic clock reads `time_ns`, as the date runs now. */
+static inline int64_t date_of(int64_t time_ns)
+{
+    return time_ns - now_ns() + wall_now_ns();
+}
+
+/* Random enough to keep rivals out of step. */
+static inline uint64_t clock_noise(void)
+{
+    return (uint64_t)now_ns() * UINT64_C(0x9e3779b97f4a7c15) >> 8 ^ (uint64_t)now_ns();
+}
+
+#define COARSE_LAG_NS (10 * MILLISECOND)
+
+/* Up to COARSE_LAG_NS behind, and cheap enough to read for each message. */
 static inline int64_t coarse_now_ns(void)
 {
     return clock_ns(CLOCK_MONOTONIC_COARSE);
+}
+
+/* Whether the precise clock has reached a time. It is read only when the answer is close. */
+static inline bool time_has_come(int64_t time_ns, int64_t coarse_ns)
+{
+    return time_ns <= coarse_ns + 2 * COARSE_LAG_NS &&
+           (time_ns <= coarse_ns || time_ns <= now_ns());
 }
 
 /* A negative timeout never ends. */

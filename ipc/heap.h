@@ -26,7 +26,7 @@
 /* Bits 0-1 are zero (see pins.h), 2-7 place in the span, 8-31 page, 32-63 generation. */
 typedef uint64_t block_ref;
 
-/* The heap only tells FREE from the rest. The last three are a ring segment's life. */
+/* The heap only tells FREE from the rest. The last three are a pinned block's life. */
 enum block_state {
     BLOCK_FREE,
     BLOCK_PRIVATE,

@@ -48,6 +48,14 @@ void pins_destroy(struct pins *pins)
     free(pins->boards);
 }
 
+struct pin *pins_find_by_slot(const struct pins *pins, const _Atomic uint64_t *slot)
+{
+    uint32_t board = 0;
+    while ((uintptr_t)slot - (uintptr_t)pins->boards[board]->slot >= BOARD_PINS * sizeof *slot)
+        board++;
+    return &pins->boards[board][slot - pins->boards[board]->slot];
+}
+
 int pin_new_block(struct pins *pins, uint64_t bytes, enum heap_zone zone, struct pin **out)
 {
     struct pin *pin = next_free(pins);
@@ -78,10 +86,14 @@ static bool is_passed(enum block_state state)
 }
 
 /* A segment is marked just before the head moves on, so the mark alone is not enough. */
-static bool is_behind_head(const struct roster *roster, block_ref segment, uint64_t word)
+static bool is_behind_head(const struct heap *heap, const struct roster *roster, block_ref segment,
+                           uint64_t word)
 {
-    return is_passed(block_state(word, segment)) &&
-           atomic_load(&roster->rings[block_tag(word) % RINGS_PER_ROSTER].head) != segment;
+    if (!is_passed(block_state(word, segment)))
+        return false;
+    const struct ring *ring =
+        block_tag(word) < MAX_RINGS ? roster_ring(roster, heap, block_tag(word)) : NULL;
+    return ring == NULL || atomic_load(&ring->head) != segment;
 }
 
 static uint64_t with_owner(uint64_t word, block_ref segment, uint32_t owner)
@@ -100,7 +112,7 @@ static void collect(const struct pins *pins, block_ref segment)
     uint64_t seen;
     do {
         seen = atomic_load(word);
-        if (!is_behind_head(&pins->roster, segment, seen))
+        if (!is_behind_head(pins->heap, &pins->roster, segment, seen))
             return;
     } while (!cas64(word, seen, with_owner(seen, segment, pins->holder)));
     CRASH_POINT("pin.collect_signed");
@@ -155,44 +167,93 @@ static struct pin *confirm(struct pins *pins, struct pin *pin)
     return pin;
 }
 
-struct pin *pin_ring_end(struct pins *pins, _Atomic block_ref *end)
+void pin_share_block(struct pins *pins, struct pin *pin, uint32_t tag)
+{
+    block_ref ref = pin->block.ref;
+    atomic_store(block_word(pins->heap, ref), block_word_for(ref, BLOCK_LINKED, tag, pins->holder));
+    CRASH_POINT("pin.block_shared");
+    atomic_store(pin->slot, ref | PIN_HELD);
+    confirm(pins, pin);
+}
+
+struct pin *pin_follow(struct pins *pins, _Atomic block_ref *link)
 {
     for (;;) {
-        block_ref segment = atomic_load(end);
-        if (segment == 0 || !block_is_in_range(pins->heap, segment))
+        block_ref block = atomic_load(link);
+        if (block == 0 || !block_is_in_range(pins->heap, block))
             return NULL;
 
-        /* Still an end after we posted, so any collector comes later and will see the pin. */
-        struct pin *pin = post(pins, segment);
-        if (atomic_load(end) == segment)
+        /* Still linked after we posted, so any collector comes later and will see the pin. */
+        struct pin *pin = post(pins, block);
+        if (atomic_load(link) == block)
             return confirm(pins, pin);
         pin_drop(pins, pin);
     }
 }
 
-struct pin *pin_borrow(struct pins *pins, block_ref segment)
+static struct pin *borrow(struct pins *pins, block_ref block, bool is_body)
 {
-    if (!block_is_in_range(pins->heap, segment))
+    if (!block_is_in_range(pins->heap, block))
         return NULL;
 
-    struct pin *pin = post(pins, segment);
-    _Atomic uint64_t *word = block_word(pins->heap, segment);
+    struct pin *pin = post(pins, block);
+    _Atomic uint64_t *word = block_word(pins->heap, block);
     for (;;) {
         uint64_t seen = atomic_load(word);
-        enum block_state state = block_state(seen, segment);
+        enum block_state state = block_state(seen, block);
         if (state == BLOCK_LINKED)
             return confirm(pins, pin);
+        if (state == BLOCK_PRIVATE && is_body) {
+            cas64(word, seen, block_word_for(block, BLOCK_LINKED, TAG_BODY, block_owner(seen)));
+            CRASH_POINT("pin.body_watched");
+            continue;
+        }
         if (!is_passed(state))
             break;
 
         /* A collector may have scanned our board already. Signing stops it. */
-        if (cas64(word, seen, with_owner(seen, segment, pins->holder))) {
+        if (cas64(word, seen, with_owner(seen, block, pins->holder))) {
             CRASH_POINT("pin.borrow_signed");
             return confirm(pins, pin);
         }
     }
     pin_drop(pins, pin);
     return NULL;
+}
+
+struct pin *pin_borrow(struct pins *pins, block_ref segment)
+{
+    return borrow(pins, segment, false);
+}
+
+struct pin *pin_watch_body(struct pins *pins, block_ref body)
+{
+    return borrow(pins, body, true);
+}
+
+void pin_retire(const struct pins *pins, const struct pin *pin)
+{
+    block_ref ref = pin->block.ref;
+    _Atomic uint64_t *word = block_word(pins->heap, ref);
+    uint64_t seen = atomic_load(word);
+    if (block_state(seen, ref) == BLOCK_LINKED)
+        cas64(word, seen, block_word_for(ref, BLOCK_PASSED, block_tag(seen), block_owner(seen)));
+    CRASH_POINT("pin.retired");
+}
+
+void pins_free_body(struct pins *pins, block_ref body)
+{
+    if (!block_is_in_range(pins->heap, body))
+        return;
+    uint64_t seen = atomic_load(block_word(pins->heap, body));
+    if (block_state(seen, body) == BLOCK_PRIVATE && heap_free_if(pins->heap, body, seen))
+        return;
+
+    struct pin *pin = pin_borrow(pins, body);
+    if (pin != NULL) {
+        pin_retire(pins, pin);
+        pin_drop(pins, pin);
+    }
 }
 
 /* FENCED ones too: a pin that was HELD at the time comes to rest without collecting. */
@@ -208,7 +269,7 @@ void pins_find_stale_rests(const struct heap *heap, const struct roster *roster,
             if (slot_kind(slot) != PIN_RESTING || !block_is_in_range(heap, segment))
                 continue;
             uint64_t word = atomic_load(block_word(heap, segment));
-            if (is_behind_head(roster, segment, word))
+            if (is_behind_head(heap, roster, segment, word))
                 found(segment, block_state(word, segment) == BLOCK_PASSED, context);
         }
     }

@@ -3,7 +3,8 @@
  *
  * A segment is freed once the head has PASSED it and no board pins it. Whoever
  * lets go of a pin then looks at all the others, so the last one out frees it.
- * A held message costs its own segment and nothing more.
+ * A held message costs its own segment and nothing more. Linked blocks (linked.h)
+ * and watched bodies are freed in the same way.
  *
  * A slot holds a block_ref and, in its low bits, one of:
  *
@@ -23,6 +24,15 @@
 #include "ipc/barrier.h"
 #include "ipc/board.h"
 #include "ipc/crash_point.h"
+
+#include <sys/queue.h>
+
+/* A pinned block's tag is its ring's number, or one of these. */
+enum {
+    TAG_BODY = MAX_RINGS,
+    TAG_LINKED, /* This one and the next are for linked blocks. */
+    TAG_SLAB,
+};
 
 enum pin_kind {
     PIN_OWNED,
@@ -49,7 +59,20 @@ struct pin {
     uint32_t index;        /* For pins_find(). */
     uint64_t resting_slot; /* What to post when unused; 0 if no cursor is here. */
     struct pin *next_free;
+
+    uint32_t loans; /* Uses that no lease or call accounts for; then it is in a list of such. */
+    TAILQ_ENTRY(pin) lent;
 };
+
+static inline struct cell *cursor_cell(const struct cursor *cursor)
+{
+    return cell_at(cursor->pin->block.data, cursor->offset);
+}
+
+static inline _Atomic uint64_t *cursor_word(const struct cursor *cursor)
+{
+    return (_Atomic uint64_t *)(cursor->pin->block.data + cursor->offset);
+}
 
 /* One holder's pins. */
 struct pins {
@@ -66,7 +89,7 @@ struct pins {
 };
 
 /* No single call needs more pins than this, so keeping them free lets every call finish. */
-#define SPARE_PINS 10
+#define SPARE_PINS 16
 
 /* Makes a board's slots available. Returns 0 or -ENOMEM. */
 int pins_add_board(struct pins *pins, uint32_t id);
@@ -80,6 +103,9 @@ static inline struct pin *pins_find(const struct pins *pins, uint32_t index)
                : NULL;
 }
 
+/* The pin whose slot is `slot`, which must be on one of the holder's boards. */
+struct pin *pins_find_by_slot(const struct pins *pins, const _Atomic uint64_t *slot);
+
 /* Allocates a block, OWNED by the pin. Returns as heap_alloc() does. */
 int pin_new_block(struct pins *pins, uint64_t bytes, enum heap_zone zone, struct pin **out);
 
@@ -88,11 +114,31 @@ void pin_forget_block(struct pins *pins, struct pin *pin);
 
 void pin_free_block(struct pins *pins, struct pin *pin);
 
-/* Pins the segment at a ring's head or tail, with one use. NULL if there is none. */
-struct pin *pin_ring_end(struct pins *pins, _Atomic block_ref *end);
+/* Makes an OWNED block a LINKED one with this tag, and the pin HELD with one use. */
+void pin_share_block(struct pins *pins, struct pin *pin, uint32_t tag);
+
+/* Pins the block that a link names, such as a ring's head, with one use. NULL if there is none. */
+struct pin *pin_follow(struct pins *pins, _Atomic block_ref *link);
 
 /* Pins a segment known from anywhere else, with one use. NULL if it has been freed. */
 struct pin *pin_borrow(struct pins *pins, block_ref segment);
+
+/*
+ * Pins a body that a cell refers to, as pin_borrow() does. Bodies are freed with no
+ * look at the pins unless they have been watched.
+ */
+struct pin *pin_watch_body(struct pins *pins, block_ref body);
+
+/* Frees a body, at once or when its last pin goes. Repeatable. */
+void pins_free_body(struct pins *pins, block_ref body);
+
+/* LINKED -> PASSED, for a block that is not in a ring. Its last pin then frees it. */
+void pin_retire(const struct pins *pins, const struct pin *pin);
+
+static inline uint32_t pin_tag(const struct pins *pins, const struct pin *pin)
+{
+    return block_tag(atomic_load(block_word(pins->heap, pin->block.ref)));
+}
 
 /* Lets go of a segment, and frees it if nobody else needs it. */
 void pin_drop(struct pins *pins, struct pin *pin);

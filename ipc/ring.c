@@ -5,10 +5,6 @@
 
 #include <string.h>
 
-/* Ample for a writer that is running, and little to lose on one that is not. */
-#define STALL_NS (10 * MICROSECOND)
-#define SPINS_PER_CLOCK_READ 32
-
 #define MIN_ASIDE_NS 125
 #define MAX_ASIDE_NS (16 * MICROSECOND)
 
@@ -19,7 +15,8 @@ int ring_fail_damaged(void)
 
 void ring_view_init(struct ring_view *ring, struct pins *pins, uint32_t number)
 {
-    *ring = (struct ring_view){.shared = &pins->roster.rings[number], .pins = pins};
+    *ring = (struct ring_view){
+        .shared = roster_ring(&pins->roster, pins->heap, number), .pins = pins, .number = number};
 }
 
 void ring_stand_aside(struct ring_view *ring)
@@ -29,11 +26,6 @@ void ring_stand_aside(struct ring_view *ring)
     ring->aside_ns = again ? MIN(2 * ring->aside_ns, MAX_ASIDE_NS) : MIN_ASIDE_NS;
     ring->lost_race_at_ns = now;
     spin_ns(ring->aside_ns);
-}
-
-static uint32_t ring_number(const struct ring_view *ring)
-{
-    return (uint32_t)(ring->shared - ring->pins->roster.rings);
 }
 
 /* Gives back the caller's use of the cursor's pin, and the cursor's own interest in it. */
@@ -48,7 +40,7 @@ void ring_view_leave(struct ring_view *ring)
 {
     struct cursor *cursors[] = {&ring->put, &ring->take};
     for (int i = 0; i < 2; i++) {
-        if (cursors[i]->pin != NULL) {
+        if (cursors[i]->pin != NULL && cursors[i]->pin->uses == 0) {
             cursors[i]->pin->uses++;
             cursor_leave(ring, cursors[i]);
         }
@@ -60,7 +52,7 @@ bool cursor_move_to_end(struct ring_view *ring, struct cursor *cursor, _Atomic b
     if (cursor->pin != NULL)
         cursor_leave(ring, cursor);
 
-    *cursor = (struct cursor){pin_ring_end(ring->pins, end), FIRST_CELL};
+    *cursor = (struct cursor){pin_follow(ring->pins, end), FIRST_CELL};
     if (cursor->pin == NULL)
         return false;
     cursor->pin->resting_slot = cursor->pin->block.ref | PIN_RESTING;
@@ -85,7 +77,7 @@ static void mark(const struct ring_view *ring, block_ref segment, enum block_sta
     _Atomic uint64_t *word = block_word(ring->pins->heap, segment);
     uint64_t seen = atomic_load(word);
     if (block_state(seen, segment) == from)
-        cas64(word, seen, block_word_for(segment, to, ring_number(ring), block_owner(seen)));
+        cas64(word, seen, block_word_for(segment, to, ring->number, block_owner(seen)));
 }
 
 /* The mark comes first: recovery frees a dead holder's segment if it is still PRIVATE. */
@@ -252,30 +244,14 @@ void ring_finish_link(struct ring_view *ring)
     }
 }
 
-bool cell_stalls(const struct cell *cell, uint64_t word)
-{
-    for (int64_t end_ns = 0;;) {
-        for (int spin = 0; spin < SPINS_PER_CLOCK_READ; spin++) {
-            struct sighting seen = cell_look(cell);
-            if (seen.word != word || seen.span != 0)
-                return false;
-            cpu_relax();
-        }
-        if (end_ns == 0)
-            end_ns = now_ns() + STALL_NS;
-        else if (now_ns() > end_ns)
-            return true;
-    }
-}
-
 /* Whether anything but unfinished and void runs follows the cursor. */
 static bool writer_is_in_the_way(struct cursor probe)
 {
     _Atomic uint32_t no_hint = 0;
     for (;;) {
         struct sighting seen = cell_look(cursor_cell(&probe));
-        bool unfinished =
-            cell_state(seen.word) == CELL_CLAIMED && seen.span == 0 && !(seen.word & CLAIM_DOUBTED);
+        bool unfinished = cell_state(seen.word) == CELL_CLAIMED && seen.label == 0 &&
+                          !(seen.word & CLAIM_DOUBTED);
         if (!unfinished && cell_state(seen.word) != CELL_VOID)
             return seen.word != CELL_EMPTY;
         if (!cursor_step(&probe, seen.word, &no_hint))
@@ -289,7 +265,7 @@ void cell_decide_claim(struct cell *cell)
         uint64_t word = atomic_load(&cell->word);
         if (cell_state(word) != CELL_CLAIMED)
             return;
-        enum cell_state outcome = atomic_load(&cell->span) != 0 ? CELL_READY : CELL_VOID;
+        enum cell_state outcome = atomic_load(&cell->label) != 0 ? CELL_READY : CELL_VOID;
         CRASH_POINT("ring.claim_judged");
         cas64(&cell->word, word, cell_word(outcome, cell_span(word), 0, 0));
         CRASH_POINT("ring.claim_decided");
@@ -312,24 +288,21 @@ int ring_peek_searching(struct ring_view *ring, struct sighting *out)
     for (;;) {
         struct cell *cell = cursor_cell(take);
         *out = cell_look(cell);
-        if (out->span != 0)
+        if (out->label != 0)
             return 0;
 
         switch (cell_state(out->word)) {
         case CELL_EMPTY:
             return give_up(ring, take, RING_EMPTY);
-        case CELL_READY:
-            return give_up(ring, take, ring_fail_damaged());
         case CELL_CLAIMED:
-            if (!cell_stalls(cell, out->word))
+            if (!word_stalls(&cell->word, out->word, &cell->label))
                 break;
             if (!writer_is_in_the_way(*take))
                 return give_up(ring, take, RING_WRITER_AT_HEAD);
             pass_writer(cell, out->word);
             break;
         case CELL_PREPARED:
-            if (cell_stalls(cell, out->word) &&
-                !move_resolve(&ring->pins->roster, &cell->word, out->word))
+            if (!move_await(&ring->pins->roster, &cell->word, out->word))
                 return give_up(ring, take, ring_fail_damaged());
             break;
         case CELL_SEALED: {
@@ -344,9 +317,13 @@ int ring_peek_searching(struct ring_view *ring, struct sighting *out)
         case CELL_TAKEN:
         case CELL_MOVING:
         case CELL_VOID:
+        case CELL_TIMED:
+        case CELL_LOST:
             if (!cursor_step(take, out->word, &cursor_segment(take)->take_hint))
                 return give_up(ring, take, ring_fail_damaged());
             break;
+        default:
+            return give_up(ring, take, ring_fail_damaged());
         }
     }
 }
@@ -371,8 +348,6 @@ bool ring_decide_put(struct pins *pins, uint32_t dead_holder)
     uint64_t word = atomic_load(&cell->word);
     if (cell_state(word) == CELL_CLAIMED && cell_holder(word) == dead_holder)
         cell_decide_claim(cell);
-    else if (cell_state(word) == CELL_PREPARED && cell_holder(word) == dead_holder)
-        move_resolve(&pins->roster, &cell->word, word);
 
     bool committed = (note & PUT_CLAIMED) && cell_state(atomic_load(&cell->word)) != CELL_VOID;
     pin_unuse(pins, pin);

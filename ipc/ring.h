@@ -20,14 +20,13 @@
 /* An exchange waits for its line and hides none of that wait, so both sides ask well ahead. */
 #define PREFETCH_BYTES 3072
 
-struct cursor {
-    struct pin *pin; /* NULL until first used. */
-    uint32_t offset; /* Always a run boundary. */
-};
-
 struct ring_view {
     struct ring *shared;
     struct pins *pins;
+    uint32_t number;
+    uint32_t idle_looks; /* For the ring's user. */
+
+    /* Each has no pin until first used, and always rests on a run boundary. */
     struct cursor put;
     struct cursor take;
 
@@ -44,7 +43,7 @@ enum ring_result {
 
 void ring_view_init(struct ring_view *ring, struct pins *pins, uint32_t number);
 
-/* Lets go of the cursors' pins. The view can still be used. */
+/* Lets go of the cursors' pins, unless they are in use. The view can still be used. */
 void ring_view_leave(struct ring_view *ring);
 
 /*
@@ -74,19 +73,9 @@ ALWAYS_INLINE bool cursor_hold(struct ring_view *ring, struct cursor *cursor,
            cursor_move_to_end(ring, cursor, end);
 }
 
-static inline struct cell *cursor_cell(const struct cursor *cursor)
-{
-    return cell_at(cursor->pin->block.data, cursor->offset);
-}
-
 static inline struct segment *cursor_segment(const struct cursor *cursor)
 {
     return (struct segment *)cursor->pin->block.data;
-}
-
-static inline _Atomic uint64_t *cursor_word(const struct cursor *cursor)
-{
-    return &cursor_cell(cursor)->word;
 }
 
 /* Whether a run of `span` bytes here leaves room for the seal. */
@@ -156,13 +145,13 @@ ALWAYS_INLINE int ring_claim(struct ring_view *ring, uint32_t span)
  */
 void cell_decide_claim(struct cell *cell);
 
-/* Publishes the run, where `first_span` leads to its second cell. Fails if the run was voided. */
-ALWAYS_INLINE bool ring_commit(struct cell *first, uint32_t first_span)
+/* Publishes the run, where `label` leads to its second cell. Fails if the run was voided. */
+ALWAYS_INLINE bool ring_commit(struct cell *first, uint64_t label)
 {
     CRASH_POINT("ring.written");
 
-    /* Release: pairs with cell_ready_span(). */
-    store_release(&first->span, (uint16_t)first_span);
+    /* Release: pairs with cell_ready_label(). */
+    store_release(&first->label, label);
     CRASH_POINT("ring.committed");
     barrier_light(); /* Pairs with pass_writer(). */
 
@@ -219,27 +208,27 @@ int ring_extend(struct ring_view *ring, uint32_t bytes, enum heap_zone zone,
 /* What a consumer found at its cursor. */
 struct sighting {
     uint64_t word;
-    uint32_t span; /* The cell's own; 0 unless it is ready. */
+    uint64_t label; /* 0 unless the cell is ready. */
 };
 
 /* Sequentially consistent: a sleeper's look must come after it has raised its flag. */
 ALWAYS_INLINE struct sighting cell_look(const struct cell *cell)
 {
     uint64_t word = atomic_load(&cell->word);
-    return (struct sighting){word, cell_ready_span(cell, word)};
+    return (struct sighting){word, cell_ready_label(cell, word)};
 }
 
 /*
- * The span of a ready cell that is to join a run, or 0. No exchange will check
- * this cell's word, and a mover fills in the span once the cell is PREPARED, so the
- * span is a commit only if the word that we saw still stands.
+ * The label of a ready cell that is to join a run, or 0. No exchange will check
+ * this cell's word, and a mover fills in the label once the cell is PREPARED, so the
+ * label is a commit only if the word that we saw still stands.
  */
-ALWAYS_INLINE uint32_t cell_span_if_joinable(const struct cell *cell)
+ALWAYS_INLINE uint64_t cell_label_if_joinable(const struct cell *cell)
 {
     uint64_t word = atomic_load(&cell->word);
     CRASH_POINT("ring.neighbour_seen");
-    uint32_t span = cell_ready_span(cell, word);
-    return likely(cell_state(word) == CELL_READY) || atomic_load(&cell->word) == word ? span : 0;
+    uint64_t label = cell_ready_label(cell, word);
+    return likely(cell_state(word) == CELL_READY) || atomic_load(&cell->word) == word ? label : 0;
 }
 
 int ring_peek_searching(struct ring_view *ring, struct sighting *out);
@@ -253,20 +242,22 @@ ALWAYS_INLINE int ring_peek(struct ring_view *ring, struct sighting *out)
     if (unlikely(!cursor_hold(ring, &ring->take, &ring->shared->head)))
         return RING_EMPTY;
     *out = cell_look(cursor_cell(&ring->take));
-    return likely(out->span != 0) ? 0 : ring_peek_searching(ring, out);
+    return likely(out->label != 0) ? 0 : ring_peek_searching(ring, out);
 }
 
 /* Returns 0 if a cell is ready, and otherwise as ring_peek() does. Keeps nothing. */
 int ring_state(struct ring_view *ring);
 
-/* Takes a run of `count` ready cells. The pin is already posted, so recovery will find the run. */
-ALWAYS_INLINE bool ring_take(struct ring_view *ring, uint64_t word, uint32_t span, uint32_t count)
+/*
+ * Takes the ready run that `taken`, a TAKEN or TIMED word, describes. The pin is
+ * already posted, so recovery will find the run.
+ */
+ALWAYS_INLINE bool ring_take(struct ring_view *ring, uint64_t word, uint64_t taken)
 {
     CRASH_POINT("ring.peeked");
     const struct cursor run = ring->take;
-    uint32_t leases = (uint32_t)((UINT64_C(1) << count) - 1);
-    if (unlikely(!cas64(cursor_word(&run), word,
-                        cell_word(CELL_TAKEN, span, ring->pins->holder, leases))))
+    uint32_t span = cell_span(taken);
+    if (unlikely(!cas64(cursor_word(&run), word, taken)))
         return false;
     CRASH_POINT("ring.taken");
     ring->take.offset = run.offset + span;
@@ -284,11 +275,8 @@ uint32_t ring_tail_bytes(const struct heap *heap, const struct ring *ring);
 /* Finishes a link that its maker left half done, so that every linked segment says so. */
 void ring_finish_link(struct ring_view *ring);
 
-/* Ends the put on a dead holder's board, and returns whether it had been committed. */
+/* Ends the put on a dead holder's board, after its move, and returns whether it was committed. */
 bool ring_decide_put(struct pins *pins, uint32_t dead_holder);
-
-/* Spins briefly, and returns true if the cell still holds `word` and is not ready. */
-bool cell_stalls(const struct cell *cell, uint64_t word);
 
 int ring_fail_damaged(void);
 

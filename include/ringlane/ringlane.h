@@ -141,7 +141,7 @@ RLQ_API void rlq_close(rlq_store *store);
 enum rlq_queue_flags {
     /** The queue lives in memory alone: it survives any process, but no reboot. */
     RLQ_QUEUE_MEMORY = 1 << 0,
-    /** At a limit, discard and count the oldest ready message instead of waiting. */
+    /** At a limit, discard and count the lowest lane's oldest ready message instead of waiting. */
     RLQ_QUEUE_DROP_OLDEST = 1 << 1,
     /** Never create the queue: wait up to wait_ns for it, then fail with -ENOENT. */
     RLQ_QUEUE_EXISTING = 1 << 2,

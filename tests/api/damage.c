@@ -167,8 +167,9 @@ static struct anatomy dissect(void)
     parts.segment =
         (struct segment *)(base + pages_offset(capacity) + block_page(head) * PAGE_BYTES);
     parts.small = cell_at(parts.segment, FIRST_CELL);
-    parts.large = cell_at(parts.segment, FIRST_CELL + record_span(parts.small));
-    require(parts.small->size == SMALL && parts.large->size == LARGE);
+    parts.large = cell_at(parts.segment, FIRST_CELL + cell_own_span(parts.small));
+    require(label_inline_size(parts.small->label) == SMALL &&
+            ((struct record_block *)(parts.large + 1))->size == LARGE);
     return parts;
 }
 
@@ -189,7 +190,7 @@ static void require_finding(const struct anatomy *parts, const char *words)
 
 static _Atomic uint64_t *word_of_large_body(const struct anatomy *parts)
 {
-    const struct record_block *block = record_payload(parts->large);
+    const struct record_block *block = (struct record_block *)(parts->large + 1);
     return &parts->block_words[bit_field(block->ref, 2, 30)];
 }
 
@@ -203,21 +204,21 @@ TEST(damage, check_finds_a_damaged_name)
 TEST(damage, check_finds_a_wrong_count)
 {
     struct anatomy parts = dissect();
-    parts.holder->in.done[COUNT_MESSAGES]++;
+    parts.holder->ledger.done[COUNT_IN + GAUGE_MESSAGES]++;
     require_finding(&parts, "counts 3 messages but holds 2");
 }
 
 TEST(damage, check_finds_a_message_that_overflows_its_cell)
 {
     struct anatomy parts = dissect();
-    parts.small->size = MIB;
+    parts.small->label |= label_for(0, MAX_INLINE_BYTES, 0);
     require_finding(&parts, "does not fit");
 }
 
 static void lead_nowhere(struct cell *cell)
 {
     cell->word = cell_word(CELL_READY, MAX_RUN_BYTES, 0, 0);
-    cell->span = MAX_RUN_BYTES;
+    cell->label = label_with_span(0, MAX_CELL_BYTES);
 }
 
 TEST(damage, check_and_take_find_a_cell_that_leads_nowhere)
@@ -232,7 +233,7 @@ TEST(damage, check_and_take_find_a_cell_that_leads_nowhere)
 TEST(damage, check_finds_a_body_outside_the_heap)
 {
     struct anatomy parts = dissect();
-    ((struct record_block *)record_payload(parts.large))->ref |= 0xffffff00;
+    ((struct record_block *)(parts.large + 1))->ref |= 0xffffff00;
     require_finding(&parts, "outside the heap");
 }
 

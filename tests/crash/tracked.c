@@ -71,8 +71,10 @@ void tracked_close(struct tracked *handle)
 
 static rlq_put_options put_options(const struct tracked *handle, uint64_t *ids)
 {
-    return (rlq_put_options){sizeof(rlq_put_options), handle->timeout_ns == 0 ? RLQ_PUT_NO_WAIT : 0,
-                             handle->timeout_ns, ids};
+    return (rlq_put_options){.struct_size = sizeof(rlq_put_options),
+                             .flags = handle->timeout_ns == 0 ? RLQ_PUT_NO_WAIT : 0,
+                             .timeout_ns = handle->timeout_ns,
+                             .ids = ids};
 }
 
 uint32_t tracked_put(struct tracked *handle, size_t size)

@@ -1,0 +1,23 @@
+/* Blocks for payloads that are too large for a cell. Until it is published, one is a draft. */
+#ifndef CORE_BODY_H
+#define CORE_BODY_H
+
+#include "core/handle.h"
+
+static inline bool body_fits_inline(const rlq_queue *queue, size_t size, size_t header_bytes)
+{
+    return size <= queue->max_inline_bytes && size + header_bytes <= MAX_INLINE_BYTES;
+}
+
+/* Returns 0, -EAGAIN with queue->shortage set, or an error. The block counts against the share. */
+int body_new(rlq_queue *queue, size_t bytes, struct pin **out);
+
+/* Copies a parcel's payload into the block, unless it is there, and points the parcel at that. */
+void body_fill(const struct pin *block, struct parcel *parcel);
+
+/* After the commit that published the block, and before the step's note comes down. */
+void body_hand_over(rlq_queue *queue, struct pin *block);
+
+void body_free(rlq_queue *queue, struct pin *block);
+
+#endif

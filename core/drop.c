@@ -1,0 +1,50 @@
+#include "core/drop.h"
+
+#include "core/catalog.h"
+#include "core/each.h"
+#include "core/holder.h"
+#include "core/transfer.h"
+#include "core/wait.h"
+
+#include <ringlane/admin.h>
+
+static int discard(struct source *record, void *context)
+{
+    (void)context;
+    return MIN(transfer_out(record, EVENT(COUNT_DROPPED)), 0);
+}
+
+void drop_with_handle(rlq_queue *queue)
+{
+    if (!catalog_drop(queue->store, queue->ref))
+        return;
+    for (enum side side = 0; side < SIDES; side++)
+        wake_waiters(queue, side, UINT32_MAX);
+
+    /* Other handles may stay open for a long time, and must not keep the backlog. */
+    if (holders_in_use(queue->store, queue->ref) > 1) {
+        (void)each_message(queue, (ALL_STATES & ~RLQ_TAKEN) | NAMED_RECORDS | IN_ANY_ORDER, discard,
+                           NULL);
+        index_fit(&queue->pins, &queue->shared->parking.index, 0);
+    }
+}
+
+void drop_queue(rlq_store *store, struct queue_ref ref)
+{
+    rlq_queue *queue;
+    if (handle_attach(store, ref, &queue) == 0) {
+        drop_with_handle(queue);
+        handle_detach(queue);
+    }
+}
+
+int rlq_drop(rlq_store *store, const char *name)
+{
+    rlq_queue *queue;
+    int rc = handle_attach_by_name(store, name, &queue);
+    if (rc == 0) {
+        drop_with_handle(queue);
+        handle_detach(queue);
+    }
+    return rc;
+}

@@ -1,0 +1,117 @@
+#include "core/each.h"
+
+#include "core/holdings.h"
+#include "core/lanes.h"
+#include "core/seek.h"
+
+#include <stdlib.h>
+
+struct tour {
+    rlq_queue *queue;
+    uint32_t states;
+    int (*visit)(struct source *message, void *context);
+    void *context;
+
+    struct bay *bays; /* Seen, and no longer pinned. */
+    size_t count;
+    size_t capacity;
+};
+
+int check_states(rlq_queue *queue, uint32_t states, uint32_t allowed)
+{
+    int rc = handle_check(queue);
+    if (rc != 0 || (states != 0 && !(states & ~allowed)))
+        return rc;
+    return fail(EINVAL,
+                "%#x is not a set of states for this call, which takes%s%s delayed or buried",
+                states, allowed & RLQ_READY ? " ready," : "", allowed & RLQ_TAKEN ? " taken," : "");
+}
+
+static int visit_spot(struct spot *spot, void *context)
+{
+    struct tour *tour = context;
+    if (cell_state(spot->word) == CELL_LOST)
+        return 0;
+    struct source source;
+    int rc = source_from_spot(tour->queue, spot, &source);
+    return rc == 0 ? tour->visit(&source, tour->context) : rc;
+}
+
+static int visit_ready(struct pin *segment, void *context)
+{
+    struct tour *tour = context;
+    rlq_queue *queue = tour->queue;
+    struct walk walk = walk_segment(&queue->pins, segment, false);
+    int rc = 0;
+    for (struct spot spot; rc == 0 && walk_next(&walk, &spot);)
+        rc = spot_is_ready(&spot) ? visit_spot(&spot, tour) : 0;
+
+    /* If the visits removed these messages, this frees their segment for where they are going. */
+    struct ring_view *ring;
+    if (rc == 0 && lanes_ring(queue, pin_tag(&queue->pins, segment) % MAX_RINGS, &ring) == 0)
+        (void)ring_state(ring);
+    return walk.damaged ? ring_fail_damaged() : rc;
+}
+
+static int visit_bay(const struct bay *bay, void *context)
+{
+    struct tour *tour = context;
+    struct source source;
+    int rc = state_of_kind(bay_kind(bay)) & tour->states
+                 ? source_from_bay(tour->queue, bay, &source)
+                 : SOURCE_GONE;
+    return rc == 0 ? tour->visit(&source, tour->context) : MIN(rc, 0);
+}
+
+static int remember_bay(const struct bay *bay, void *context)
+{
+    struct tour *tour = context;
+    if (!(state_of_kind(bay_kind(bay)) & tour->states))
+        return 0;
+    if (tour->count == tour->capacity) {
+        tour->capacity = MAX(2 * tour->capacity, (size_t)64);
+        struct bay *bays = reallocarray(tour->bays, tour->capacity, sizeof *bays);
+        if (bays == NULL)
+            return fail(ENOMEM, "out of memory for sorting a queue's messages");
+        tour->bays = bays;
+    }
+    tour->bays[tour->count++] = *bay;
+    return 0;
+}
+
+/* A buried message's time is when it was buried, past every due time. */
+static int compare_bays(const void *left, const void *right)
+{
+    int64_t a = ((const struct bay *)left)->due_ns;
+    int64_t b = ((const struct bay *)right)->due_ns;
+    return (a > b) - (a < b);
+}
+
+static int visit_parked_in_order(struct tour *tour)
+{
+    rlq_queue *queue = tour->queue;
+    int rc = parking_visit(&queue->lot, remember_bay, tour, NULL);
+    if (tour->count > 1)
+        qsort(tour->bays, tour->count, sizeof *tour->bays, compare_bays);
+    for (size_t i = 0; rc == 0 && i < tour->count; i++) {
+        if (parking_revisit(&queue->lot, &tour->bays[i])) {
+            rc = visit_bay(&tour->bays[i], tour);
+            pin_unuse(&queue->pins, tour->bays[i].slab);
+        }
+    }
+    free(tour->bays);
+    return rc;
+}
+
+int each_message(rlq_queue *queue, uint32_t states,
+                 int (*visit)(struct source *message, void *context), void *context)
+{
+    struct tour tour = {.queue = queue, .states = states, .visit = visit, .context = context};
+    int rc = states & RLQ_READY ? each_ready_segment(queue, visit_ready, &tour) : 0;
+    if (rc == 0 && states & RLQ_TAKEN)
+        rc = each_lease(queue, ANY_HOLDER, visit_spot, &tour);
+    if (rc == 0 && states & (RLQ_DELAYED | RLQ_BURIED))
+        rc = states & IN_ANY_ORDER ? parking_visit(&queue->lot, visit_bay, &tour, NULL)
+                                   : visit_parked_in_order(&tour);
+    return rc;
+}

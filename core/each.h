@@ -1,0 +1,27 @@
+/* Going through a queue's messages by state, in the order that <ringlane/jobs.h> gives. */
+#ifndef CORE_EACH_H
+#define CORE_EACH_H
+
+#include "core/source.h"
+
+#include <ringlane/jobs.h>
+
+#define ALL_STATES (RLQ_READY | RLQ_TAKEN | RLQ_DELAYED | RLQ_BURIED)
+
+/* Beside enum rlq_state. */
+#define NAMED_RECORDS (ALL_STATES + 1)    /* Keys and schedules too. Needs IN_ANY_ORDER. */
+#define IN_ANY_ORDER (NAMED_RECORDS << 1) /* Saves sorting the parked ones. */
+
+/* Ends at the first non-zero result of `visit`, and returns it. */
+int each_message(rlq_queue *queue, uint32_t states,
+                 int (*visit)(struct source *message, void *context), void *context);
+
+static inline uint32_t state_of_kind(enum kind kind)
+{
+    return kind == KIND_DELAYED ? RLQ_DELAYED : kind == KIND_BURIED ? RLQ_BURIED : NAMED_RECORDS;
+}
+
+/* Checks the handle too. Returns -EINVAL unless `states` are some of those `allowed`. */
+int check_states(rlq_queue *queue, uint32_t states, uint32_t allowed);
+
+#endif

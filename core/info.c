@@ -1,0 +1,64 @@
+/* Figures for the store as a whole. */
+#include "core/catalog.h"
+#include "core/stats.h"
+#include "ipc/numa.h"
+
+#include <ringlane/admin.h>
+
+#define NUMA_SAMPLES 256
+
+static_assert(MAX_NODES == RLQ_MAX_NUMA_NODES, "rlq_store_info has a figure for each node");
+
+struct usage {
+    const struct heap *heap;
+    uint64_t bytes;
+};
+
+static void add_block(block_ref ref, uint64_t word, void *context)
+{
+    (void)word;
+    struct usage *usage = context;
+    usage->bytes += heap_locate(usage->heap, ref).bytes;
+}
+
+static void sample_placement(const struct pages *pages, uint64_t node_bytes[MAX_NODES])
+{
+    uint32_t used = table_used(&pages->table);
+    uint32_t stride = MAX(used / NUMA_SAMPLES, 1);
+    for (uint32_t page = 0; page < used; page += stride) {
+        if (!(atomic_load(&pages->table.words[page]) & PAGE_BACKED))
+            continue;
+        int node = placement_of(page_address(pages, page));
+        if (node >= 0)
+            node_bytes[node] += MIN(stride, used - page) * PAGE_BYTES;
+    }
+}
+
+int rlq_info(rlq_store *store, rlq_store_info *out)
+{
+    int rc = stats_begin(store, (uint32_t *)out, "rlq_store_info", sizeof *out);
+    if (rc != 0)
+        return rc;
+
+    struct usage usage = {&store->heap, 0};
+    heap_scan(&store->heap, add_block, &usage);
+    *out = (rlq_store_info){
+        .struct_size = sizeof *out,
+        .layout_version = LAYOUT_VERSION,
+        .path = store->dir.path,
+        .memory_file = store->memory_file,
+        .budget_bytes = store_budget_bytes(store),
+        .backed_bytes = pages_backed_bytes(&store->heap.pages),
+        .used_bytes = usage.bytes,
+        .max_body_bytes = store_max_body_bytes(store),
+        .clients = client_count(&store->header->clients),
+        .owner = store->ownership.owner,
+        .group = ownership_has_group(&store->ownership) ? (int32_t)store->ownership.group : -1,
+        .numa_policy = store->identity.numa_policy,
+        .numa_node_mask = store->identity.numa_node_mask,
+    };
+    for (uint32_t index = 0; index < table_used(&store->queues); index++)
+        out->queues += catalog_read(store, index, &(struct queue_ref){0});
+    sample_placement(&store->heap.pages, out->numa_node_bytes);
+    return 0;
+}

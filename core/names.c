@@ -1,0 +1,44 @@
+#include "core/names.h"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+int name_check(const char *what, const char *name)
+{
+    if (name == NULL || name[0] == '\0')
+        return fail(EINVAL, "%s needs at least one byte", what);
+    if (strnlen(name, RLQ_MAX_NAME_BYTES + 1) > RLQ_MAX_NAME_BYTES)
+        return fail(ENAMETOOLONG, "%s may be at most %d bytes long", what, RLQ_MAX_NAME_BYTES);
+    return 0;
+}
+
+/* Seeded, because whoever supplies the keys could otherwise aim them at one window of the index. */
+uint64_t name_key(const rlq_queue *queue, enum kind kind, const char *name)
+{
+    return XXH64(name, strlen(name), queue->shared->hash_seed + kind) | UINT64_C(1) << 63;
+}
+
+struct wanted {
+    rlq_queue *queue;
+    enum kind kind;
+    const char *name;
+    struct source *out;
+};
+
+static bool is_wanted(const struct bay *bay, void *context)
+{
+    const struct wanted *wanted = context;
+    const struct parcel *parcel = &wanted->out->parcel;
+    size_t bytes = strlen(wanted->name) + 1;
+    return bay_kind(bay) == wanted->kind &&
+           (wanted->kind != KIND_DEDUP_KEY || !time_has_come(bay->due_ns, coarse_now_ns())) &&
+           source_from_bay(wanted->queue, bay, wanted->out) == 0 &&
+           parcel->extra.note_bytes >= bytes && memcmp(parcel->note, wanted->name, bytes) == 0;
+}
+
+bool name_find(rlq_queue *queue, enum kind kind, const char *name, struct source *out)
+{
+    struct wanted wanted = {queue, kind, name, out};
+    return parking_find(&queue->lot, name_key(queue, kind, name), is_wanted, &wanted,
+                        &(struct bay){0});
+}

@@ -1,0 +1,16 @@
+/* Parked records that are found by name: deduplication keys and schedules. */
+#ifndef CORE_NAMES_H
+#define CORE_NAMES_H
+
+#include "core/source.h"
+
+/* Returns 0, or an error that calls the name `what`. */
+int name_check(const char *what, const char *name);
+
+/* The key that the parking knows it by, which is no message's id. */
+uint64_t name_key(const rlq_queue *queue, enum kind kind, const char *name);
+
+/* Passes over a key whose window has ended. After true, call source_let_go(). */
+bool name_find(rlq_queue *queue, enum kind kind, const char *name, struct source *out);
+
+#endif

@@ -1,0 +1,74 @@
+/* An order is a put's options, once they have been checked. */
+#ifndef CORE_ORDER_H
+#define CORE_ORDER_H
+
+#include "core/source.h"
+
+struct order {
+    int64_t timeout_ns;
+    uint64_t *ids;
+    int *was_duplicate;
+    int64_t delay_ns;
+    int64_t deliver_at_ns;
+    int64_t ttl_ns;
+    uint32_t lane;
+    uint16_t header_bytes;
+    const void *headers; /* Encoded. */
+    const char *dedup_key;
+    struct source *ack; /* A lease to settle in the same move. */
+};
+
+int order_read_unusual(rlq_queue *queue, const rlq_put_options *options, struct order *out);
+
+ALWAYS_INLINE bool options_are_usual(const rlq_put_options *options)
+{
+    return (options->header_count |
+            (uint64_t)(options->delay_ns | options->deliver_at_ns | options->ttl_ns) |
+            (uintptr_t)options->dedup_key | (uintptr_t)options->was_duplicate) == 0 &&
+           options->priority <= RLQ_MAX_PRIORITY;
+}
+
+/* Checks the handle too. The headers are encoded in the handle, until its next order. */
+ALWAYS_INLINE int order_read(rlq_queue *queue, const rlq_put_options *options, struct order *out)
+{
+    *out = (struct order){.timeout_ns = RLQ_FOREVER};
+    int rc = handle_check(queue);
+    if (rc != 0 || options == NULL)
+        return rc;
+
+    rc = CHECK_OPTIONS(rlq_put_options, options, RLQ_PUT_NO_WAIT);
+    if (rc == 0)
+        rc = check_timeout(options->timeout_ns);
+    if (rc != 0)
+        return rc;
+    out->ids = options->ids;
+    out->lane = options->priority;
+    if (options->flags & RLQ_PUT_NO_WAIT)
+        out->timeout_ns = 0;
+    else if (options->timeout_ns != 0)
+        out->timeout_ns = options->timeout_ns;
+    return likely(options_are_usual(options)) ? 0 : order_read_unusual(queue, options, out);
+}
+
+int order_check_body(const rlq_queue *queue, const struct order *order, const void *data,
+                     size_t size);
+
+/* Whether its messages cannot simply be written to a ring. */
+static inline bool order_needs_transfer(const struct order *order)
+{
+    return order->delay_ns != 0 || order->deliver_at_ns != 0 || order->dedup_key != NULL ||
+           order->ack != NULL;
+}
+
+/* Whether its messages are plain records. */
+static inline bool order_is_plain(const rlq_queue *queue, const struct order *order)
+{
+    return order->header_bytes == 0 && order->ttl_ns == 0 && queue->policy.ttl_ns == 0;
+}
+
+/* The message as it would be if it were put now, inline. Returns when it is due, or 0 if it is
+ * ready. */
+int64_t order_stamp(rlq_queue *queue, const struct order *order, const void *data, size_t size,
+                    struct parcel *out);
+
+#endif

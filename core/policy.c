@@ -1,0 +1,223 @@
+#include "core/policy.h"
+
+#include "core/catalog.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MIN_SHARE_BYTES (128 * KIB)
+#define DAY_NS (86400 * SECOND)
+
+void policy_set_defaults(struct policy *policy)
+{
+    *policy = (struct policy){
+        .backoff = RLQ_BACKOFF_EXPONENTIAL,
+        .max_attempts = 20,
+        .backoff_ns = SECOND,
+        .max_backoff_ns = 600 * SECOND,
+        .dedup_window_ns = 300 * SECOND,
+    };
+}
+
+int check_duration(const char *name, int64_t duration_ns, int64_t max_ns)
+{
+    if (duration_ns >= 0 && duration_ns <= max_ns)
+        return 0;
+    return fail(EINVAL, "%s is %" PRId64 " nanoseconds, and must be from 0 to %" PRId64 " days",
+                name, duration_ns, max_ns / DAY_NS);
+}
+
+static int apply_durations(struct policy *policy, const rlq_queue_options *options)
+{
+    const struct {
+        const char *name;
+        int64_t *setting, given, max;
+        bool may_be_none;
+    } rows[] = {
+        {"ttr_ns", &policy->ttr_ns, options->ttr_ns, RLQ_MAX_TTR_NS, true},
+        {"ttl_ns", &policy->ttl_ns, options->ttl_ns, RLQ_MAX_DELAY_NS, true},
+        {"backoff_ns", &policy->backoff_ns, options->backoff_ns, RLQ_MAX_DELAY_NS, false},
+        {"max_backoff_ns", &policy->max_backoff_ns, options->max_backoff_ns, RLQ_MAX_DELAY_NS,
+         false},
+        {"dedup_window_ns", &policy->dedup_window_ns, options->dedup_window_ns, RLQ_MAX_DELAY_NS,
+         false},
+    };
+    for (size_t i = 0; i < LENGTH(rows); i++) {
+        bool none = rows[i].may_be_none && rows[i].given == RLQ_FOREVER;
+        int rc = none ? 0 : check_duration(rows[i].name, rows[i].given, rows[i].max);
+        if (rc < 0)
+            return rc;
+        if (rows[i].given != 0)
+            *rows[i].setting = none ? 0 : rows[i].given;
+    }
+    return 0;
+}
+
+static void apply_limit(uint64_t *setting, uint64_t given)
+{
+    if (given != 0)
+        *setting = given == RLQ_UNLIMITED ? 0 : given;
+}
+
+static int highest_lane_first(const void *left, const void *right)
+{
+    return ((const rlq_lane_weight *)right)->priority - ((const rlq_lane_weight *)left)->priority;
+}
+
+static int apply_weights(struct policy *policy, const rlq_lane_weight *weights, uint32_t count)
+{
+    if (weights == NULL)
+        return count == 0 ? 0 : fail(EINVAL, "weight_count is %u, but weights is NULL", count);
+    if (count > RLQ_MAX_WEIGHTS)
+        return fail(EINVAL, "a queue may have %d weights, not %u", RLQ_MAX_WEIGHTS, count);
+
+    memset(policy->weights, 0, sizeof policy->weights);
+    memcpy(policy->weights, weights, count * sizeof *weights);
+    policy->weight_count = count;
+    qsort(policy->weights, count, sizeof *weights, highest_lane_first);
+    for (uint32_t i = 0; i < count; i++) {
+        rlq_lane_weight lane = policy->weights[i];
+        if (lane.priority > RLQ_MAX_PRIORITY || lane.weight == 0)
+            return fail(EINVAL,
+                        "a weight needs a priority up to %d and must be at least 1, not %u=%u",
+                        RLQ_MAX_PRIORITY, lane.priority, lane.weight);
+        if (i > 0 && lane.priority == policy->weights[i - 1].priority)
+            return fail(EINVAL, "priority %u has two weights", lane.priority);
+    }
+    return 0;
+}
+
+static int apply_dead_letter(struct policy *policy, const char *name, const char *dead_letter)
+{
+    if (dead_letter == NULL)
+        return 0;
+    int rc = dead_letter[0] != '\0' ? catalog_check_name(dead_letter) : 0;
+    if (rc < 0)
+        return rc;
+    if (strcmp(dead_letter, name) == 0)
+        return fail(EINVAL, "the queue '%s' cannot be its own dead-letter queue", name);
+    memset(policy->dead_letter, 0, sizeof policy->dead_letter);
+    memcpy(policy->dead_letter, dead_letter, strlen(dead_letter));
+    return 0;
+}
+
+int policy_apply(struct policy *policy, const char *name, const rlq_queue_options *options)
+{
+    const uint32_t when_full = RLQ_QUEUE_DROP_OLDEST | RLQ_QUEUE_WAIT_WHEN_FULL;
+    if ((options->flags & when_full) == when_full)
+        return fail(EINVAL, "RLQ_QUEUE_DROP_OLDEST and RLQ_QUEUE_WAIT_WHEN_FULL are opposites");
+    if (options->max_memory_bytes != 0 && options->max_memory_bytes < MIN_SHARE_BYTES)
+        return fail(EINVAL, "a queue's share of memory must be at least 128 KiB, not %" PRIu64,
+                    options->max_memory_bytes);
+    if (options->backoff > RLQ_BACKOFF_NONE)
+        return fail(EINVAL, "backoff is %u, which is not an rlq_backoff", options->backoff);
+
+    if (options->flags & when_full)
+        policy->flags = options->flags & RLQ_QUEUE_DROP_OLDEST;
+    if (options->backoff != 0)
+        policy->backoff = options->backoff;
+    if (options->max_memory_bytes != 0)
+        policy->limits[GAUGE_MEMORY] = options->max_memory_bytes;
+    apply_limit(&policy->limits[GAUGE_MESSAGES], options->max_messages);
+    apply_limit(&policy->limits[GAUGE_BYTES], options->max_bytes);
+    apply_limit(&policy->max_attempts, options->max_attempts);
+
+    int rc = apply_durations(policy, options);
+    if (rc == 0)
+        rc = apply_weights(policy, options->weights, options->weight_count);
+    return rc < 0 ? rc : apply_dead_letter(policy, name, options->dead_letter);
+}
+
+static const char *describe_weights(const struct policy *policy, char *text, size_t size)
+{
+    int used = 0;
+    for (uint32_t i = 0; i < policy->weight_count; i++)
+        used += snprintf(text + used, size - (size_t)used, "%s%u=%u", i > 0 ? "," : "",
+                         policy->weights[i].priority, policy->weights[i].weight);
+    return used > 0 ? text : "none";
+}
+
+static const char *describe_backoff(uint32_t backoff)
+{
+    return backoff == RLQ_BACKOFF_FIXED  ? "fixed"
+           : backoff == RLQ_BACKOFF_NONE ? "none"
+                                         : "exponential";
+}
+
+int policy_compare(const char *name, const struct policy *has, const struct policy *wanted)
+{
+#define NUMBER(option, field)                                                                      \
+    {                                                                                              \
+        option, (uint64_t)has->field, (uint64_t)wanted->field                                      \
+    }
+    const struct {
+        const char *option;
+        uint64_t has, wanted;
+    } numbers[] = {
+        NUMBER("max_messages", limits[GAUGE_MESSAGES]),
+        NUMBER("max_bytes", limits[GAUGE_BYTES]),
+        NUMBER("max_memory_bytes", limits[GAUGE_MEMORY]),
+        NUMBER("max_attempts", max_attempts),
+        NUMBER("backoff_ns", backoff_ns),
+        NUMBER("max_backoff_ns", max_backoff_ns),
+        NUMBER("ttr_ns", ttr_ns),
+        NUMBER("ttl_ns", ttl_ns),
+        NUMBER("dedup_window_ns", dedup_window_ns),
+        {"drop_oldest", has->flags != 0, wanted->flags != 0},
+    };
+#undef NUMBER
+    for (size_t i = 0; i < LENGTH(numbers); i++) {
+        if (numbers[i].has != numbers[i].wanted)
+            return fail(EEXIST, "the queue '%s' exists with %s %" PRIu64 "%s, not %" PRIu64, name,
+                        numbers[i].option, numbers[i].has, numbers[i].has == 0 ? " (not set)" : "",
+                        numbers[i].wanted);
+    }
+
+    char weights[2][RLQ_MAX_WEIGHTS * sizeof ",65535=65535"];
+    const char *const texts[][3] = {
+        {"backoff", describe_backoff(has->backoff), describe_backoff(wanted->backoff)},
+        {"dead_letter", has->dead_letter, wanted->dead_letter},
+        {"weights", describe_weights(has, weights[0], sizeof weights[0]),
+         describe_weights(wanted, weights[1], sizeof weights[1])},
+    };
+    for (size_t i = 0; i < LENGTH(texts); i++) {
+        if (strcmp(texts[i][1], texts[i][2]) != 0)
+            return fail(EEXIST, "the queue '%s' exists with %s '%s', not '%s'", name, texts[i][0],
+                        texts[i][1], texts[i][2]);
+    }
+    return 0;
+}
+
+uint32_t policy_read(const struct queue *queue, struct policy *out)
+{
+    for (;;) {
+        uint32_t version = atomic_load(&queue->policy_version);
+        copy_shared(out, &queue->policies[version % 2], sizeof *out);
+        out->dead_letter[RLQ_MAX_NAME_BYTES] = '\0';
+        out->weight_count = MIN(out->weight_count, (uint64_t)RLQ_MAX_WEIGHTS);
+        atomic_thread_fence(memory_order_acquire); /* Keeps the copy before the check. */
+        if (atomic_load(&queue->policy_version) == version)
+            return version;
+    }
+}
+
+void policy_write(struct queue *queue, const struct policy *policy)
+{
+    uint32_t version = atomic_load(&queue->policy_version) + 1;
+    atomic_thread_fence(memory_order_release); /* Pairs with the fence in policy_read(). */
+    copy_shared(&queue->policies[version % 2], policy, sizeof *policy);
+    CRASH_POINT("policy.written");
+    atomic_store(&queue->policy_version, version);
+    CRASH_POINT("policy.published");
+}
+
+uint32_t policy_weight(const struct policy *policy, uint32_t lane)
+{
+    for (uint32_t i = 0; i < policy->weight_count; i++) {
+        if (policy->weights[i].priority == lane)
+            return MAX((uint32_t)policy->weights[i].weight, 1U);
+    }
+    return 1;
+}

@@ -1,0 +1,85 @@
+/* A record that has been found, wherever it lies, with what a transfer needs to take it away. */
+#ifndef CORE_SOURCE_H
+#define CORE_SOURCE_H
+
+#include "core/handle.h"
+#include "ipc/runs.h"
+
+/* Positive, beside 0 and negative errnos: someone else got to the record first. */
+#define SOURCE_GONE 1
+
+enum place {
+    PLACE_READY,
+    PLACE_LEASED,
+    PLACE_PARKED
+};
+
+struct source {
+    rlq_queue *queue;
+    enum place place;
+    struct spot spot; /* Unless it is parked. */
+    struct bay bay;   /* If it is. */
+    enum kind kind;   /* Likewise. */
+    bool is_overdue;  /* A lease that is taken from its holder, who has yet to let go. */
+    struct parcel parcel;
+    struct cell copy[MAX_BAY_BYTES / CELL_UNIT];
+};
+
+static inline uint32_t sort_for(enum kind kind, uint32_t lane)
+{
+    return kind * LANES + lane;
+}
+
+static inline enum kind bay_kind(const struct bay *bay)
+{
+    return bay_sort(bay->word) / LANES % KINDS;
+}
+
+static inline uint32_t bay_lane(const struct bay *bay)
+{
+    return bay_sort(bay->word) % LANES;
+}
+
+static inline bool kind_is_message(enum kind kind)
+{
+    return kind == KIND_DELAYED || kind == KIND_BURIED;
+}
+
+static inline uint64_t spot_id(const struct spot *spot)
+{
+    const struct cell *record = spot_cell(spot);
+    uint64_t id = load_relaxed(&record->label) & RECORD_HAS_EXTRA
+                      ? ((const struct record_extra *)(record + 1))->id
+                      : 0;
+    return id != 0 ? id : position_of(cursor_segment(&spot->run), spot->offset);
+}
+
+/* These borrow the caller's use of the pin. They return 0, SOURCE_GONE or -EUCLEAN. */
+int source_from_spot(rlq_queue *queue, const struct spot *spot, struct source *out);
+int source_from_bay(rlq_queue *queue, const struct bay *bay, struct source *out);
+
+/*
+ * Finds the first ready message of a ring, and takes a use of its pin. Returns as
+ * ring_peek() does.
+ */
+int source_at_head(rlq_queue *queue, struct ring_view *ring, struct source *out);
+
+/* Gives back a use of the source's pin. */
+void source_let_go(struct source *source);
+
+/* Keeps the payload from being freed. Sets *pin to NULL if it is inline. Returns 0 or SOURCE_GONE.
+ */
+int source_watch_payload(struct source *source, struct pin **pin);
+
+/* Copies its bytes to the handle, where they stay until the next copy. Returns 0, SOURCE_GONE or an
+ * error. */
+int source_copy(struct source *source, struct parcel *out);
+
+/* Locks it for a move that removes it. Returns 0, -EAGAIN if that may work next time, or
+ * SOURCE_GONE. */
+int source_lock(struct source *source, struct move *move);
+
+/* After a move that failed: whether it is still there as it was. */
+bool source_stands(struct source *source);
+
+#endif

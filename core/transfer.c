@@ -1,0 +1,354 @@
+#include "core/transfer.h"
+
+#include "core/body.h"
+#include "core/lanes.h"
+#include "core/limits.h"
+#include "core/names.h"
+#include "core/room.h"
+#include "core/seek.h"
+
+/* Positive, beside the others: the move was aborted, and may well work next time. */
+#define TRY_AGAIN 3
+
+#define MAX_RETRY_PAUSE_NS (64 * MICROSECOND)
+
+/* One try at a transfer. */
+struct attempt {
+    struct transfer *transfer;
+    struct move move;
+    struct bay bays[2];
+    uint32_t bay_count;
+    struct ring_view *ring; /* Set while a cell is claimed there. */
+    uint32_t span;
+    bool is_due_soon;
+};
+
+static bool source_is_message(const struct source *source)
+{
+    return source != NULL && (source->place != PLACE_PARKED || kind_is_message(source->kind));
+}
+
+/* Counts ------------------------------------------------------------------ */
+
+/* A message that replaces one in its own queue needs room only for the difference. */
+static int admit_message(const struct transfer *transfer)
+{
+    rlq_queue *to = transfer->to;
+    const struct source *source = transfer->source;
+    uint64_t size = transfer->message.parcel->size;
+    struct tally replaced = {0};
+    if (source_is_message(source) && source->queue->shared == to->shared)
+        replaced = (struct tally){{1, MIN((uint64_t)source->parcel.size, size)}};
+
+    struct tally step = {{1 - replaced.of[GAUGE_MESSAGES], size - replaced.of[GAUGE_BYTES]}};
+    int rc = limits_admit(to, step);
+    for (enum gauge gauge = 0; rc == 0 && gauge < GAUGES; gauge++)
+        ledger_raise(&to->holder->ledger, COUNT_IN + gauge, replaced.of[gauge]);
+    return rc;
+}
+
+static int count_target(const struct transfer *transfer, const struct target *target)
+{
+    if (target->parcel == NULL)
+        return 0;
+    bool parked = target->destination == TO_PARKING;
+    uint64_t footprint = parcel_footprint(target->parcel, parked);
+    int rc = parked && transfer->purpose == FOR_NEW_MESSAGE
+                 ? limits_draw_memory(transfer->to, footprint - target->parcel->block_bytes)
+                 : 0;
+    ledger_raise(&transfer->to->holder->ledger, COUNT_IN + GAUGE_MEMORY, footprint);
+    if (parked)
+        ledger_raise(&transfer->to->holder->ledger, COUNT_PARKED + target->kind, 1);
+    return rc;
+}
+
+static void count_source(const struct transfer *transfer)
+{
+    const struct source *source = transfer->source;
+    struct ledger *ledger = &source->queue->holder->ledger;
+    bool parked = source->place == PLACE_PARKED;
+    ledger_raise(ledger, COUNT_OUT + GAUGE_MEMORY, parcel_footprint(&source->parcel, parked));
+    if (parked)
+        ledger_raise(ledger, COUNT_PARKED + source->kind, (uint64_t)-1);
+    if (source_is_message(source) && !transfer->is_same_message) {
+        ledger_raise(ledger, COUNT_OUT + GAUGE_MESSAGES, 1);
+        ledger_raise(ledger, COUNT_OUT + GAUGE_BYTES, source->parcel.size);
+        ledger_raise(ledger, COUNT_REMOVED, transfer->events != 0);
+    }
+    for (event_set left = transfer->events; left != 0; left &= left - 1)
+        ledger_raise(ledger, (unsigned)__builtin_ctz(left), 1);
+}
+
+static int begin_counts(const struct transfer *transfer)
+{
+    bool is_new = transfer->message.parcel != NULL && !transfer->is_same_message;
+    int rc = is_new ? admit_message(transfer) : 0;
+    if (rc == 0)
+        rc = count_target(transfer, &transfer->message);
+    if (rc == 0)
+        rc = count_target(transfer, &transfer->named);
+    if (rc == 0 && transfer->source != NULL)
+        count_source(transfer);
+    return rc;
+}
+
+static void end_counts(const struct transfer *transfer, bool happened)
+{
+    if (transfer->to != NULL)
+        ledger_decide(&transfer->to->holder->ledger, happened);
+    if (transfer->source != NULL && transfer->source->queue != transfer->to)
+        ledger_decide(&transfer->source->queue->holder->ledger, happened);
+}
+
+/* Targets ----------------------------------------------------------------- */
+
+static int park(struct attempt *attempt, const struct target *target)
+{
+    const struct parcel *parcel = target->parcel;
+    if (parcel == NULL || target->destination != TO_PARKING)
+        return 0;
+
+    /* Its lane is made now, while there is room for that. */
+    rlq_queue *to = attempt->transfer->to;
+    int rc = lanes_ring(to, ring_number(parcel->lane, RING_FRESH), &(struct ring_view *){0});
+    if (rc < 0)
+        return rc;
+
+    struct cell record[MAX_BAY_BYTES / CELL_UNIT];
+    uint32_t bytes = parcel_record_bytes(parcel);
+    memset((char *)record + bytes - 2 * CELL_UNIT, 0, 2 * CELL_UNIT); /* Where there is padding. */
+    store_relaxed(&record->label, label_with_span(parcel_write(parcel, record), bytes));
+    store_relaxed(&record->word, kind_is_message(target->kind)
+                                     ? parcel->extra.id
+                                     : name_key(to, target->kind, parcel->note));
+
+    /* The reserve's other half is kept for giving messages back. */
+    enum heap_zone zone = attempt->transfer->purpose >= FOR_DRAFT ? HEAP_RESERVE_HALF : HEAP_NORMAL;
+    int64_t due_ns = target->kind == KIND_BURIED ? FAR_NS + now_ns() : target->due_ns;
+    struct bay *bay = &attempt->bays[attempt->bay_count];
+    rc = parking_prepare(&to->lot, record, due_ns, zone, bay);
+    if (rc == -EAGAIN)
+        to->shortage = SHORT_OF_BUDGET;
+    if (rc < 0)
+        return rc;
+
+    attempt->bay_count++;
+    if (parking_lock_target(&to->lot, &attempt->move, bay, sort_for(target->kind, parcel->lane)))
+        attempt->is_due_soon |= due_ns < coarse_now_ns() + 2 * MAX_SLEEP_NS;
+    return 0;
+}
+
+static int enqueue(struct attempt *attempt, const struct target *target)
+{
+    const struct parcel *parcel = target->parcel;
+    if (parcel == NULL || target->destination == TO_PARKING)
+        return 0;
+
+    struct transfer *transfer = attempt->transfer;
+    uint32_t number = ring_number(parcel->lane, target->destination == TO_LANE_FRONT ? RING_RETURNED
+                                                                                     : RING_FRESH);
+    uint32_t span = (uint32_t)round_up(parcel_record_bytes(parcel), CACHE_LINE);
+    struct ring_view *ring;
+    int rc = lanes_ring(transfer->to, number, &ring);
+    if (rc == 0)
+        rc = segments_claim(transfer->to, ring, span, transfer->purpose);
+    if (rc < 0)
+        return rc;
+    attempt->ring = ring;
+    attempt->span = span;
+
+    struct segment *segment = cursor_segment(&ring->put);
+    if (parcel->extra.id != 0)
+        seek_note_carried_id(segment, parcel->extra.id);
+    else
+        transfer->id = position_of(segment, ring->put.offset);
+    uint64_t label = label_with_span(parcel_write(parcel, cursor_cell(&ring->put)), span);
+    lanes_set_hint(transfer->to->shared, number);
+    return move_lock_claim(&attempt->move, ring, span, label) ? 0 : TRY_AGAIN;
+}
+
+/* The move ---------------------------------------------------------------- */
+
+/* The ring comes last, because its consumers wait for a claim. */
+static int lock_all(struct attempt *attempt)
+{
+    struct transfer *transfer = attempt->transfer;
+    struct source *source = transfer->source;
+    int rc = park(attempt, &transfer->message);
+    if (rc == 0)
+        rc = park(attempt, &transfer->named);
+    if (rc == 0 && source != NULL && (rc = source_lock(source, &attempt->move)) == -EAGAIN)
+        rc = TRY_AGAIN;
+
+    /* Of two who lock one name and then look, at least one sees the other. */
+    struct source rival;
+    if (rc == 0 && transfer->named.parcel != NULL &&
+        name_find(transfer->to, transfer->named.kind, transfer->named.parcel->note, &rival)) {
+        source_let_go(&rival);
+        rc = NAME_TAKEN;
+    }
+    if (rc == 0)
+        rc = enqueue(attempt, &transfer->message);
+    if (rc == 0 && source != NULL)
+        seek_disturb(source->queue,
+                     source_is_message(source) ? source->parcel.extra.id : SEEK_ANY + source->kind);
+    return rc;
+}
+
+static bool refers_to(const struct target *target, block_ref block)
+{
+    return target->parcel != NULL && target->parcel->block == block;
+}
+
+/* What recovery would do with the two blocks if the move were committed. */
+static void note_blocks(const struct transfer *transfer, bool posted)
+{
+    if (transfer->new_block != NULL || (transfer->to != NULL && !posted))
+        store_release(&transfer->to->holder->put_block,
+                      posted ? transfer->new_block->block.ref : 0);
+    block_ref spent = transfer->source != NULL ? transfer->source->parcel.block : 0;
+    if (spent != 0 && !refers_to(&transfer->message, spent) && !refers_to(&transfer->named, spent))
+        store_release(&transfer->source->queue->holder->spent_block, posted ? spent : 0);
+}
+
+/* Recovery repeats this if we die before the notes come down. */
+static void carry_out(struct transfer *transfer)
+{
+    if (transfer->new_block != NULL)
+        body_hand_over(transfer->to, transfer->new_block);
+    transfer->new_block = NULL;
+
+    rlq_queue *from = transfer->source != NULL ? transfer->source->queue : NULL;
+    if (from != NULL && load_relaxed(&from->holder->spent_block) != 0)
+        pins_free_body(&from->pins, load_relaxed(&from->holder->spent_block));
+}
+
+static void clear_bays(const struct attempt *attempt, bool committed)
+{
+    const struct transfer *transfer = attempt->transfer;
+    for (uint32_t i = 0; i < attempt->bay_count; i++) {
+        if (!committed)
+            parking_clear(&transfer->to->lot, &attempt->bays[i]);
+        pin_unuse(&transfer->to->pins, attempt->bays[i].slab);
+    }
+    const struct source *source = transfer->source;
+    if (committed && source != NULL && source->place == PLACE_PARKED)
+        parking_clear(&source->queue->lot, &source->bay);
+}
+
+static void announce(const struct attempt *attempt)
+{
+    const struct transfer *transfer = attempt->transfer;
+    if (attempt->ring != NULL)
+        announce_messages(transfer->to, 1);
+    if (attempt->is_due_soon) /* Each sleeper has planned to sleep past it. */
+        announce_messages(transfer->to, UINT32_MAX);
+    if (transfer->source != NULL && !transfer->is_same_message)
+        announce_room(transfer->source->queue);
+}
+
+static int try_transfer(struct transfer *transfer)
+{
+    struct attempt attempt;
+    attempt.transfer = transfer;
+    attempt.bay_count = 0;
+    attempt.ring = NULL;
+    attempt.is_due_soon = false;
+    move_begin(&attempt.move);
+    note_blocks(transfer, true);
+
+    int rc = begin_counts(transfer);
+    CRASH_POINT("transfer.pending");
+    if (rc == 0)
+        rc = lock_all(&attempt);
+    bool committed = move_decide(&attempt.move, rc == 0);
+    end_counts(transfer, committed);
+    CRASH_POINT("transfer.counted");
+    if (committed)
+        carry_out(transfer);
+
+    note_blocks(transfer, false);
+    if (attempt.ring != NULL)
+        ring_put_done(attempt.ring, attempt.span);
+    move_close(&attempt.move);
+    clear_bays(&attempt, committed);
+    if (committed)
+        announce(&attempt);
+    return committed || rc != 0 ? rc : TRY_AGAIN;
+}
+
+int transfer_run(struct transfer *transfer)
+{
+    const struct parcel *message = transfer->message.parcel;
+    if (message != NULL) {
+        transfer->id = message->extra.id;
+        if (message->extra.expires_ns != 0)
+            handle_note_ttl(transfer->to);
+    }
+
+    for (int64_t pause_ns = 64;; pause_ns = MIN(2 * pause_ns, MAX_RETRY_PAUSE_NS)) {
+        int rc = try_transfer(transfer);
+        if (rc != TRY_AGAIN)
+            return rc;
+        if (transfer->source != NULL && !source_stands(transfer->source))
+            return SOURCE_GONE;
+        spin_ns(
+            (int64_t)(clock_noise() % (uint64_t)pause_ns)); /* Or two abort each other in step. */
+    }
+}
+
+int transfer_out(struct source *source, event_set counted)
+{
+    return transfer_run(&(struct transfer){.source = source, .events = counted});
+}
+
+int transfer_within(struct source *source, struct target target, enum purpose purpose,
+                    event_set counted)
+{
+    int rc = transfer_run(&(struct transfer){.source = source,
+                                             .events = counted,
+                                             .to = source->queue,
+                                             .message = target,
+                                             .is_same_message = true,
+                                             .purpose = purpose});
+    if (rc == -EAGAIN)
+        return fail(ENOSPC, "the store and its reserve are full; ack some messages, or raise the "
+                            "budget with 'ringlane init --budget'");
+    return rc;
+}
+
+static int try_copy(struct transfer *transfer, struct parcel *message)
+{
+    rlq_queue *to = transfer->to;
+    if (transfer->new_block == NULL &&
+        !body_fits_inline(to, message->size, message->extra.header_bytes)) {
+        int rc =
+            body_new(to, (size_t)message->size + message->extra.header_bytes, &transfer->new_block);
+        if (rc != 0)
+            return rc;
+        body_fill(transfer->new_block, message);
+    }
+    return transfer_run(transfer);
+}
+
+int transfer_copy(struct transfer *transfer, struct parcel *message)
+{
+    struct pin *watched = NULL;
+    int rc = limits_check_size(transfer->to, message->size, message->extra.header_bytes);
+    if (rc == 0)
+        rc = source_watch_payload(transfer->source, &watched);
+    if (rc != 0)
+        return rc;
+
+    message->block = message->block_bytes = 0;
+    transfer->message = (struct target){.parcel = message, .destination = TO_LANE_END};
+    do
+        rc = try_copy(transfer, message);
+    while (rc == -EAGAIN && room_by_dropping(transfer->to));
+
+    if (transfer->new_block != NULL)
+        body_free(transfer->to, transfer->new_block);
+    if (watched != NULL)
+        pin_unuse(&transfer->source->queue->pins, watched);
+    return rc == -EAGAIN ? limits_fail_full(transfer->to) : rc;
+}

@@ -1,0 +1,58 @@
+/*
+ * A transfer removes a record, or writes one or two, or does both, as one atomic move
+ * (ipc/move.h) with the counts to match. Every change to a message other than a plain
+ * put, take or ack is one, so they all share one proof and one recovery.
+ */
+#ifndef CORE_TRANSFER_H
+#define CORE_TRANSFER_H
+
+#include "core/segments.h"
+#include "core/source.h"
+
+/* Positive, beside SOURCE_GONE: a target's name is in use. */
+#define NAME_TAKEN 2
+
+enum destination {
+    TO_LANE_END,
+    TO_LANE_FRONT, /* Behind earlier redeliveries, and ahead of all else. */
+    TO_PARKING
+};
+
+struct target {
+    const struct parcel *parcel; /* NULL for none. */
+    enum destination destination;
+    enum kind kind; /* If parked. A key's or a schedule's name starts its note. */
+    int64_t due_ns; /* Likewise, unless it is buried. */
+};
+
+struct transfer {
+    struct source *source; /* Or NULL. */
+    event_set events;      /* For the source's queue. A lease that goes with none is acked. */
+
+    rlq_queue *to;
+    struct target message;
+    struct target named;   /* A deduplication key or a schedule. */
+    bool is_same_message;  /* `message` is the source, going on in its own queue. */
+    struct pin *new_block; /* A draft that a target refers to. */
+    enum purpose purpose;
+
+    uint64_t id; /* Set to the message's. */
+};
+
+/* Returns 0, SOURCE_GONE, NAME_TAKEN, -EAGAIN with to->shortage set, or an error. Never waits. */
+int transfer_run(struct transfer *transfer);
+
+/* Removes the source. */
+int transfer_out(struct source *source, event_set counted);
+
+/* Sends the source on, within its own queue, as `parcel`. Returns -ENOSPC for want of room. */
+int transfer_within(struct source *source, struct target target, enum purpose purpose,
+                    event_set counted);
+
+/*
+ * As transfer_run(), for a new message whose payload is still the source's: it gets a
+ * copy. Makes room if the queue drops its oldest. Also returns -EMSGSIZE.
+ */
+int transfer_copy(struct transfer *transfer, struct parcel *message);
+
+#endif

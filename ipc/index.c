@@ -1,0 +1,243 @@
+#include "ipc/index.h"
+
+#include "ipc/linked.h"
+
+#include <string.h>
+
+#define LINE_ENTRIES (CACHE_LINE / sizeof(uint64_t))
+#define WINDOW_ENTRIES 64
+#define ENTRIES_PER_STRETCH 128
+#define MAX_TABLE_BYTES GIB
+
+struct index_table {
+    uint64_t home;
+    uint64_t serial;
+    _Atomic uint64_t copied; /* The entries before this one are in a newer table. */
+    alignas(CACHE_LINE) _Atomic uint64_t entries[];
+};
+
+/* The tables as they were at one moment, pinned, oldest first. */
+struct view {
+    struct pins *pins;
+    struct index *index;
+    block_ref links[INDEX_TABLES];
+    struct pin *tables[INDEX_TABLES];
+    uint32_t count;
+};
+
+static struct index_table *table_of(const struct pin *pin)
+{
+    return (struct index_table *)pin->block.data;
+}
+
+static uint64_t capacity_of(const struct pin *pin)
+{
+    return (pin->block.bytes - sizeof(struct index_table)) / sizeof(uint64_t);
+}
+
+static void view_open(struct view *view, struct pins *pins, struct index *index)
+{
+    *view = (struct view){.pins = pins, .index = index};
+    for (int link = 0; link < INDEX_TABLES; link++) {
+        struct pin *pin = pin_follow(pins, &index->tables[link]);
+        if (pin == NULL)
+            continue;
+        view->links[link] = pin->block.ref;
+        uint32_t at = view->count++;
+        for (; at > 0 && table_of(view->tables[at - 1])->serial > table_of(pin)->serial; at--)
+            view->tables[at] = view->tables[at - 1];
+        view->tables[at] = pin;
+    }
+}
+
+/* A link that is out of range was not followed, and would otherwise seem to change for ever. */
+static bool view_stands(const struct view *view)
+{
+    for (int link = 0; link < INDEX_TABLES; link++) {
+        block_ref now = atomic_load(&view->index->tables[link]);
+        if (now != view->links[link] && block_is_in_range(view->pins->heap, now))
+            return false;
+    }
+    return true;
+}
+
+/* Returns whether the view still stood. */
+static bool view_close(const struct view *view)
+{
+    bool stands = view_stands(view);
+    for (uint32_t i = 0; i < view->count; i++)
+        pin_unuse(view->pins, view->tables[i]);
+    return stands;
+}
+
+/* Ids rise in even steps, so they need mixing. Bit 34 keeps an entry from being 0. */
+static uint64_t entry_for(uint64_t key, uint64_t address)
+{
+    uint64_t hash = key * UINT64_C(0x9e3779b97f4a7c15);
+    hash = (hash ^ hash >> 32) * UINT64_C(0xd6e8feb86659fd93);
+    return (hash >> INDEX_ADDRESS_BITS | 1) << INDEX_ADDRESS_BITS | address;
+}
+
+/* Windows keep the order of their hashes, so copying walks both tables in step. */
+static _Atomic uint64_t *window_of(const struct pin *pin, uint64_t entry)
+{
+    uint64_t lines = (capacity_of(pin) - WINDOW_ENTRIES) / LINE_ENTRIES + 1;
+    uint64_t line = (entry >> INDEX_ADDRESS_BITS) * lines >> (64 - INDEX_ADDRESS_BITS);
+    return &table_of(pin)->entries[line * LINE_ENTRIES];
+}
+
+/* Returns false if the window is full. */
+static bool table_add(const struct pin *pin, uint64_t entry)
+{
+    _Atomic uint64_t *window = window_of(pin, entry);
+    for (int i = 0; i < WINDOW_ENTRIES; i++) {
+        uint64_t seen = atomic_load(&window[i]);
+        if (seen == 0 && atomic_compare_exchange_strong(&window[i], &seen, entry)) {
+            CRASH_POINT("index.added");
+            return true;
+        }
+        if (seen == entry)
+            return true;
+    }
+    return false;
+}
+
+/* Two who copy one stretch can each add an entry, but seldom do, and a spare hint is harmless. */
+static void table_remove(const struct pin *pin, uint64_t entry)
+{
+    _Atomic uint64_t *window = window_of(pin, entry);
+    for (int i = 0; i < WINDOW_ENTRIES; i++) {
+        if (atomic_load(&window[i]) == entry && cas64(&window[i], entry, 0)) {
+            CRASH_POINT("index.removed");
+            return;
+        }
+    }
+}
+
+/* Copies a stretch of the oldest table to the newest. Returns false if that has no room. */
+static bool copy_stretch(const struct view *view)
+{
+    const struct pin *oldest = view->tables[0];
+    const struct pin *newest = view->tables[view->count - 1];
+    struct index_table *from = table_of(oldest);
+    uint64_t start = atomic_load(&from->copied);
+    uint64_t end = MIN(start + ENTRIES_PER_STRETCH, capacity_of(oldest));
+    for (uint64_t i = start; i < end; i++) {
+        uint64_t entry = atomic_load(&from->entries[i]);
+        if (entry != 0 && !table_add(newest, entry))
+            return false;
+    }
+
+    /* If a still newer table has appeared, ours may have been copied before we added to it. */
+    if (!view_stands(view))
+        return true;
+    cas64(&from->copied, start, end);
+    CRASH_POINT("index.copied");
+    if (end == capacity_of(oldest))
+        linked_remove(view->pins, oldest);
+    return true;
+}
+
+static int add_table(const struct view *view, uint64_t bytes, enum heap_zone last_resort)
+{
+    uint64_t serial = view->count > 0 ? table_of(view->tables[view->count - 1])->serial + 1 : 0;
+    if (view->links[serial % INDEX_TABLES] != 0 || bytes > MAX_TABLE_BYTES)
+        return -EAGAIN;
+
+    struct pin *pin;
+    int rc = linked_new(view->pins, bytes, last_resort, &pin);
+    if (rc < 0)
+        return rc;
+    memset(pin->block.data, 0, pin->block.bytes);
+    table_of(pin)->serial = serial;
+    linked_install(view->pins, pin, TAG_LINKED, &view->index->tables[serial % INDEX_TABLES]);
+    pin_unuse(view->pins, pin);
+    return 0;
+}
+
+int index_add(struct pins *pins, struct index *index, uint64_t key, uint64_t address,
+              enum heap_zone last_resort)
+{
+    for (;;) {
+        struct view view;
+        view_open(&view, pins, index);
+        const struct pin *newest = view.count > 0 ? view.tables[view.count - 1] : NULL;
+        bool added = newest != NULL && (view.count == 1 || copy_stretch(&view)) &&
+                     table_add(newest, entry_for(key, address));
+
+        uint64_t bytes = newest != NULL ? 2 * (uint64_t)newest->block.bytes : MIN_BLOCK_BYTES;
+        int rc = added || !view_stands(&view) ? 0 : add_table(&view, bytes, last_resort);
+        if (view_close(&view) && (added || rc < 0))
+            return rc;
+    }
+}
+
+void index_remove(struct pins *pins, struct index *index, uint64_t key, uint64_t address)
+{
+    struct view view;
+    do {
+        view_open(&view, pins, index);
+        for (uint32_t i = 0; i < view.count; i++)
+            table_remove(view.tables[i], entry_for(key, address));
+    } while (!view_close(&view));
+}
+
+bool index_find(struct pins *pins, struct index *index, uint64_t key,
+                bool (*accept)(uint64_t address, void *context), void *context)
+{
+    uint64_t hash = entry_for(key, 0);
+    bool found = false;
+    struct view view;
+    do {
+        view_open(&view, pins, index);
+        for (uint32_t table = view.count; !found && table-- > 0;) {
+            _Atomic uint64_t *window = window_of(view.tables[table], hash);
+            for (int i = 0; !found && i < WINDOW_ENTRIES; i++) {
+                uint64_t address = atomic_load(&window[i]) ^ hash;
+                found = address >> INDEX_ADDRESS_BITS == 0 && accept(address, context);
+            }
+        }
+    } while (!view_close(&view) && !found);
+    return found;
+}
+
+/* A quarter full, and a power of two like the sizes that growth gives. */
+static uint64_t bytes_for(uint64_t entries)
+{
+    return UINT64_C(2) << log2_floor(MAX(entries * 2 * sizeof(uint64_t), MIN_BLOCK_BYTES / 2));
+}
+
+static bool is_too_large(uint64_t table_bytes, uint64_t entries)
+{
+    return table_bytes >= 4 * bytes_for(entries);
+}
+
+bool index_is_loose(const struct heap *heap, const struct index *index, uint64_t entries)
+{
+    uint32_t count = 0;
+    for (int link = 0; link < INDEX_TABLES; link++) {
+        block_ref table = atomic_load(&index->tables[link]);
+        if (table != 0 && block_is_in_range(heap, table) &&
+            (++count > 1 || is_too_large(heap_locate(heap, table).bytes, entries)))
+            return true;
+    }
+    return false;
+}
+
+void index_fit(struct pins *pins, struct index *index, uint64_t entries)
+{
+    bool may_shrink = true;
+    for (bool going = true; going;) {
+        struct view view;
+        view_open(&view, pins, index);
+        if (view.count > 1) {
+            going = copy_stretch(&view);
+        } else {
+            going = may_shrink && view.count == 1 &&
+                    is_too_large(view.tables[0]->block.bytes, entries) &&
+                    add_table(&view, bytes_for(entries), HEAP_NORMAL) == 0;
+            may_shrink = false;
+        }
+        view_close(&view);
+    }
+}

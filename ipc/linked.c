@@ -1,0 +1,41 @@
+#include "ipc/linked.h"
+
+static _Atomic block_ref *home_of(const struct pins *pins, const struct pin *pin)
+{
+    const struct region *region = pins->heap->pages.region;
+    uint64_t offset = *(const uint64_t *)pin->block.data;
+    return (_Atomic block_ref *)(region->base + (offset % region->bytes & ~UINT64_C(7)));
+}
+
+int linked_new(struct pins *pins, uint64_t bytes, enum heap_zone last_resort, struct pin **out)
+{
+    int rc = pin_new_block(pins, bytes, HEAP_NORMAL, out);
+    if ((rc == -EAGAIN || rc == -ENOSPC) && last_resort != HEAP_NORMAL)
+        rc = pin_new_block(pins, bytes, last_resort, out);
+    return rc;
+}
+
+bool linked_install(struct pins *pins, struct pin *pin, uint32_t tag, _Atomic block_ref *home)
+{
+    *(uint64_t *)pin->block.data = (uint64_t)((char *)home - pins->heap->pages.region->base);
+    pin_share_block(pins, pin, tag);
+    CRASH_POINT("linked.shared");
+    bool installed = cas64(home, 0, pin->block.ref);
+    CRASH_POINT("linked.installed");
+    if (!installed)
+        pin_retire(pins, pin);
+    return installed;
+}
+
+void linked_remove(struct pins *pins, const struct pin *pin)
+{
+    cas64(home_of(pins, pin), pin->block.ref, 0);
+    CRASH_POINT("linked.removed");
+    pin_retire(pins, pin);
+}
+
+void linked_retire_if_garbage(struct pins *pins, const struct pin *pin)
+{
+    if (atomic_load(home_of(pins, pin)) != pin->block.ref)
+        pin_retire(pins, pin);
+}

@@ -1,0 +1,107 @@
+/*
+ * Parking: records that wait outside any ring, found by key or by which is due first.
+ *
+ * A record lies in a bay of a slab. Each size of bay has a tree of slabs (tree.h),
+ * which says where a bay is free and where the earliest time is, and one index
+ * (index.h) leads from keys to bays. Both are hints. The truth is the bay's word, laid
+ * out as a cell's, with the user's sort in the span and a generation in the detail:
+ *
+ *   EMPTY -> CLAIMED -> PREPARED -> READY -> MOVING -> CLAIMED -> EMPTY
+ *
+ * Only moves (move.h) make a record READY and end it. A CLAIMED bay belongs to one
+ * holder, which fills it or clears it up, or to the reaper that takes it over. Bays are
+ * reused, so a reader copies a record and then checks that the word still stands.
+ *
+ * A slab is freed with its last record, so memory follows the records that are left.
+ */
+#ifndef IPC_PARKING_H
+#define IPC_PARKING_H
+
+#include "ipc/index.h"
+#include "ipc/move.h"
+#include "ipc/tree.h"
+
+#define MAX_BAY_BYTES 3840
+
+struct parking {
+    struct forest forest;
+    struct index index;
+};
+
+/* A holder's view of one parking. */
+struct lot {
+    struct pins *pins;
+    struct parking *parking;
+    _Atomic int64_t *next_due_ns; /* Kept apart, where it is read for each message. */
+};
+
+/* One bay, with a use of its slab's pin. A record is a struct cell whose word is its key. */
+struct bay {
+    struct pin *slab;
+    uint64_t address;
+    uint64_t word;
+    int64_t due_ns;
+};
+
+static inline uint32_t bay_sort(uint64_t word)
+{
+    return cell_span(word) / CELL_UNIT;
+}
+
+/* Of zeroed memory that nobody else can see yet. */
+void parking_format(struct parking *parking, _Atomic int64_t *next_due_ns);
+
+/* What a record of `record_bytes` takes, with its part of the slab's header and the index. */
+uint32_t parking_footprint(uint32_t record_bytes);
+
+/* Adding -------------------------------------------------------------------- */
+
+/*
+ * Claims a bay, copies the record there and indexes it. A time of FAR_NS or later only
+ * orders records, and is never due. Returns as heap_alloc() does.
+ */
+int parking_prepare(const struct lot *lot, const struct cell *record, int64_t due_ns,
+                    enum heap_zone last_resort, struct bay *out);
+
+/* Makes a prepared bay a target of the move. Returns whether it will be the first that is due. */
+bool parking_lock_target(const struct lot *lot, struct move *move, const struct bay *bay,
+                         uint32_t sort);
+
+/* Removing ------------------------------------------------------------------ */
+
+/* Fails if the record has gone. If the move commits, call parking_clear(). */
+bool parking_lock_source(const struct lot *lot, struct move *move, const struct bay *bay);
+
+/* Frees a bay that is CLAIMED by us: a source that has moved, or a target that was not used. */
+void parking_clear(const struct lot *lot, const struct bay *bay);
+
+/* Finishes what a dead holder was doing in a slab, once its move is unlocked. */
+void parking_recover(const struct lot *lot, struct pin *slab, uint32_t dead_holder);
+
+/* Finding. On success the caller has a use of out->slab, and the word was READY. */
+
+/* Whether the record is still there, once any move of it is decided. */
+bool parking_stands(const struct lot *lot, const struct bay *bay);
+
+/* Copies a record to `to`, which has MAX_BAY_BYTES. Returns false if it has gone. */
+bool parking_read(const struct lot *lot, const struct bay *bay, struct cell *to);
+
+/* Finds a record that has this key and that `accept` likes. Our own locks are passed over. */
+bool parking_find(const struct lot *lot, uint64_t key,
+                  bool (*accept)(const struct bay *bay, void *context), void *context,
+                  struct bay *out);
+
+/* Finds the earliest record, if it is due by `now_ns`. */
+bool parking_first_due(const struct lot *lot, int64_t now_ns, struct bay *out);
+
+/* Finds a record that was seen earlier, by its address, word and time. */
+bool parking_revisit(const struct lot *lot, struct bay *bay);
+
+/*
+ * Calls `visit` for each record, in no set order, until it returns non-zero. *blocks,
+ * if not NULL, is raised by the number of blocks that the parking has.
+ */
+int parking_visit(const struct lot *lot, int (*visit)(const struct bay *bay, void *context),
+                  void *context, uint64_t *blocks);
+
+#endif

@@ -1,0 +1,241 @@
+#include "ipc/tree.h"
+
+#include "ipc/linked.h"
+
+#include <string.h>
+
+#define ROOT_SLABS (NODE_ENTRIES - (MAX_DEPTH - 1))
+#define ALL_FULL ((UINT64_C(1) << NODE_ENTRIES) - 1)
+
+/* The number of nodes on a route that starts at this entry of the root. */
+static uint32_t depth_through(uint32_t root_entry)
+{
+    return root_entry < ROOT_SLABS ? 1 : root_entry - ROOT_SLABS + 2;
+}
+
+static bool is_complete(const struct route *route)
+{
+    return route->depth > 0 && route->depth == depth_through(route->entries[0]);
+}
+
+/* The link to the route's next node. */
+static _Atomic block_ref *next_link(const struct route *route)
+{
+    return route->depth > 0 ? route_link(route) : &route->forest->roots[route->size];
+}
+
+static struct node *next_node(const struct heap *heap, const struct route *route)
+{
+    block_ref ref = atomic_load(next_link(route));
+    return ref != 0 && block_is_in_range(heap, ref) ? (void *)block_address(heap, ref, NODE_BYTES)
+                                                    : NULL;
+}
+
+static void start(struct route *route, struct forest *forest, uint32_t size)
+{
+    route->forest = forest;
+    route->size = size;
+    route->depth = 0;
+}
+
+static void step(struct route *route, struct node *node, uint32_t entry)
+{
+    route->nodes[route->depth] = node;
+    route->entries[route->depth++] = entry;
+}
+
+uint64_t route_address(const struct route *route)
+{
+    uint64_t first = MIN(route->entries[0], (uint32_t)ROOT_SLABS);
+    uint64_t number = 0;
+    for (uint64_t level = 1, slabs = 1; level < route->depth; level++) {
+        first += level > 1 ? slabs : 0;
+        slabs *= NODE_ENTRIES;
+        number = number * NODE_ENTRIES + route->entries[level];
+    }
+    return (uint64_t)route->size << 30 | (first + number) << 6;
+}
+
+bool route_to_address(const struct heap *heap, struct forest *forest, uint64_t address,
+                      struct route *out)
+{
+    uint32_t number = bit_field(address, 6, 24);
+    uint32_t entries[MAX_DEPTH] = {MIN(number, (uint32_t)ROOT_SLABS)};
+    number -= entries[0];
+    for (uint32_t slabs = NODE_ENTRIES; number >= slabs; slabs *= NODE_ENTRIES) {
+        number -= slabs;
+        entries[0]++;
+    }
+    if (entries[0] >= NODE_ENTRIES || address_size(address) >= BAY_SIZES)
+        return false;
+    uint32_t depth = depth_through(entries[0]);
+    for (uint32_t level = depth - 1; level > 0; level--, number /= NODE_ENTRIES)
+        entries[level] = number % NODE_ENTRIES;
+
+    start(out, forest, address_size(address));
+    while (out->depth < depth) {
+        struct node *node = next_node(heap, out);
+        if (node == NULL)
+            return false;
+        step(out, node, entries[out->depth]);
+    }
+    return true;
+}
+
+void node_format(struct node *node)
+{
+    memset(node, 0, sizeof *node);
+    for (int group = 0; group < NODE_GROUPS; group++)
+        store_relaxed(&node->group_due_ns[group], NEVER);
+    for (int entry = 0; entry < NODE_ENTRIES; entry++)
+        store_relaxed(&node->due_ns[entry], NEVER);
+}
+
+void route_mark_full(const struct route *route)
+{
+    atomic_fetch_or(&route->nodes[route->depth - 1]->full, UINT64_C(1)
+                                                               << route->entries[route->depth - 1]);
+    CRASH_POINT("tree.marked_full");
+}
+
+void route_mark_room(const struct route *route)
+{
+    for (uint32_t level = route->depth; level-- > 0;) {
+        uint64_t bit = UINT64_C(1) << route->entries[level];
+        if (atomic_load(&route->nodes[level]->full) & bit)
+            atomic_fetch_and(&route->nodes[level]->full, ~bit);
+    }
+}
+
+static int add_node(struct pins *pins, const struct route *route, enum heap_zone last_resort)
+{
+    if (atomic_load(next_link(route)) != 0)
+        return next_node(pins->heap, route) != NULL ? 0 : -EUCLEAN;
+    struct pin *pin;
+    int rc = linked_new(pins, NODE_BYTES, last_resort, &pin);
+    if (rc == 0) {
+        node_format((struct node *)pin->block.data);
+        linked_install(pins, pin, TAG_LINKED, next_link(route));
+        pin_unuse(pins, pin);
+    }
+    return rc;
+}
+
+int route_to_room(struct pins *pins, struct forest *forest, uint32_t size,
+                  enum heap_zone last_resort, struct route *out)
+{
+    start(out, forest, size);
+    while (!is_complete(out)) {
+        struct node *node = next_node(pins->heap, out);
+        uint64_t room = node != NULL ? ~atomic_load(&node->full) & ALL_FULL : 0;
+        if (node == NULL) {
+            int rc = add_node(pins, out, last_resort);
+            if (rc < 0)
+                return rc;
+        } else if (room != 0) {
+            step(out, node, (uint32_t)__builtin_ctzll(room));
+        } else if (out->depth == 0) {
+            return -EAGAIN;
+        } else {
+            route_mark_full(out);
+            if (atomic_load(&node->full) != ALL_FULL)
+                route_mark_room(out);
+            out->depth = 0;
+        }
+    }
+    return 0;
+}
+
+uint32_t earliest_of(const _Atomic int64_t *hints, uint32_t count)
+{
+    uint32_t earliest = 0;
+    int64_t earliest_ns = INT64_MAX;
+    for (uint32_t i = 0; i < count; i++) {
+        int64_t due_ns = atomic_load(&hints[i]);
+        earliest = due_ns < earliest_ns ? i : earliest;
+        earliest_ns = MIN(due_ns, earliest_ns);
+    }
+    return earliest;
+}
+
+int64_t earliest_time(const _Atomic int64_t *hints, uint32_t count)
+{
+    int64_t earliest_ns = NEVER;
+    for (uint32_t i = 0; i < count; i++)
+        earliest_ns = MIN(atomic_load(&hints[i]), earliest_ns);
+    return due_value(earliest_ns);
+}
+
+bool route_to_earliest(const struct heap *heap, struct forest *forest, struct route *out)
+{
+    start(out, forest, earliest_of(forest->due_ns, BAY_SIZES));
+    while (!is_complete(out)) {
+        struct node *node = next_node(heap, out);
+        if (node == NULL)
+            return false;
+        uint32_t first = earliest_of(node->group_due_ns, NODE_GROUPS) * GROUP_ENTRIES;
+        step(out, node, first + earliest_of(&node->due_ns[first], GROUP_ENTRIES));
+    }
+    return true;
+}
+
+bool route_lower(const struct route *route, _Atomic int64_t *top, int64_t due_ns)
+{
+    for (uint32_t level = route->depth; level-- > 0;) {
+        struct node *node = route->nodes[level];
+        due_lower(&node->due_ns[route->entries[level]], due_ns);
+        due_lower(&node->group_due_ns[route->entries[level] / GROUP_ENTRIES], due_ns);
+        CRASH_POINT("tree.lowered");
+    }
+    due_lower(&route->forest->due_ns[route->size], due_ns);
+    return due_lower(top, due_ns);
+}
+
+/* Returns false, and does nothing, if something earlier than the removed time accounts for it. */
+static bool raise_over(_Atomic int64_t *hint, const _Atomic int64_t *below, uint32_t count,
+                       int64_t removed_ns)
+{
+    if (due_value(atomic_load(hint)) < removed_ns)
+        return false;
+    int64_t mark = due_mark(hint);
+    due_raise(hint, mark, earliest_time(below, count));
+    return true;
+}
+
+void route_raise(const struct route *route, _Atomic int64_t *top, int64_t removed_ns)
+{
+    for (uint32_t level = route->depth; level-- > 0;) {
+        struct node *node = route->nodes[level];
+        uint32_t group = route->entries[level] / GROUP_ENTRIES;
+        _Atomic int64_t *above = level > 0
+                                     ? &route->nodes[level - 1]->due_ns[route->entries[level - 1]]
+                                     : &route->forest->due_ns[route->size];
+        if (!raise_over(&node->group_due_ns[group], &node->due_ns[(size_t)group * GROUP_ENTRIES],
+                        GROUP_ENTRIES, removed_ns) ||
+            !raise_over(above, node->group_due_ns, NODE_GROUPS, removed_ns))
+            return;
+    }
+    raise_over(top, route->forest->due_ns, BAY_SIZES, removed_ns);
+}
+
+int forest_visit(const struct heap *heap, struct forest *forest,
+                 int (*visit)(const struct route *route, void *context), void *context,
+                 uint64_t *nodes)
+{
+    for (uint32_t size = 0; size < BAY_SIZES; size++) {
+        struct route route;
+        start(&route, forest, size);
+        do {
+            struct node *node;
+            for (; !is_complete(&route) && (node = next_node(heap, &route)) != NULL; ++*nodes)
+                step(&route, node, 0);
+
+            int rc = is_complete(&route) ? visit(&route, context) : 0;
+            if (rc != 0)
+                return rc;
+            while (route.depth > 0 && ++route.entries[route.depth - 1] == NODE_ENTRIES)
+                route.depth--;
+        } while (route.depth > 0);
+    }
+    return 0;
+}
