@@ -9,6 +9,8 @@
 #include "core/timers.h"
 #include "core/transfer.h"
 
+#include <ringlane/jobs.h>
+
 /* Messages that one exchange publishes together. A body in a block is always a run of one. */
 struct run {
     const struct iovec *bodies;
