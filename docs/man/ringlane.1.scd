@@ -25,7 +25,14 @@ is shown as \\x and two hexadecimal digits.
 A _size_ is a number of bytes, or a number with a unit: K, M, G, T or KiB, MiB,
 GiB, TiB (powers of 1024), or KB, MB, GB, TB (powers of 1000). A _duration_ is a
 number with ns, us, ms, s, m, h or d, or else 0 or *forever*. Both take fractions,
-such as 1.5GiB.
+such as 1.5GiB. Only a wait can be *forever*; other durations go up to 3650d.
+
+A _time_ is an ISO 8601 or RFC 3339 date, with or without a time of day: 2030-01-31,
+"2030-01-31 09:30", 2030-01-31T09:30:00.5+01:00, 20300131T093000Z. It is local unless
+it ends in Z, UTC or an offset. A time may also be @ and the seconds since 1970.
+
+A message is _ready_, _taken_, _delayed_ or _buried_. _States_ are one or more of
+these words, with commas between.
 
 # OPTIONS
 
@@ -71,7 +78,7 @@ directory or the NUMA policy.
 
 Create a queue, and the store if there is none. If the queue exists, succeed
 unless a setting that was given differs from its own. A message counts against
-the limits until it is acked.
+the limits, in any state, until it leaves the queue.
 
 *--memory*
 	The queue survives the death of any process, but not a reboot. Required:
@@ -85,13 +92,49 @@ the limits until it is acked.
 	The queue's share of the budget, overhead included; at least 128KiB. An
 	empty queue accepts one message that is larger. Default: half of the budget.
 
-*--drop-oldest*
-	At a limit, discard and count the oldest ready message. By default the
-	producer waits.
+*--drop-oldest*, *--wait-when-full*
+	At a limit, discard and count the lowest lane's oldest ready message, or make
+	the producer wait, which is the default.
 
 *--alignment* _size_
 	Bodies of at least this size start at a multiple of it in memory: a power
 	of two up to 4096.
+
+*--ttr* _duration_
+	The time to run, up to 7d: a consumer that holds a message for longer loses
+	it. Default: none.
+
+*--ttl* _duration_
+	The longest time to live of any message. See *put --ttl*. Default: none.
+
+*--max-attempts* _n_|*unlimited*
+	Give a message up after this many deliveries. Default: 20.
+
+*--dead-letter* _queue_
+	Where messages go when they are given up or expire; it is created if need
+	be. Default: *none*, so the former are buried and the latter discarded.
+
+*--backoff* *exponential*|*fixed*|*none*, *--backoff-delay* _duration_, *--max-backoff* _duration_
+	How long a message is delayed after a failure. By default that starts at 1s
+	and doubles up to 10m, less up to a quarter at random.
+
+*--dedup-window* _duration_
+	How long the keys of *put --dedup-key* are remembered. Default: 5m.
+
+*--weights* _priority_=_weight_,...
+	Lanes take turns from highest to lowest, and each gives up to its weight in
+	messages. Up to 16 may be listed; the rest weigh 1. Default: *none*, so the
+	highest lane with a message always goes first.
+
+## configure _queue_ _option_...
+
+Change the settings of a queue, which may be in use. The options are those of
+*create*, except *--memory* and *--alignment*; settings that are not given stay.
+Messages keep the ttl, and leases the deadline, that they have.
+
+*none* removes a dead-letter queue or the weights. *none* or *unlimited* removes a
+ttr, a ttl, or a limit on messages, bytes, memory or attempts. *--wait-when-full*
+undoes *--drop-oldest*.
 
 ## put _queue_ [_body_]
 
@@ -109,6 +152,29 @@ byte. If there is no room, say once on standard error what is using it, and wait
 *--raw*
 	With *--lines*, split at LF and change or refuse nothing.
 
+*--priority* _n_
+	The lane: 0, the default, to 255. The highest is delivered first.
+
+*--delay* _duration_, *--at* _time_
+	Deliver it no earlier than this. A time that has passed means now.
+
+*--ttl* _duration_
+	The time to live, from the end of the delay. Past it the message is not
+	delivered again.
+
+*--header* _name_[:_type_]=_value_
+	Add a header. Repeat it for more, up to 64KiB in all. The _type_ is *string*
+	(the default), *integer* (or *int*), *real* (or *float*), *boolean* (or *bool*;
+	true or false), *time*, or *bytes* (in base64). A name with a colon in it needs
+	a type.
+
+*--dedup-key* _key_
+	If a message with this key of 1 to 255 bytes was put within the queue's
+	window, succeed and put nothing. Not with *--lines*.
+
+*--print-id*
+	Print each message's id on a line. For a duplicate, it is the original's.
+
 *--timeout* _duration_
 	Fail if a message has waited this long for room.
 
@@ -117,14 +183,17 @@ byte. If there is no room, say once on standard error what is using it, and wait
 
 ## take _queue_
 
-Print a message, followed by a newline, and ack it. Bodies are not escaped: use
-*--raw* or *--json* for those that may hold newlines.
+Print a message, followed by a newline, and ack it. Bodies are escaped only on a
+terminal: use *--raw* or *--json* for those that may hold newlines.
 
-A message is acked only once its last byte has been written. After a failed
-write the rest stay in the queue, and those that were taken count one more
-attempt. If *take* is killed, it may have printed messages that are delivered
-again. Bytes that a pipe accepted count as written, even if nobody reads them: use
-*-n* rather than *head*(1).
+A message is acked only once its last byte has been written. If *take* is killed, it
+may have printed messages that are delivered again. Bytes that a pipe accepted
+count as written, even if nobody reads them: use *-n* rather than *head*(1).
+
+If the output is closed or its reader has left, *take* fails and takes nothing
+more. If a write fails midway, the rest stay in the queue. Those that were taken
+have used an attempt; they are at most one more than were written, and at most
+2048. A message that was taken alone on its last attempt is given up.
 
 *-n*, *--count* _n_
 	Take up to _n_ messages. Getting fewer is a success, unless it is none.
@@ -139,9 +208,119 @@ again. Bytes that a pipe accepted count as written, even if nobody reads them: u
 *--raw*
 	Print the bodies exactly, with nothing between or after them.
 
+*--release* [*--delay* _duration_]
+	Instead of the ack, give each message back, at once or after a delay. This
+	uses an attempt, as any delivery does.
+
+*--fail* _reason_
+	Instead of the ack, report a failure. Each message keeps the reason, and is
+	retried after the queue's back-off, or given up.
+
+*--bury* _reason_
+	Instead of the ack, set each message aside until it is kicked, moved or
+	deleted.
+
+With *--release* or *--fail*, messages are held until the last is printed, so that
+none is taken twice. These allow *-n* up to 2048, and not *--all*.
+
+## browse _queue_
+
+List messages and consume none: ready ones in order of priority, then taken,
+delayed and buried ones. A line shows the first 60 bytes of the body, and of the
+reason or cause of the latest failure. *--json* shows everything.
+
+*--state* _states_
+	Only these. Default: all four.
+
+*-n*, *--count* _n_
+	Show up to _n_ messages.
+
+## peek _queue_ _id_
+
+Show a message in any state, and leave it as it is. Keys that do not apply are
+left out.
+
+*id*, *state*, *priority*, *size_bytes*, *body*
+	The message itself.
+
+*attempt*
+	Its deliveries so far, counting one that is taken now.
+
+*put_at*, *due_at*, *expires_at*
+	When it was put, when its delay or ttr ends, and when its ttl does; in UTC.
+
+*holder*
+	Who has taken it: one of the *holders* that *stat* shows.
+
+*cause*, *reason*
+	The latest thing to go wrong (failed, buried, released, timed_out, abandoned
+	or expired), and the latest reason that was given.
+
+*origin*, *origin_id*, *origin_attempts*
+	Where a dead letter was first given up or expired.
+
+*headers*
+	The *name*, *type* and *value* of each, in order.
+
+With *--raw*, print the body alone, exactly.
+
+## kick _queue_ _id_...|-n _n_|--all
+
+Make buried or delayed messages ready now. A buried one starts again from attempt
+1. *-n* and *--all* choose among buried messages, unless *--state* _states_ says
+otherwise.
+
+## move _from_ _to_ _id_...|-n _n_|--all
+
+Move messages to another queue, where each is ready, with a new id and at attempt
+1. A kill leaves each in exactly one of the queues. If _to_ is full, stop. *-n* and
+*--all* choose among ready messages, unless *--state* _states_ says otherwise.
+
+## delete _queue_ _id_...
+
+Remove messages. This cancels a delayed one.
+
+## purge _queue_
+
+Remove the ready, delayed and buried messages, or those in *--state* _states_.
+
+*kick*, *move*, *delete* and *purge* print how many messages they changed, after a
+failure too. They cannot change a taken message. Given several ids, they report
+one that is missing or taken, go on with the rest, and fail at the end.
+
+## schedule _queue_ _name_ [_body_]
+
+Put _body_, or else all of standard input, again and again. This replaces any
+schedule of that name, and keeps its next time if the period or cron is the same.
+
+A schedule is fired by whoever uses its queue, once however many they are. Firings
+that fall due while nobody is there, or while the queue is full, put one message
+between them.
+
+*--every* _duration_ [*--delay* _duration_]
+	The period, from 1ms, and the time to the first firing (default: one period).
+
+*--cron* _fields_
+	Minute, hour, day, month and weekday in UTC, as *crontab*(5) has them; or
+	@hourly and the like.
+
+*-n*, *--count* _n_
+	End after _n_ messages. Default: never.
+
+*--priority*, *--ttl*, *--header*
+	For each message, as in *put*.
+
+## unschedule _queue_ _name_
+
+Remove a schedule. The messages that it has put stay.
+
+## schedules _queue_
+
+List a queue's schedules by name, with the next firing of each.
+
 ## ls
 
-List the queues by name, with their ready and taken messages, memory and open
+List the queues by name, with their messages in each state, memory and open
 handles.
 
 ## stat _queue_
@@ -149,7 +328,13 @@ handles.
 Show a queue's counts and settings. They are exact while it is quiet.
 
 *name*, *ready*, *taken*, *delayed*, *buried*
-	Messages in each state. This version never delays or buries one.
+	Messages in each state.
+
+*oldest_age_ns*
+	The age of the oldest message that is first in its lane; 0 if none is ready.
+
+*schedules*, *dedup_keys*
+	How many the queue has.
 
 *body_bytes*, *memory_bytes*
 	The size of their bodies, and what they count against the queue's share.
@@ -157,11 +342,40 @@ Show a queue's counts and settings. They are exact while it is quiet.
 *handles*, *waiting_consumers*, *waiting_producers*
 	Who has the queue open.
 
-*total_put*, *total_acked*, *total_redelivered*, *total_dropped*
-	Since the queue was created.
+*total_put*, *total_done*
+	Messages that have entered and left the queue, by any route.
+
+*total_taken*, *total_acked*, *total_released*, *total_failed*, *total_buried*, *total_touched*
+	What consumers have done, in messages.
+
+*total_peeked*, *total_kicked*, *total_deleted*, *total_purged*, *total_moved*, *total_duplicates*
+	The other verbs, and puts that a deduplication key stopped.
+
+*total_timed_out*, *total_abandoned*, *total_redelivered*
+	Leases lost to the ttr, lost with their handle, and ended with another attempt due.
+
+*total_given_up*, *total_expired*, *total_dead_lettered*, *total_dropped*
+	Messages out of attempts, past their ttl, sent on for either cause, and
+	discarded by *--drop-oldest*.
 
 *durable*, *drop_oldest*, *max_messages*, *max_bytes*, *max_memory_bytes*, *alignment*
 	Its settings; null where there is no limit.
+
+*ttr_ns*, *ttl_ns*, *max_attempts*, *dead_letter*, *backoff*, *backoff_ns*, *max_backoff_ns*, *dedup_window_ns*, *weights*
+	Its settings for jobs; *weights* maps each priority to its weight.
+
+*owned*
+	Whether a program made it to vanish when that program ends.
+
+*lanes*
+	For each lane with a message: *priority*, *ready*, *taken*, *delayed*, *buried*.
+
+*holders*
+	For each open handle: its number as *holder*, *pid*, whether it is *waiting*,
+	its count of *leases*, and the *ids* that it holds.
+
+Once a queue has used priorities, counting its lanes visits every message.
+*--brief* leaves out *lanes* and *holders*.
 
 ## info
 
@@ -216,20 +430,33 @@ attached. Other files in the store's directory are left alone.
 
 # JSON
 
-Each command prints one line, except *take*, which prints one for each message.
+Each command prints one line, except *take* and *browse*, which print one for each
+message.
 
 *init*, *info*
 	An object with the keys listed under *info*.
 
-*create*, *stat*, *ls*
-	An object with the keys listed under *stat*; from *ls*, an array of them.
+*create*, *configure*, *stat*, *ls*
+	An object with the keys listed under *stat*; from *ls*, an array of them. Only
+	*stat* has *lanes* and *holders*.
 
 *put*
 	{"put": _count_, "id": _id_}, with no id under *--lines*. The count is also
-	printed when *put* fails part of the way through.
+	printed when *put* fails part of the way through. With *--dedup-key* there
+	is also "duplicate": _boolean_.
 
-*take*
-	{"id": _id_, "attempt": _n_, "size_bytes": _n_, "body": _text_}
+*take*, *browse*, *peek*
+	An object with the keys listed under *peek*.
+
+*kick*, *move*, *delete*, *purge*
+	{"kicked": _count_}, and likewise "moved", "deleted" and "purged".
+
+*schedule*, *unschedule*
+	{"scheduled": true}, {"unscheduled": true}
+
+*schedules*
+	An array of objects with *name*, *cron*, *period_ns*, *next_at*, *remaining*,
+	*fired*, *priority*, *ttl_ns*, *headers*, *size_bytes* and *body*.
 
 *check*
 	{"ok": _boolean_, "faults": [_text_...]}
@@ -241,8 +468,9 @@ Each command prints one line, except *take*, which prints one for each message.
 	{"dropped": true}, {"destroyed": true}
 
 Ids are strings of digits, since many JSON readers round 64-bit numbers. A body
-that is not UTF-8 comes as *body_base64* in place of *body*. A name or path that is
-not UTF-8 comes escaped, with its exact bytes beside it, as in *name_base64*.
+that is not UTF-8 comes as *body_base64* in place of *body*; such a header, and any
+of type *bytes*, has *value_base64*. A name, reason or path that is not UTF-8 comes
+escaped, with its exact bytes beside it, as in *name_base64*. Times are RFC 3339.
 
 # SIGNALS
 
@@ -262,10 +490,11 @@ the rest. Both then die of the signal, which a shell shows as 130 or 143.
 	The command line is wrong.
 
 *3*
-	There is no such store, queue or memory directory, or the queue was dropped.
+	There is no such store, queue, message, schedule or memory directory, or the
+	queue was dropped.
 
 *4*
-	*take* got no message (it says nothing), or *put* found no room in time.
+	*take* got no message (it says nothing), or *put* or *move* found no room in time.
 
 *5*
 	The store is damaged.

@@ -10,7 +10,8 @@ test_version_is_text_or_json() {
 
 test_every_command_has_help() {
     ringlane --help >overview
-    for command in init create put take ls stat info check gc drop destroy; do
+    for command in init create put take ls stat info check gc drop destroy configure browse peek \
+        kick move delete purge schedule unschedule schedules; do
         holds overview "  $command "
         exits 0 ringlane "$command" --help
         holds out "Usage: ringlane $command "
@@ -55,6 +56,72 @@ test_bad_command_lines_name_the_fault() {
     refused "--numa-nodes needs --numa" init --numa-nodes 0
     refused "--huge-pages needs --prefault" init --huge-pages
     refused "--yes" destroy
+}
+
+test_bad_job_command_lines_name_the_fault() {
+    refused "needs a setting" configure jobs
+    refused "unknown option '--alignment'" configure jobs --alignment 64
+    refused "--drop-oldest and --wait-when-full" configure jobs --drop-oldest --wait-when-full
+    refused "--delay and --at" put jobs x --delay 1s --at @5
+    refused "--dedup-key and --lines" put jobs --lines --dedup-key k
+    refused "--print-id and --json" put jobs x --print-id --json
+    refused "--release, --fail and --bury" take jobs --fail a --bury b
+    refused "--delay needs --release" take jobs --delay 1s
+    refused "--release needs a limit" take jobs --release --all
+    refused "needs the id of a message" delete jobs
+    refused "unexpected argument '2'" peek jobs 1 2
+    refused "needs ids, -n N or --all" kick jobs
+    refused "ids and -n" kick jobs 1 --all
+    refused "the name of a target queue" move jobs --all
+    refused "the name of a schedule" unschedule jobs
+    refused "--every DURATION or --cron" schedule jobs name x
+    refused "--every and --cron" schedule jobs name x --every 1s --cron @daily
+    refused "--delay and --cron" schedule jobs name x --delay 1s --cron @daily
+    for id in "" 0 abc 1.5 " 1" 18446744073709551616; do
+        refused "'$id' is not a message's id" peek jobs "$id"
+    done
+}
+
+# values_refused EXPECTED COMMAND OPTION VALUE...
+values_refused() {
+    local value
+    for value in "${@:4}"; do
+        refused "bad value '$value' for $3" "$2" jobs "$3" "$value"
+        holds err "$1"
+    done
+}
+
+test_bad_job_values_say_what_was_expected() {
+    values_refused "up to 7d" create --ttr 0 30 8d
+    values_refused "up to 3650d" configure --ttl 0s 3651d
+    values_refused "up to 3650d" put --delay forever -1s 5
+    values_refused "above zero" create --backoff-delay 0
+    values_refused "'unlimited'" create --max-attempts 0 many
+    values_refused "exponential, fixed or none" create --backoff linear
+    values_refused "1 to 255 bytes" create --dead-letter "" "$(printf '%0256d' 0)"
+    values_refused "9=4,5=2" create --weights "" 9 9=0 256=1 9=65536 9=4,
+    values_refused "one weight for each" create --weights 9=4,9=2
+    values_refused "at most 16" create --weights "$(seq -s , -f %g=1 17)"
+    values_refused "0 to 255" put --priority 256 -1 high
+    values_refused "ready, taken, delayed or buried" browse --state "" read ready,
+    values_refused "its holder's alone" purge --state taken
+    values_refused "buried, delayed" kick --state ready
+
+    values_refused "a time such as" put --at "" tomorrow 31/01/2030 1896082200 @ @-1 @1x \
+        2030-01-31T9:3 2030-01-31T09:30:00.
+    values_refused "that exist" put --at 2030-02-29 2030-13-01 "2030-01-31 24:01" 2030-01-31T09:60
+    values_refused "an offset" put --at "2030-01-31 09:30 PST" "2030-01-31 9:30pm" \
+        2030-01-31T09:30+25:00 2030-01-31T09:30.5
+    values_refused "not milliseconds" put --at @1896082200000 1969-12-31T00:00Z 9999-01-01
+    values_refused "3650 days ahead" put --at 2200-01-01
+
+    values_refused "NAME=TEXT" put --header name
+    values_refused "a name of 1 to 255" put --header =x :int=1
+    values_refused "NAME:string=TEXT" put --header n:itn=1
+    values_refused "whole number" put --header n:int= n:int=1.5 n:int=9223372036854775808
+    values_refused "such as 2.5" put --header n:real=nan n:real=1e999 n:real=1,5
+    values_refused "true or false" put --header n:bool=maybe
+    values_refused base64 put --header n:bytes=a n:bytes=a! n:bytes=aGk==
 }
 
 test_bad_numbers_are_named() {

@@ -16,7 +16,7 @@ test_only_init_and_create_make_a_store() {
 
 test_only_create_makes_a_queue() {
     ringlane init
-    for command in stat drop take; do
+    for command in stat drop take browse purge schedules; do
         exits 3 ringlane $command jobs
         holds err jobs
     done
@@ -88,7 +88,8 @@ test_ls_and_stat_show_counts() {
     seq 7 | ringlane put jobs --lines
     equal "$(ringlane ls | while read -ra row; do echo "${row[-1]} ${row[0]}"; done)" \
         $'NAME READY\nalerts 0\njobs 7\nmail 0'
-    equal "$(ringlane ls --json | jq -c '.[1]')" "$(queue_stat .)"
+    equal "$(ringlane ls --json | jq -c '.[1] | del(.oldest_age_ns)')" \
+        "$(ringlane stat jobs --brief --json | jq -c 'del(.oldest_age_ns)')"
     equal "$(ringlane stat jobs | grep -E '^(name|ready|max_messages) ' | tr -s ' ')" \
         $'name jobs\nready 7\nmax_messages none'
     exits 1 bash -c 'ringlane ls >/dev/full'

@@ -55,7 +55,7 @@ test_a_waiting_put_says_once_what_uses_the_space() {
     ringlane put jobs --lines <numbers 2>said &
     eventually prints 1 queue_stat .waiting_producers
     equal "$(sed -n 's/^ringlane:   \(.*\): .*B,/\1/p' said)" \
-        $'hog 1 ready, 0 taken\njobs 2 ready, 0 taken'
+        $'hog 1 ready, 0 taken, 0 delayed, 0 buried\njobs 2 ready, 0 taken, 0 delayed, 0 buried'
     holds said "waiting for room: the queue 'jobs' is full"
     ringlane take jobs -n 100 --wait 20s | cmp - numbers
     ends 0 $!

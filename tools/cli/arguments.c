@@ -37,6 +37,12 @@ void usage_error(const struct call *call, const char *format, ...)
     exit(STATUS_USAGE);
 }
 
+void refuse_together(const struct call *call, bool both_given, const char *flags)
+{
+    if (both_given)
+        usage_error(call, "%s cannot be used together", flags);
+}
+
 const char *parse_text(const char *text, void *target)
 {
     *(const char **)target = text;

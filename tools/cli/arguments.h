@@ -43,4 +43,7 @@ void parse_arguments(struct call *call, const struct flag *flags);
 __attribute__((format(printf, 2, 3))) noreturn void usage_error(const struct call *call,
                                                                 const char *format, ...);
 
+/* A usage error if `both_given`. `flags` names them, as in "-n and --all". */
+void refuse_together(const struct call *call, bool both_given, const char *flags);
+
 #endif

@@ -36,13 +36,23 @@ static int64_t now_ns(void)
     return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
+int open_existing_queue(rlq_store *store, const char *name, rlq_queue **out)
+{
+    const rlq_queue_options options = {.struct_size = sizeof options, .flags = RLQ_QUEUE_EXISTING};
+    return rlq_queue_open(store, name, &options, out);
+}
+
 static int try_attach(const struct call *call, struct attachment *out)
 {
     int rc = out->store ? 0 : attach_store(call, &out->store);
-    if (rc < 0)
-        return rc;
-    const rlq_queue_options options = {.struct_size = sizeof options, .flags = RLQ_QUEUE_EXISTING};
-    return rlq_queue_open(out->store, call->queue_name, &options, &out->queue);
+    return rc < 0 ? rc : open_existing_queue(out->store, call->queue_name, &out->queue);
+}
+
+static enum status report_missing_queue(const struct call *call)
+{
+    say("there is no queue '%s'; create it with: ringlane create %s --memory", call->queue_name,
+        name_for_shell(call));
+    return STATUS_MISSING;
 }
 
 static void pause_before_retry(int64_t *wait_ns)
@@ -75,14 +85,33 @@ enum status attach_queue(const struct call *call, int64_t *wait_ns, struct attac
     if (rc != -ENOENT || !out->store)
         status = report(rc);
     if (rc == -ENOENT)
-        say("there is no queue '%s'; create it with: ringlane create %s --memory", call->queue_name,
-            name_for_shell(call));
+        report_missing_queue(call);
     rlq_close(out->store);
     return status;
+}
+
+enum status attach_queue_now(const struct call *call, struct attachment *out)
+{
+    return attach_queue(call, &(int64_t){0}, out);
+}
+
+enum status attach_second_queue(const struct call *call, const struct attachment *attachment,
+                                rlq_queue **out)
+{
+    int rc = open_existing_queue(attachment->store, call->second_name, out);
+    return rc == -ENOENT ? report_missing_queue(&(struct call){.queue_name = call->second_name})
+                         : report(rc);
 }
 
 void detach_queue(struct attachment *attachment)
 {
     stop_watch_queue(NULL);
     rlq_close(attachment->store);
+}
+
+enum status report_and_detach(int rc, struct attachment *attachment)
+{
+    enum status status = report(rc);
+    detach_queue(attachment);
+    return status;
 }

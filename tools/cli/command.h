@@ -55,12 +55,25 @@ enum status command_info(struct call *call);
 enum status command_destroy(struct call *call);
 
 enum status command_create(struct call *call);
+enum status command_configure(struct call *call);
 enum status command_ls(struct call *call);
 enum status command_stat(struct call *call);
 enum status command_drop(struct call *call);
 
 enum status command_put(struct call *call);
 enum status command_take(struct call *call);
+
+enum status command_peek(struct call *call);
+enum status command_browse(struct call *call);
+
+enum status command_delete(struct call *call);
+enum status command_purge(struct call *call);
+enum status command_kick(struct call *call);
+enum status command_move(struct call *call);
+
+enum status command_schedule(struct call *call);
+enum status command_unschedule(struct call *call);
+enum status command_schedules(struct call *call);
 
 enum status command_check(struct call *call);
 enum status command_gc(struct call *call);

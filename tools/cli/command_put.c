@@ -1,17 +1,21 @@
 /* ringlane put. However it ends, the queue holds a prefix of the input's messages. */
 #include "arguments.h"
 #include "attach.h"
+#include "headers.h"
 #include "input.h"
 #include "queue_list.h"
 #include "report.h"
 #include "result.h"
 #include "stop.h"
+#include "timestamp.h"
 #include "units.h"
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 enum {
     BATCH_MESSAGES = 1024,
@@ -20,10 +24,13 @@ enum {
 
 struct put {
     struct attachment attachment;
+    rlq_put_options options; /* What each message carries. */
     int64_t timeout_ns;
     bool explained_wait;
     uint64_t count;
-    uint64_t *id; /* Where the id goes, if there is just one message. */
+    bool print_ids;
+    uint64_t ids[BATCH_MESSAGES]; /* Of the latest bodies. */
+    int was_duplicate;
 };
 
 /* This only adds to a message that has been printed, so its own failures pass in silence. */
@@ -41,40 +48,46 @@ static void show_memory_use(rlq_store *store)
         const rlq_queue_stats *queue = &list.queues[i];
         if (i > 0 && queue->memory_bytes == 0)
             break;
-        say("  %s: %s, %" PRIu64 " ready, %" PRIu64 " taken", queue->name,
-            format_size(queue->memory_bytes).text, queue->ready, queue->taken);
+        say("  %s: %s, %" PRIu64 " ready, %" PRIu64 " taken, %" PRIu64 " delayed, %" PRIu64
+            " buried",
+            queue->name, format_size(queue->memory_bytes).text, queue->ready, queue->taken,
+            queue->delayed, queue->buried);
     }
     free(list.queues);
 }
 
 /* Call just after a put found no room, while rlq_last_error() still says why. */
-static int put_after_waiting(struct put *put, const struct iovec *body)
+static int put_after_waiting(struct put *put, const struct iovec *body, uint64_t *id)
 {
     if (!put->explained_wait) {
         say("waiting for room: %s", rlq_last_error());
         show_memory_use(put->attachment.store);
         put->explained_wait = true;
     }
-    const rlq_put_options options = {
-        .struct_size = sizeof options,
-        .timeout_ns = put->timeout_ns,
-        .ids = put->id,
-    };
+    rlq_put_options options = put->options;
+    options.timeout_ns = put->timeout_ns;
+    options.ids = id;
     return rlq_put(put->attachment.queue, body->iov_base, body->iov_len, &options);
+}
+
+/* Flushed at once, since the reader may be waiting for one before it sends another line. */
+static bool print_ids(const uint64_t *ids, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        printf("%" PRIu64 "\n", ids[i]);
+    return fflush(stdout) == 0 && !ferror(stdout);
 }
 
 /* Batches never wait, so that a wait can be announced, and timed for one message. */
 static enum status put_bodies(struct put *put, const struct iovec *bodies, size_t count)
 {
-    const rlq_put_options options = {
-        .struct_size = sizeof options,
-        .flags = RLQ_PUT_NO_WAIT,
-        .ids = put->id,
-    };
+    rlq_put_options options = put->options;
+    options.flags = RLQ_PUT_NO_WAIT;
     size_t done = 0;
     int rc = 0;
     while (rc == 0 && done < count) {
         size_t accepted = 0;
+        options.ids = &put->ids[done];
         if (stop_requested())
             rc = -ECANCELED;
         else
@@ -82,7 +95,7 @@ static enum status put_bodies(struct put *put, const struct iovec *bodies, size_
                                &accepted);
         done += accepted;
         if (rc == -EAGAIN && put->timeout_ns != 0) {
-            rc = put_after_waiting(put, &bodies[done]);
+            rc = put_after_waiting(put, &bodies[done], &put->ids[done]);
             done += rc == 0;
         }
     }
@@ -91,6 +104,8 @@ static enum status put_bodies(struct put *put, const struct iovec *bodies, size_
     enum status status = report(rc);
     if (rc == -EAGAIN && !put->explained_wait)
         show_memory_use(put->attachment.store);
+    if (put->print_ids && !print_ids(put->ids, done) && status == STATUS_OK)
+        return STATUS_FAILED;
     return status;
 }
 
@@ -113,15 +128,62 @@ static enum status put_input(struct put *put, enum input_format format)
     return status;
 }
 
+static void print_outcome(const struct call *call, const struct put *put, bool lines)
+{
+    json_t *result = json_object();
+    set_number(result, "put", put->was_duplicate ? 0 : put->count);
+    if (!lines && put->count > 0)
+        set_id(result, "id", put->ids[0]);
+    if (put->options.dedup_key && put->count > 0)
+        set_value(result, "duplicate", json_boolean(put->was_duplicate));
+    print_if_json(call, result);
+}
+
+static enum status put_messages(const struct call *call, struct put *put, enum input_format format)
+{
+    enum status status = attach_queue_now(call, &put->attachment);
+    if (status != STATUS_OK)
+        return status;
+    if (call->body)
+        status = put_bodies(put, &(struct iovec){(void *)call->body, strlen(call->body)}, 1);
+    else
+        status = put_input(put, format);
+    detach_queue(&put->attachment);
+    print_outcome(call, put, format != INPUT_WHOLE);
+    return status;
+}
+
+static const char *parse_delivery_time(const char *text, void *target)
+{
+    const char *expected = parse_timestamp(text, target);
+    if (!expected && *(int64_t *)target - time(NULL) * INT64_C(1000000000) > RLQ_MAX_DELAY_NS)
+        return "a time at most 3650 days ahead";
+    return expected;
+}
+
 enum status command_put(struct call *call)
 {
-    struct put put = {.timeout_ns = RLQ_FOREVER};
+    struct put put = {.timeout_ns = RLQ_FOREVER, .options.struct_size = sizeof put.options};
+    rlq_put_options *options = &put.options;
+    struct header_list headers = {0};
     bool lines = false;
     bool raw = false;
     bool no_wait = false;
     const struct flag flags[] = {
         {"lines", 0, NULL, NULL, &lines, "Put each line of standard input as a message"},
         {"raw", 0, NULL, NULL, &raw, "With --lines, keep any CR and byte-order mark"},
+        {"priority", 0, "N", parse_priority, &options->priority,
+         "Its lane: 0 (the default) to 255, highest first"},
+        {"delay", 0, "DURATION", parse_delay, &options->delay_ns, "Deliver it after this long"},
+        {"at", 0, "TIME", parse_delivery_time, &options->deliver_at_ns,
+         "Deliver it then, such as 2030-01-31T09:30Z or @1896082200"},
+        {"ttl", 0, "DURATION", parse_period, &options->ttl_ns,
+         "Expire it this long after it is ready"},
+        {"header", 0, "NAME=VALUE", parse_header, &headers,
+         "Add a header; or NAME:TYPE=VALUE with integer, real, boolean, time or bytes"},
+        {"dedup-key", 0, "KEY", parse_name, &options->dedup_key,
+         "Put nothing if this key was put within the queue's window"},
+        {"print-id", 0, NULL, NULL, &put.print_ids, "Print each message's id on a line"},
         {"timeout", 0, "DURATION", parse_duration, &put.timeout_ns,
          "Wait only this long for room (default: forever)"},
         {"no-wait", 0, NULL, NULL, &no_wait, "Fail at once if there is no room"},
@@ -130,28 +192,18 @@ enum status command_put(struct call *call)
     parse_arguments(call, flags);
     if (lines && call->body)
         usage_error(call, "--lines reads standard input: write --lines < FILE");
-    if (no_wait && put.timeout_ns != RLQ_FOREVER)
-        usage_error(call, "--timeout and --no-wait cannot be used together");
+    refuse_together(call, no_wait && put.timeout_ns != RLQ_FOREVER, "--timeout and --no-wait");
+    refuse_together(call, options->delay_ns && options->deliver_at_ns, "--delay and --at");
+    refuse_together(call, options->dedup_key && lines, "--dedup-key and --lines");
+    refuse_together(call, put.print_ids && call->json, "--print-id and --json");
+
     if (no_wait)
         put.timeout_ns = 0;
-
-    uint64_t id = 0;
-    put.id = lines ? NULL : &id;
-    enum status status = attach_queue(call, &(int64_t){0}, &put.attachment);
-    if (status != STATUS_OK)
-        return status;
-    if (call->body)
-        status = put_bodies(&put, &(struct iovec){(void *)call->body, strlen(call->body)}, 1);
-    else if (lines)
-        status = put_input(&put, raw ? INPUT_RAW_LINES : INPUT_TEXT_LINES);
-    else
-        status = put_input(&put, INPUT_WHOLE);
-    detach_queue(&put.attachment);
-
-    json_t *result = json_object();
-    set_number(result, "put", put.count);
-    if (!lines && put.count > 0)
-        set_id(result, "id", id);
-    print_if_json(call, result);
+    options->headers = headers.headers;
+    options->header_count = headers.count;
+    options->was_duplicate = options->dedup_key ? &put.was_duplicate : NULL;
+    enum input_format line_format = raw ? INPUT_RAW_LINES : INPUT_TEXT_LINES;
+    enum status status = put_messages(call, &put, lines ? line_format : INPUT_WHOLE);
+    header_list_free(&headers);
     return status;
 }

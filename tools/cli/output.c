@@ -6,15 +6,17 @@
  */
 #include "output.h"
 
+#include "message.h"
 #include "report.h"
-#include "result.h"
 #include "stop.h"
+#include "text.h"
 
 #include <assert.h>
 #include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -30,6 +32,30 @@ struct writer {
     char buffer[BUFFER_BYTES];
 };
 
+enum output_format output_line_format(void)
+{
+    return isatty(STDOUT_FILENO) ? OUTPUT_ESCAPED_LINES : OUTPUT_LINES;
+}
+
+int output_known_error(void)
+{
+    struct stat file;
+    if (fstat(STDOUT_FILENO, &file) < 0)
+        return errno;
+    /* An empty write tells nothing about a pipe's reader, and on a socket it may be sent. */
+    if (!S_ISFIFO(file.st_mode) && !S_ISSOCK(file.st_mode))
+        return write(STDOUT_FILENO, "", 0) < 0 && errno != EINTR && errno != EAGAIN ? errno : 0;
+    struct pollfd output = {.fd = STDOUT_FILENO};
+    return poll(&output, 1, 0) > 0 ? EPIPE : 0;
+}
+
+enum status output_failed(int error)
+{
+    say("cannot write to standard output: %s; what was not written stays in the queue",
+        strerror(error));
+    return STATUS_FAILED;
+}
+
 /* One attempt, which adds to *sent what it wrote. Returns whether another may follow. */
 static bool write_some(const char *data, size_t size, size_t *sent)
 {
@@ -41,8 +67,7 @@ static bool write_some(const char *data, size_t size, size_t *sent)
     } else if (errno == EAGAIN) { /* We inherited a non-blocking descriptor. */
         poll(&(struct pollfd){.fd = STDOUT_FILENO, .events = POLLOUT}, 1, -1);
     } else if (errno != EINTR) {
-        say("cannot write to standard output: %s; what was not written stays in the queue",
-            strerror(errno));
+        output_failed(errno);
         return false;
     }
     return true;
@@ -104,23 +129,28 @@ static bool add_record(struct writer *writer, const char *data, size_t size, boo
     return true;
 }
 
-static bool add_json_record(struct writer *writer, const rlq_message *message)
+static bool add_allocated_line(struct writer *writer, char *line)
 {
-    json_t *object = json_object();
-    set_id(object, "id", message->id);
-    set_number(object, "attempt", message->attempt);
-    set_number(object, "size_bytes", message->size);
-    set_bytes(object, "body", message->data, message->size);
-    char *line = must(json_dumps(object, JSON_COMPACT));
-    json_decref(object);
-
     bool added = add_record(writer, line, strlen(line), true);
     free(line);
     return added;
 }
 
-enum status output_messages(enum output_format format, const rlq_message *messages, size_t count,
-                            size_t *written)
+static bool add_json_record(struct writer *writer, rlq_queue *queue, const rlq_message *message)
+{
+    rlq_details details = {.struct_size = sizeof details};
+    if (report(rlq_inspect(queue, message, &details)) != STATUS_OK) {
+        flush(writer);
+        return false;
+    }
+    json_t *object = describe_message(&details);
+    char *line = must(json_dumps(object, JSON_COMPACT));
+    json_decref(object);
+    return add_allocated_line(writer, line);
+}
+
+enum status output_messages(enum output_format format, rlq_queue *queue,
+                            const rlq_message *messages, size_t count, size_t *written)
 {
     static struct writer writer; /* Too large for the stack, and empty between calls. */
     assert(count <= OUTPUT_MAX_MESSAGES);
@@ -129,7 +159,9 @@ enum status output_messages(enum output_format format, const rlq_message *messag
     bool ok = true;
     for (size_t i = 0; ok && i < count; i++) {
         if (format == OUTPUT_JSON)
-            ok = add_json_record(&writer, &messages[i]);
+            ok = add_json_record(&writer, queue, &messages[i]);
+        else if (format == OUTPUT_ESCAPED_LINES)
+            ok = add_allocated_line(&writer, text_escape_bytes(messages[i].data, messages[i].size));
         else
             ok = add_record(&writer, messages[i].data, messages[i].size, format == OUTPUT_LINES);
     }

@@ -3,6 +3,7 @@
 
 #include "report.h"
 #include "text.h"
+#include "timestamp.h"
 #include "units.h"
 
 #include <inttypes.h>
@@ -26,26 +27,46 @@ void set_number(json_t *object, const char *key, uint64_t number)
     set_value(object, key, json_integer((json_int_t)number));
 }
 
-void set_id(json_t *object, const char *key, uint64_t id)
+void set_limit(json_t *object, const char *key, uint64_t limit)
+{
+    set_value(object, key, limit ? json_integer((json_int_t)limit) : json_null());
+}
+
+void set_time(json_t *object, const char *key, int64_t at_ns)
+{
+    if (at_ns != 0)
+        set_value(object, key, json_string_nocheck(format_timestamp(at_ns).text));
+}
+
+json_t *describe_id(uint64_t id)
 {
     char digits[24];
     snprintf(digits, sizeof digits, "%" PRIu64, id);
-    set_value(object, key, json_string_nocheck(digits));
+    return json_string_nocheck(digits);
 }
 
-bool set_bytes(json_t *object, const char *key, const void *data, size_t size)
+void set_id(json_t *object, const char *key, uint64_t id)
 {
-    json_t *string = json_stringn(size > 0 ? data : "", size);
-    if (string) {
-        set_value(object, key, string);
-        return true;
-    }
+    set_value(object, key, describe_id(id));
+}
+
+void set_base64(json_t *object, const char *key, const void *data, size_t size)
+{
     char base64_key[64];
     snprintf(base64_key, sizeof base64_key, "%s_base64", key);
     char *encoded = text_base64(data, size);
     set_value(object, base64_key, json_string_nocheck(encoded));
     free(encoded);
-    return false;
+}
+
+bool set_bytes(json_t *object, const char *key, const void *data, size_t size)
+{
+    json_t *string = json_stringn(size > 0 ? data : "", size);
+    if (string)
+        set_value(object, key, string);
+    else
+        set_base64(object, key, data, size);
+    return string != NULL;
 }
 
 void set_text(json_t *object, const char *key, const char *text)
@@ -55,6 +76,14 @@ void set_text(json_t *object, const char *key, const char *text)
     char *escaped = text_escape(text);
     set_value(object, key, json_string(escaped));
     free(escaped);
+}
+
+void set_optional_text(json_t *object, const char *key, const char *text)
+{
+    if (*text)
+        set_text(object, key, text);
+    else
+        set_value(object, key, json_null());
 }
 
 void print_json(json_t *result)
@@ -79,17 +108,55 @@ void print_escaped_line(const char *text)
     free(escaped);
 }
 
+/* A number's key tells its unit. */
+static void print_scalar(const char *key, const json_t *value)
+{
+    if (json_is_string(value)) {
+        char *escaped = text_escape_bytes(json_string_value(value), json_string_length(value));
+        fputs(escaped, stdout);
+        free(escaped);
+    } else if (json_is_null(value)) {
+        fputs("none", stdout);
+    } else if (json_is_integer(value) && strstr(key, "_bytes")) {
+        fputs(format_size((uint64_t)json_integer_value(value)).text, stdout);
+    } else if (json_is_integer(value) && strstr(key, "_ns")) {
+        fputs(format_duration(json_integer_value(value)).text, stdout);
+    } else {
+        json_dumpf(value, stdout, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+    }
+}
+
+/* A scalar, or an array of them. */
+static void print_value(const char *key, const json_t *value)
+{
+    if (json_array_size(value) == 0)
+        print_scalar(key, json_is_array(value) ? json_null() : value);
+    for (size_t i = 0; i < json_array_size(value); i++) {
+        fputs(i > 0 ? " " : "", stdout);
+        print_scalar(key, json_array_get(value, i));
+    }
+}
+
 static void print_field(const char *key, const json_t *value)
 {
     printf("%-24s ", key);
-    if (json_is_string(value)) {
-        print_escaped_line(json_string_value(value));
-    } else if (json_is_null(value)) {
-        puts("none");
-    } else if (json_is_integer(value) && strstr(key, "_bytes")) {
-        puts(format_size((uint64_t)json_integer_value(value)).text);
-    } else {
-        json_dumpf(value, stdout, JSON_ENCODE_ANY);
+    print_value(key, value);
+    putchar('\n');
+}
+
+static void print_rows(const char *key, const json_t *rows)
+{
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        printf("%-24s", key);
+        const char *separator = " ";
+        const char *member_key;
+        json_t *member;
+        json_object_foreach(json_array_get(rows, i), member_key, member)
+        {
+            printf("%s%s ", separator, member_key);
+            print_value(member_key, member);
+            separator = ", ";
+        }
         putchar('\n');
     }
 }
@@ -104,6 +171,10 @@ void print_result(const struct call *call, json_t *result)
     json_t *value;
     json_object_foreach(result, key, value)
     {
+        if (json_is_object(json_array_get(value, 0))) {
+            print_rows(key, value);
+            continue;
+        }
         if (!json_is_object(value) || json_object_size(value) == 0) {
             print_field(key, json_is_object(value) ? json_null() : value);
             continue;

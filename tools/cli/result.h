@@ -16,8 +16,18 @@ void append_value(json_t *array, json_t *value);
 
 void set_number(json_t *object, const char *key, uint64_t number);
 
+/* Null if it is 0. */
+void set_limit(json_t *object, const char *key, uint64_t limit);
+
+/* RFC 3339. If it is 0, the key is left out. */
+void set_time(json_t *object, const char *key, int64_t at_ns);
+
 /* As a string, since many JSON readers round numbers above 2^53. */
+json_t *describe_id(uint64_t id);
 void set_id(json_t *object, const char *key, uint64_t id);
+
+/* Sets `key`_base64. */
+void set_base64(json_t *object, const char *key, const void *data, size_t size);
 
 /* Sets `key` if the bytes are UTF-8, and otherwise `key`_base64. Returns whether they were. */
 bool set_bytes(json_t *object, const char *key, const void *data, size_t size);
@@ -25,10 +35,13 @@ bool set_bytes(json_t *object, const char *key, const void *data, size_t size);
 /* As set_bytes(), but `key` is always set: if need be, to an escaped form. */
 void set_text(json_t *object, const char *key, const char *text);
 
+/* As set_text(), but null if it is empty. */
+void set_optional_text(json_t *object, const char *key, const char *text);
+
 /* One line of JSON. */
 void print_json(json_t *result);
 
-/* JSON under --json, else a line for each key. */
+/* JSON under --json, else a line for each key, or for each object in an array. */
 void print_result(const struct call *call, json_t *result);
 
 /* JSON under --json, else nothing: for commands that succeed in silence. */

@@ -11,6 +11,13 @@
 #include <wchar.h>
 #include <wctype.h>
 
+enum {
+    EXCERPT_BYTES = 60
+};
+
+static const char base64_digits[] =
+    "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+
 /* The length of the printable character that `text` starts with, or 0. */
 static size_t printable_length(const char *text, size_t size)
 {
@@ -28,12 +35,13 @@ static size_t printable_length(const char *text, size_t size)
     return length <= size && iswprint((wint_t)character) ? length : 0;
 }
 
-char *text_escape(const char *text)
+/* Stops at the first character that starts at or after `limit`, and marks that with "...". */
+static char *escape_up_to(const char *text, size_t size, size_t limit)
 {
-    size_t size = strlen(text);
-    char *escaped = must(malloc(4 * size + 1));
+    char *escaped = must(malloc(4 * limit + sizeof "..."));
     char *out = escaped;
-    for (size_t i = 0; i < size;) {
+    size_t i = 0;
+    while (i < size && i < limit) {
         size_t length = printable_length(text + i, size - i);
         if (length > 0) {
             out = mempcpy(out, text + i, length);
@@ -42,13 +50,27 @@ char *text_escape(const char *text)
             out += snprintf(out, 5, "\\x%02x", (unsigned char)text[i++]);
         }
     }
-    *out = '\0';
+    snprintf(out, sizeof "...", "%s", i < size ? "..." : "");
     return escaped;
+}
+
+char *text_escape(const char *text)
+{
+    return text_escape_bytes(text, strlen(text));
+}
+
+char *text_escape_bytes(const void *data, size_t size)
+{
+    return escape_up_to(data, size, size);
+}
+
+char *text_excerpt(const void *data, size_t size)
+{
+    return escape_up_to(data, size, EXCERPT_BYTES);
 }
 
 char *text_base64(const void *data, size_t size)
 {
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
     const uint8_t *bytes = data;
     char *encoded = must(malloc((size + 2) / 3 * 4 + 1));
     char *out = encoded;
@@ -57,8 +79,25 @@ char *text_base64(const void *data, size_t size)
         uint32_t group = (uint32_t)bytes[i] << 16 | (left > 1 ? (uint32_t)bytes[i + 1] << 8 : 0) |
                          (left > 2 ? bytes[i + 2] : 0);
         for (size_t digit = 0; digit < 4; digit++)
-            *out++ = (char)(digit <= left ? digits[group >> (18 - 6 * digit) & 63] : '=');
+            *out++ = (char)(digit <= left ? base64_digits[group >> (18 - 6 * digit) & 63] : '=');
     }
     *out = '\0';
     return encoded;
+}
+
+bool text_decode_base64(char *text, size_t *size)
+{
+    size_t count = strspn(text, base64_digits);
+    size_t padding = strspn(text + count, "=");
+    if (count + padding != *size || count % 4 == 1 || (padding && padding != (4 - count % 4) % 4))
+        return false;
+
+    uint32_t bits = 0;
+    *size = 0;
+    for (size_t i = 0; i < count; i++) {
+        bits = bits << 6 | (uint32_t)(strchr(base64_digits, text[i]) - base64_digits);
+        if (i % 4 != 0) /* Each digit but a group's first completes a byte. */
+            text[(*size)++] = (char)(bits >> (6 - 2 * (i % 4)));
+    }
+    return true;
 }

@@ -1,13 +1,21 @@
-/* Arbitrary bytes as text. Both results are the caller's to free. */
+/* Arbitrary bytes as text. The strings returned are the caller's to free. */
 #ifndef CLI_TEXT_H
 #define CLI_TEXT_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 /* One line that is safe on a terminal: each byte that is not printable UTF-8 becomes \xNN. */
 char *text_escape(const char *text);
+char *text_escape_bytes(const void *data, size_t size);
+
+/* Escaped too, and cut short with "..." if it is too long for a table. */
+char *text_excerpt(const void *data, size_t size);
 
 /* Padded base64 (RFC 4648), without line breaks. */
 char *text_base64(const void *data, size_t size);
+
+/* Decode *size characters in place, padded or not. Returns whether they were base64. */
+bool text_decode_base64(char *text, size_t *size);
 
 #endif

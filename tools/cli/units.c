@@ -1,4 +1,4 @@
-/* Parses numbers with units, and formats sizes. */
+/* Parses numbers with units, and formats sizes and durations. */
 #include "units.h"
 
 #include <ringlane/ringlane.h>
@@ -78,6 +78,40 @@ const char *parse_duration(const char *text, void *target)
     else
         return "a duration with its unit, such as 250ms, 5s or 1.5h, or 'forever'";
     return NULL;
+}
+
+const char *parse_delay(const char *text, void *target)
+{
+    int64_t *delay_ns = target;
+    if (!parse_duration(text, delay_ns) && *delay_ns >= 0 && *delay_ns <= RLQ_MAX_DELAY_NS)
+        return NULL;
+    return "a duration with its unit, up to 3650d, such as 500ms, 2s or 1.5h";
+}
+
+const char *parse_period(const char *text, void *target)
+{
+    const char *expected = parse_delay(text, target);
+    return !expected && *(int64_t *)target == 0 ? "a duration above zero" : expected;
+}
+
+const char *parse_priority(const char *text, void *target)
+{
+    uint64_t priority;
+    if (!parse_scaled(text, no_units, &priority) || priority > RLQ_MAX_PRIORITY)
+        return "a whole number from 0 to 255";
+    *(uint32_t *)target = (uint32_t)priority;
+    return NULL;
+}
+
+struct duration_text format_duration(int64_t duration_ns)
+{
+    const struct unit *unit = duration_units;
+    while (unit[1].suffix && unit[1].scale <= duration_ns)
+        unit++;
+    struct duration_text out;
+    snprintf(out.text, sizeof out.text, "%.4Lg%s", duration_ns / unit->scale,
+             duration_ns ? unit->suffix : "");
+    return out;
 }
 
 struct size_text format_size(uint64_t size_bytes)

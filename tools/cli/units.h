@@ -13,6 +13,15 @@ const char *parse_size(const char *text, void *target);
 /* "0", "250ms", "1.5h" or "forever", as a timeout in nanoseconds. Target: int64_t. */
 const char *parse_duration(const char *text, void *target);
 
+/* A duration from 0 to RLQ_MAX_DELAY_NS. Target: int64_t. */
+const char *parse_delay(const char *text, void *target);
+
+/* The same, but above zero. */
+const char *parse_period(const char *text, void *target);
+
+/* 0 to RLQ_MAX_PRIORITY. Target: uint32_t. */
+const char *parse_priority(const char *text, void *target);
+
 /* Returned by value so that a call can be an argument of printf(). */
 struct size_text {
     char text[16];
@@ -20,5 +29,12 @@ struct size_text {
 
 /* Such as "512 B" or "1.5 GiB". */
 struct size_text format_size(uint64_t size_bytes);
+
+struct duration_text {
+    char text[24];
+};
+
+/* Such as "250ms" or "1.5h", to four figures. */
+struct duration_text format_duration(int64_t duration_ns);
 
 #endif

@@ -1,0 +1,147 @@
+/* The text form of each type of header. */
+#include "headers.h"
+
+#include "report.h"
+#include "result.h"
+#include "text.h"
+#include "timestamp.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+static const struct {
+    const char *name;
+    const char *alias;
+} types[] = {
+    [0] = {"unknown", ""},
+    [RLQ_HEADER_STRING] = {"string", "str"},
+    [RLQ_HEADER_BYTES] = {"bytes", "base64"},
+    [RLQ_HEADER_INTEGER] = {"integer", "int"},
+    [RLQ_HEADER_REAL] = {"real", "float"},
+    [RLQ_HEADER_BOOLEAN] = {"boolean", "bool"},
+    [RLQ_HEADER_TIME] = {"time", "timestamp"},
+};
+
+enum {
+    TYPES = sizeof types / sizeof *types
+};
+
+/* Returns 0 if there is no such type. */
+static uint32_t find_type(const char *name)
+{
+    for (uint32_t type = 1; type < TYPES; type++) {
+        if (strcasecmp(name, types[type].name) == 0 || strcasecmp(name, types[type].alias) == 0)
+            return type;
+    }
+    return 0;
+}
+
+/* Whether a strto*() call that began with errno 0 took all of `text`, and it was in range. */
+static bool was_number(const char *text, const char *end)
+{
+    return errno == 0 && end > text && *end == '\0' && !isspace((unsigned char)*text);
+}
+
+/* Returns NULL, or what it expected. The header may point into `text`, which it may change. */
+static const char *parse_value(char *text, rlq_header *header)
+{
+    char *end;
+    size_t size = strlen(text);
+    errno = 0;
+    switch (header->type) {
+    case RLQ_HEADER_BYTES:
+        if (!text_decode_base64(text, &size))
+            return "bytes in base64";
+        /* fall through */
+    case RLQ_HEADER_STRING:
+        header->data = text;
+        header->size = (uint32_t)size;
+        return NULL;
+    case RLQ_HEADER_INTEGER:
+        header->integer = strtoll(text, &end, 10);
+        return was_number(text, end) ? NULL : "a whole number that fits in 64 bits";
+    case RLQ_HEADER_REAL:
+        header->real = strtod(text, &end);
+        return was_number(text, end) && isfinite(header->real) ? NULL : "a number such as 2.5";
+    case RLQ_HEADER_BOOLEAN:
+        header->integer = strcasecmp(text, "true") == 0 || strcmp(text, "1") == 0;
+        if (header->integer || strcasecmp(text, "false") == 0 || strcmp(text, "0") == 0)
+            return NULL;
+        return "true or false";
+    case RLQ_HEADER_TIME:
+        return parse_timestamp(text, &header->integer);
+    default:
+        return "a type after the colon: string, integer, real, boolean, time or bytes (for a name "
+               "with a colon in it, write NAME:string=TEXT)";
+    }
+}
+
+const char *parse_header(const char *text, void *target)
+{
+    /* One allocation holds the name and then the value. */
+    struct header_list *list = target;
+    char *name = must(strdup(text));
+    list->headers = must(reallocarray(list->headers, list->count + 1, sizeof *list->headers));
+    rlq_header *header = &list->headers[list->count++];
+    *header = (rlq_header){.name = name, .type = RLQ_HEADER_STRING};
+
+    char *equals = strchr(name, '=');
+    if (!equals)
+        return "NAME=TEXT or NAME:TYPE=VALUE";
+    *equals = '\0';
+    char *colon = strrchr(name, ':');
+    if (colon) {
+        *colon = '\0';
+        header->type = find_type(colon + 1);
+    }
+    if (*name == '\0' || strlen(name) > RLQ_MAX_NAME_BYTES)
+        return "a name of 1 to 255 bytes";
+    return parse_value(equals + 1, header);
+}
+
+void header_list_free(struct header_list *list)
+{
+    for (uint32_t i = 0; i < list->count; i++)
+        free((void *)list->headers[i].name);
+    free(list->headers);
+}
+
+/* JSON has no number for these three. */
+static json_t *describe_real(double real)
+{
+    if (isnan(real))
+        return json_string("nan");
+    return isinf(real) ? json_string(real < 0 ? "-inf" : "inf") : json_real(real);
+}
+
+static json_t *describe_header(const rlq_header *header)
+{
+    json_t *object = json_object();
+    set_text(object, "name", header->name);
+    set_text(object, "type", types[header->type < TYPES ? header->type : 0].name);
+    if (header->type == RLQ_HEADER_STRING)
+        set_bytes(object, "value", header->data, header->size);
+    else if (header->type == RLQ_HEADER_BYTES)
+        set_base64(object, "value", header->data, header->size);
+    else if (header->type == RLQ_HEADER_REAL)
+        set_value(object, "value", describe_real(header->real));
+    else if (header->type == RLQ_HEADER_BOOLEAN)
+        set_value(object, "value", json_boolean(header->integer));
+    else if (header->type == RLQ_HEADER_TIME)
+        set_text(object, "value", format_timestamp(header->integer).text);
+    else
+        set_value(object, "value", json_integer(header->integer));
+    return object;
+}
+
+json_t *describe_headers(rlq_headers headers)
+{
+    json_t *array = json_array();
+    for (rlq_header header; headers.size > 0 && rlq_header_next(&headers, &header) == 0;)
+        append_value(array, describe_header(&header));
+    return array;
+}

@@ -1,0 +1,82 @@
+/* Names states and causes, and turns a message into a result. */
+#include "message.h"
+
+#include "headers.h"
+#include "result.h"
+
+#include <string.h>
+#include <strings.h>
+
+const char *state_name(uint32_t state)
+{
+    static const char *const names[] = {
+        [RLQ_READY] = "ready",
+        [RLQ_TAKEN] = "taken",
+        [RLQ_DELAYED] = "delayed",
+        [RLQ_BURIED] = "buried",
+    };
+    return state <= RLQ_BURIED && names[state] ? names[state] : "unknown";
+}
+
+const char *parse_states(const char *text, void *target)
+{
+    for (;;) {
+        size_t size = strcspn(text, ", ");
+        uint32_t state = RLQ_BURIED;
+        while (state && (size != strlen(state_name(state)) ||
+                         strncasecmp(text, state_name(state), size) != 0))
+            state >>= 1;
+        if (!state)
+            return "ready, taken, delayed or buried, or several with commas between";
+        *(uint32_t *)target |= state;
+        if (text[size] == '\0')
+            return NULL;
+        text += size + strspn(text + size, ", ");
+    }
+}
+
+static const char *cause_name(uint32_t cause)
+{
+    static const char *const names[] = {
+        [RLQ_CAUSE_NONE] = "",
+        [RLQ_CAUSE_FAILED] = "failed",
+        [RLQ_CAUSE_BURIED] = "buried",
+        [RLQ_CAUSE_RELEASED] = "released",
+        [RLQ_CAUSE_TIMED_OUT] = "timed_out",
+        [RLQ_CAUSE_ABANDONED] = "abandoned",
+        [RLQ_CAUSE_EXPIRED] = "expired",
+    };
+    return cause < sizeof names / sizeof *names ? names[cause] : "unknown";
+}
+
+const char *trouble_text(const rlq_details *message)
+{
+    return *message->reason ? message->reason : cause_name(message->cause);
+}
+
+json_t *describe_message(const rlq_details *message)
+{
+    json_t *object = json_object();
+    set_id(object, "id", message->id);
+    set_text(object, "state", state_name(message->state));
+    set_number(object, "attempt", message->attempts);
+    set_number(object, "priority", message->priority);
+    set_time(object, "put_at", message->put_at_ns);
+    set_time(object, "due_at", message->due_at_ns);
+    set_time(object, "expires_at", message->expires_at_ns);
+    if (message->state == RLQ_TAKEN)
+        set_number(object, "holder", message->holder);
+    if (message->cause != RLQ_CAUSE_NONE)
+        set_text(object, "cause", cause_name(message->cause));
+    if (*message->reason)
+        set_text(object, "reason", message->reason);
+    if (*message->origin) {
+        set_text(object, "origin", message->origin);
+        set_id(object, "origin_id", message->origin_id);
+        set_number(object, "origin_attempts", message->origin_attempts);
+    }
+    set_value(object, "headers", describe_headers(message->headers));
+    set_number(object, "size_bytes", message->size);
+    set_bytes(object, "body", message->data, message->size);
+    return object;
+}

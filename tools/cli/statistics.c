@@ -1,0 +1,119 @@
+/* Names each figure that the library reports on a queue. */
+#include "statistics.h"
+
+#include "result.h"
+#include "settings.h"
+
+#include <ringlane/jobs.h>
+
+static void describe_totals(json_t *queue, const rlq_queue_stats *stats)
+{
+    const struct {
+        const char *key;
+        uint64_t count;
+    } totals[] = {
+        {"total_put", stats->total_put},
+        {"total_done", stats->total_done},
+        {"total_taken", stats->total_taken},
+        {"total_acked", stats->total_acked},
+        {"total_released", stats->total_released},
+        {"total_failed", stats->total_failed},
+        {"total_buried", stats->total_buried},
+        {"total_touched", stats->total_touched},
+        {"total_peeked", stats->total_peeked},
+        {"total_kicked", stats->total_kicked},
+        {"total_deleted", stats->total_deleted},
+        {"total_purged", stats->total_purged},
+        {"total_moved", stats->total_moved},
+        {"total_duplicates", stats->total_duplicates},
+        {"total_timed_out", stats->total_timed_out},
+        {"total_abandoned", stats->total_abandoned},
+        {"total_redelivered", stats->total_redelivered},
+        {"total_given_up", stats->total_given_up},
+        {"total_expired", stats->total_expired},
+        {"total_dead_lettered", stats->total_dead_lettered},
+        {"total_dropped", stats->total_dropped},
+    };
+    for (size_t i = 0; i < sizeof totals / sizeof *totals; i++)
+        set_number(queue, totals[i].key, totals[i].count);
+}
+
+static void describe_states(json_t *object, const rlq_lane_stats *counts)
+{
+    set_number(object, "ready", counts->ready);
+    set_number(object, "taken", counts->taken);
+    set_number(object, "delayed", counts->delayed);
+    set_number(object, "buried", counts->buried);
+}
+
+json_t *describe_queue(const rlq_queue_stats *stats)
+{
+    json_t *queue = json_object();
+    set_text(queue, "name", stats->name);
+    describe_states(queue,
+                    &(rlq_lane_stats){stats->ready, stats->taken, stats->delayed, stats->buried});
+    set_number(queue, "oldest_age_ns", (uint64_t)stats->oldest_age_ns);
+    set_number(queue, "schedules", stats->schedules);
+    set_number(queue, "dedup_keys", stats->dedup_keys);
+    set_number(queue, "body_bytes", stats->body_bytes);
+    set_number(queue, "memory_bytes", stats->memory_bytes);
+    set_number(queue, "handles", stats->handles);
+    set_number(queue, "waiting_consumers", stats->waiting_consumers);
+    set_number(queue, "waiting_producers", stats->waiting_producers);
+    describe_totals(queue, stats);
+    describe_settings(queue, stats);
+    return queue;
+}
+
+static int collect_lanes(rlq_queue *queue, json_t *lanes)
+{
+    rlq_lane_stats counts[RLQ_MAX_PRIORITY + 1];
+    int rc = rlq_stat_lanes(queue, counts);
+    for (int priority = RLQ_MAX_PRIORITY; rc == 0 && priority >= 0; priority--) {
+        const rlq_lane_stats *count = &counts[priority];
+        if (count->ready + count->taken + count->delayed + count->buried == 0)
+            continue;
+        json_t *lane = json_object();
+        set_number(lane, "priority", (uint64_t)priority);
+        describe_states(lane, count);
+        append_value(lanes, lane);
+    }
+    return rc;
+}
+
+static int collect_holder(const rlq_holder_stats *stats, void *holders)
+{
+    json_t *holder = json_object();
+    set_number(holder, "holder", stats->holder);
+    set_value(holder, "pid", json_integer(stats->pid));
+    set_value(holder, "waiting", json_boolean(stats->is_waiting));
+    set_number(holder, "leases", stats->leases);
+    set_value(holder, "ids", json_array());
+    append_value(holders, holder);
+    return 0;
+}
+
+/* A message whose holder came after the list was made is left out. */
+static int collect_held_id(const rlq_details *message, void *holders)
+{
+    for (size_t i = 0; i < json_array_size(holders); i++) {
+        json_t *holder = json_array_get(holders, i);
+        if (json_integer_value(json_object_get(holder, "holder")) == message->holder) {
+            append_value(json_object_get(holder, "ids"), describe_id(message->id));
+            break;
+        }
+    }
+    return 0;
+}
+
+int describe_lanes_and_holders(json_t *result, rlq_queue *queue)
+{
+    json_t *lanes = json_array();
+    json_t *holders = json_array();
+    set_value(result, "lanes", lanes);
+    set_value(result, "holders", holders);
+    int rc = collect_lanes(queue, lanes);
+    if (rc == 0)
+        rc = rlq_list_holders(queue, collect_holder, holders);
+    return rc == 0 ? rlq_browse(queue, RLQ_TAKEN, collect_held_id, holders) : rc;
+}
