@@ -1,6 +1,7 @@
 #include "core/redeliver.h"
 
 #include "core/failure.h"
+#include "core/lanes.h"
 #include "core/transfer.h"
 
 /* Ends a cycle of dead-letter queues that does not pass through the message's origin. */
@@ -125,10 +126,22 @@ int redeliver(struct source *lease, struct ending ending)
                              counted | EVENT(COUNT_REDELIVERED));
 
     /* At the front it would be all that the workers ever saw, and the store would stay full. */
+    counted |= EVENT(COUNT_REDELIVERED);
     if (rc == -ENOSPC && (is_last || backs_off))
         rc = transfer_within(lease, (struct target){.parcel = &parcel, .destination = TO_LANE_END},
-                             FOR_RECOVERY, counted | EVENT(COUNT_REDELIVERED));
-    return rc;
+                             FOR_DRAFT, counted);
+    return rc == -ENOSPC && is_last && !backs_off ? retry(lease, &parcel, 0, counted) : rc;
+}
+
+static bool lane_is_empty(rlq_queue *queue, uint32_t lane)
+{
+    for (enum ring_name name = 0; name < RINGS_PER_LANE; name++) {
+        struct ring_view *ring;
+        if (lanes_ring(queue, ring_number(lane, name), &ring) != 0 ||
+            ring_state(ring) != RING_EMPTY)
+            return false;
+    }
+    return true;
 }
 
 int make_ready(struct source *parked, event_set counted)
@@ -139,9 +152,15 @@ int make_ready(struct source *parked, event_set counted)
         parcel.extra.expires_ns = 0;
         parcel.extra.is_suspect = false;
     }
-    enum destination destination = parcel.extra.deliveries > 0 ? TO_LANE_FRONT : TO_LANE_END;
-    return transfer_within(parked, (struct target){.parcel = &parcel, .destination = destination},
-                           FOR_DRAFT, counted);
+    struct target target = {.parcel = &parcel,
+                            .destination =
+                                parcel.extra.deliveries > 0 ? TO_LANE_FRONT : TO_LANE_END};
+    int rc = transfer_within(parked, target, FOR_DRAFT, counted);
+
+    /* Parked records may have filled all else, and consumers must still be able to drain them. */
+    if (rc == -ENOSPC && lane_is_empty(parked->queue, parcel.lane))
+        rc = transfer_within(parked, target, FOR_RECOVERY, counted);
+    return rc;
 }
 
 int expire(struct source *source)

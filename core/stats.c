@@ -55,7 +55,8 @@ static void report_policy(const rlq_store *store, const struct policy *policy, r
     out->flags |= policy->flags;
     out->max_messages = queue_limit(store, policy, GAUGE_MESSAGES);
     out->max_bytes = queue_limit(store, policy, GAUGE_BYTES);
-    out->max_memory_bytes = queue_limit(store, policy, GAUGE_MEMORY);
+    uint64_t share_bytes = queue_limit(store, policy, GAUGE_MEMORY);
+    out->max_memory_bytes = share_bytes != RLQ_UNLIMITED ? share_bytes : 0;
     out->max_attempts = policy->max_attempts;
     out->ttr_ns = policy->ttr_ns;
     out->ttl_ns = policy->ttl_ns;

@@ -52,7 +52,7 @@ RLQ_API int rlq_release_all(rlq_queue *queue);
 /**
  * Report that the work failed. The message keeps `reason`, which may be NULL, and
  * is tried again after the queue's back-off, or given up. In a store too full to
- * delay or bury it, it goes to the end of its lane.
+ * delay or bury it, it goes to the end of its lane, while there is room for that.
  */
 RLQ_API int rlq_fail(rlq_queue *queue, const rlq_message *message, const char *reason);
 
