@@ -5,7 +5,11 @@ static const size_t sizes[] = {SMALL, LARGE};
 
 TEST(leases, a_release_keeps_the_id_and_counts_the_attempt)
 {
-    rlq_queue *queue = queue_open(store_open(MIB), "jobs");
+    rlq_queue *queue =
+        queue_open_with(store_open(MIB), "jobs",
+                        &(rlq_queue_options){.struct_size = sizeof(rlq_queue_options),
+                                             .flags = RLQ_QUEUE_MEMORY,
+                                             .max_attempts = RLQ_UNLIMITED});
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
         uint64_t id = put(queue, i, sizes[i]);
         for (uint32_t attempt = 1; attempt <= 70000; attempt++) {

@@ -47,7 +47,9 @@ TEST(scale, ten_thousand_queues_carry_bursts_in_turn_within_64_mib)
     require_within_64_mib(store, "after a burst each");
 
     /* What the bursts took must be there for others again. */
-    require_ok(try_put(open_numbered(store, 0), 0, 24 * MIB, PATIENTLY));
+    uint64_t largest_bytes = info_of(store).max_body_bytes;
+    require(largest_bytes > 4 * MIB);
+    require_ok(try_put(open_numbered(store, 0), 0, largest_bytes - MIB, PATIENTLY));
 }
 
 TEST(scale, a_thousand_and_twenty_four_processes_attach_and_are_all_served)

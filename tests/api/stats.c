@@ -87,6 +87,9 @@ TEST(stats, they_follow_a_random_history_exactly)
     rlq_store *store = store_open(0);
     for (size_t i = 0; i < HANDLES; i++)
         handles[i].queue = queue_open(store, "jobs");
+    require_ok(rlq_configure(store, "jobs",
+                             &(rlq_queue_options){.struct_size = sizeof(rlq_queue_options),
+                                                  .max_attempts = RLQ_UNLIMITED}));
 
     rlq_queue_stats model = {0};
     for (uint64_t step = 0; step < 100000; step++) {
@@ -105,7 +108,7 @@ TEST(stats, they_follow_a_random_history_exactly)
             size_t taken;
             size_t capacity = 1 + random_below(&random, MIN(MAX_HELD - *count, 8));
             require_ok(rlq_take_batch(queue, 0, held + *count, capacity, &taken));
-            require_eq(taken, MIN(capacity, model.ready));
+            require(taken >= 1 && taken <= MIN(capacity, model.ready)); /* Suspects come alone. */
             *count += taken;
             model.taken += taken;
         } else if (action == 99) {
