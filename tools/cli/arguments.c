@@ -157,6 +157,7 @@ struct operand_rules {
     const char *names;
     const char *second_name; /* What it names, if it follows the queue's. */
     bool has_body;
+    bool has_handler; /* All that follows "--". */
     size_t min_ids;
     size_t max_ids;
 };
@@ -167,6 +168,7 @@ static const struct operand_rules *operand_rules(const struct command *command)
         [OPERANDS_NONE] = {.names = ""},
         [OPERANDS_QUEUE] = {.names = " QUEUE"},
         [OPERANDS_QUEUE_AND_BODY] = {" QUEUE [BODY]", .has_body = true},
+        [OPERANDS_QUEUE_AND_HANDLER] = {" QUEUE -- COMMAND", .has_handler = true},
         [OPERANDS_QUEUE_AND_ID] = {" QUEUE ID", .min_ids = 1, .max_ids = 1},
         [OPERANDS_QUEUE_AND_IDS] = {" QUEUE ID...", .min_ids = 1, .max_ids = SIZE_MAX},
         [OPERANDS_QUEUE_AND_ANY_IDS] = {" QUEUE [ID]...", .max_ids = SIZE_MAX},
@@ -238,6 +240,8 @@ static void add_operand(struct call *call, const char *operand)
         call->body = operand;
     else if (call->id_count < rules->max_ids)
         add_id(call, operand);
+    else if (rules->has_handler)
+        usage_error(call, "unexpected argument '%s': put -- before the command", operand);
     else
         usage_error(call, "unexpected argument '%s'%s", operand,
                     call->body ? ": quote a body that has spaces in it" : "");
@@ -260,12 +264,18 @@ void parse_arguments(struct call *call, const struct flag *flags)
     parser_init(&parser, call, flags, '-');
     for (const char *operand; (operand = next_operand(&parser));)
         add_operand(call, operand);
-    for (int i = optind; i < call->argc; i++) /* Those after "--". */
-        add_operand(call, call->argv[i]);
+    for (int i = optind; i < call->argc && !call->handler; i++) { /* Those after "--". */
+        if (operand_rules(command)->has_handler && call->queue_name)
+            call->handler = &call->argv[i];
+        else
+            add_operand(call, call->argv[i]);
+    }
 
     if (parser.help) {
-        printf("Usage: ringlane %s%s [OPTION]...\n%s.\n", command->name, operand_names(command),
-               command->summary);
+        printf(operand_rules(command)->has_handler ? "Usage: ringlane %s [OPTION]...%s [ARG]...\n"
+                                                   : "Usage: ringlane %s%s [OPTION]...\n",
+               command->name, operand_names(command));
+        printf("%s.\n", command->summary);
         finish_help(&parser);
     }
     if (command->operands == OPERANDS_NONE)
@@ -274,6 +284,8 @@ void parse_arguments(struct call *call, const struct flag *flags)
     require_name(call, call->queue_name, "queue");
     if (rules->second_name)
         require_name(call, call->second_name, rules->second_name);
+    if (rules->has_handler && !call->handler)
+        usage_error(call, "%s needs a command to run, after --", command->name);
     if (call->id_count < rules->min_ids)
         usage_error(call, "%s needs the id of a message", command->name);
 }

@@ -1,6 +1,7 @@
 /* Opens existing stores and queues, and explains how to make missing ones. */
 #include "attach.h"
 
+#include "clock.h"
 #include "report.h"
 #include "stop.h"
 
@@ -27,13 +28,6 @@ const char *name_for_shell(const struct call *call)
             return "NAME";
     }
     return call->queue_name[0] == '-' ? "NAME" : call->queue_name;
-}
-
-static int64_t now_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
 int open_existing_queue(rlq_store *store, const char *name, rlq_queue **out)

@@ -29,12 +29,14 @@ struct call {
     const char *body;
     uint64_t *ids; /* Freed by main(). */
     size_t id_count;
+    char **handler; /* A program and its arguments, up to a NULL. */
 };
 
 enum operands {
     OPERANDS_NONE,
     OPERANDS_QUEUE,
     OPERANDS_QUEUE_AND_BODY, /* The body is optional. */
+    OPERANDS_QUEUE_AND_HANDLER,
     OPERANDS_QUEUE_AND_ID,
     OPERANDS_QUEUE_AND_IDS,
     OPERANDS_QUEUE_AND_ANY_IDS,
@@ -62,6 +64,7 @@ enum status command_drop(struct call *call);
 
 enum status command_put(struct call *call);
 enum status command_take(struct call *call);
+enum status command_work(struct call *call);
 
 enum status command_peek(struct call *call);
 enum status command_browse(struct call *call);

@@ -18,6 +18,7 @@ static const struct command commands[] = {
     {"configure", OPERANDS_QUEUE, command_configure, "Change a queue's settings"},
     {"put", OPERANDS_QUEUE_AND_BODY, command_put, "Put BODY, or standard input, in a queue"},
     {"take", OPERANDS_QUEUE, command_take, "Print messages, and ack those written out"},
+    {"work", OPERANDS_QUEUE_AND_HANDLER, command_work, "Run a command for each message"},
     {"ls", OPERANDS_NONE, command_ls, "List the queues"},
     {"stat", OPERANDS_QUEUE, command_stat, "Show a queue's counts and settings"},
     {"browse", OPERANDS_QUEUE, command_browse, "List messages, and consume none"},

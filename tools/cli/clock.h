@@ -1,0 +1,39 @@
+/* Deadlines on the monotonic clock, and waiting for descriptors until one. */
+#ifndef CLI_CLOCK_H
+#define CLI_CLOCK_H
+
+#include <poll.h>
+#include <stdint.h>
+#include <time.h>
+
+#define SECOND_NS INT64_C(1000000000)
+#define NEVER_NS INT64_MAX
+
+static inline int64_t read_clock_ns(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return now.tv_sec * SECOND_NS + now.tv_nsec;
+}
+
+static inline int64_t now_ns(void)
+{
+    return read_clock_ns(CLOCK_MONOTONIC);
+}
+
+/* A negative timeout never ends. */
+static inline int64_t deadline_after(int64_t timeout_ns)
+{
+    int64_t start_ns = now_ns();
+    return timeout_ns < 0 || timeout_ns > NEVER_NS - start_ns ? NEVER_NS : start_ns + timeout_ns;
+}
+
+/* An interrupted wait reports no event. */
+static inline void poll_until(struct pollfd *events, nfds_t count, int64_t deadline_ns)
+{
+    int64_t left_ns = deadline_ns - now_ns();
+    const struct timespec left = {left_ns / SECOND_NS, left_ns % SECOND_NS};
+    ppoll(events, count, left_ns > 0 ? &left : &(struct timespec){0}, NULL);
+}
+
+#endif
