@@ -1,5 +1,5 @@
 # The examples, which tests/cli runs, and the man page.
-foreach(example hello zero_copy event_loop demo)
+foreach(example hello zero_copy event_loop jobs demo)
   add_executable(example-${example} examples/${example}.c)
   target_link_libraries(example-${example} PRIVATE ringlane)
 endforeach()

@@ -22,6 +22,22 @@ test_event_loop() {
     ends 0 $!
 }
 
+test_jobs() {
+    exits 0 example-jobs
+    equal "$(sort out)" "ALERT: notifications gave up on nobody after 3 attempts: not an address
+ALERT: reports gave up on unicorns after 2 attempts: no such table
+notifications: ada@example.com, attempt 1: done
+notifications: bob@busy.example, attempt 1: the mail server is busy
+notifications: bob@busy.example, attempt 2: done
+notifications: nobody, attempt 1: not an address
+notifications: nobody, attempt 2: not an address
+notifications: nobody, attempt 3: not an address
+reports: sales, attempt 1: done
+reports: unicorns, attempt 1: no such table
+reports: unicorns, attempt 2: no such table"
+    equal "$(ringlane stat reports.errors --json | jq .buried)" 1
+}
+
 test_demo_handles_every_line_and_cleans_up() {
     mkdir temporary
     for count in 1 300 20000; do
