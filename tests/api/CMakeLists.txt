@@ -4,7 +4,8 @@
 find_package(Threads REQUIRED)
 
 add_library(api_support STATIC
-            support/fixture.c support/process.c support/require.c support/traffic.c)
+            support/fixture.c support/jobs.c support/process.c support/race.c support/require.c
+            support/traffic.c)
 target_include_directories(api_support PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(api_support PUBLIC ringlane Threads::Threads)
 
@@ -19,10 +20,13 @@ endif()
 
 set(suites arguments budget cron damage drafts failures full leases limits messages polite poller
            queues scale stats stores surroundings tuning waiting)
+list(APPEND suites auto_ack by_id by_state configure date dead_letters dedup delays headers
+     job_arguments job_memory job_stats lanes owned pipeline races retries schedules suspects ttl
+     ttr)
 list(TRANSFORM suites APPEND .c OUTPUT_VARIABLE sources)
-add_executable(test-api support/suite.c ${sources})
+add_executable(test-api support/clock.c support/job_suite.c support/suite.c ${sources})
 target_sources(test-api PRIVATE ${PROJECT_SOURCE_DIR}/core/cron.c ${PROJECT_SOURCE_DIR}/ipc/error.c)
-target_link_libraries(test-api PRIVATE api_support PkgConfig::CRITERION)
+target_link_libraries(test-api PRIVATE api_support PkgConfig::CRITERION ${CMAKE_DL_LIBS})
 foreach(suite ${suites})
   add_test(NAME api.${suite} COMMAND test-api --jobs 1 --verbose --filter ${suite}/*)
   set_tests_properties(api.${suite} PROPERTIES LABELS api TIMEOUT 600)

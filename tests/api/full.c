@@ -1,4 +1,5 @@
 /* A store whose budget is spent can always be drained. */
+#include "support/jobs.h"
 #include "support/suite.h"
 
 /* Leaves no room for a message of any size. Returns how many it put. */
@@ -71,7 +72,7 @@ TEST(full, every_message_can_be_released)
 
 static void release_one_for_ever(rlq_store *store, rlq_queue *queue, uint64_t count)
 {
-    (void)store;
+    require_ok(rlq_configure(store, "jobs", QUEUE_OPTIONS(.max_attempts = RLQ_UNLIMITED)));
     for (int i = 0; i < 10000; i++) {
         rlq_message message = take(queue);
         require_ok(rlq_release(queue, &message));
@@ -221,4 +222,98 @@ TEST(full, drained_rings_give_the_reserve_back)
         require_ok(rlq_release(queues[i], &held[i]));
         consume(queues[i], 0, SIZE);
     }
+}
+
+/* Acks only where the store has no room for anything else, and then kicks and drains the rest. */
+static void set_back_each_then_drain(rlq_store *store, rlq_queue *queue, uint64_t count,
+                                     enum settlement first, enum settlement last)
+{
+    uint64_t acked = 0;
+    rlq_message message;
+    for (uint64_t i = 0; i < count && rlq_take(queue, 0, &message) == 0; i++) {
+        int rc = settle(queue, &message, first + (enum settlement)(i % (last - first + 1)));
+        if (rc == 0)
+            continue;
+        require_error(rc, ENOSPC, "reserve");
+        require_ok(rlq_ack(queue, &message));
+        acked++;
+    }
+    for (acked += drain(queue); acked < count;) {
+        int rc = rlq_kick_all(queue, RLQ_BURIED | RLQ_DELAYED, RLQ_UNLIMITED, NULL);
+        require(rc == 0 || rc == -ENOSPC);
+        uint64_t drained = drain(queue);
+        require_ge(drained, 1);
+        acked += drained;
+    }
+    require_eq(acked, count);
+    require_states(store, "jobs", 0);
+}
+
+static void fail_each(rlq_store *store, rlq_queue *queue, uint64_t count)
+{
+    set_back_each_then_drain(store, queue, count, BY_FAIL, BY_FAIL);
+}
+
+TEST(full, every_message_can_fail_and_none_is_lost)
+{
+    in_full_stores(fail_each);
+}
+
+static void fail_until_one_is_not_delayed(rlq_store *store, rlq_queue *queue, uint64_t count)
+{
+    require_ok(rlq_configure(store, "jobs", QUEUE_OPTIONS(.backoff_ns = HOUR)));
+    rlq_message failed;
+    do {
+        failed = take(queue);
+        require_ok(rlq_fail(queue, &failed, "it broke"));
+        count--;
+    } while (peek(queue, failed.id).state == RLQ_DELAYED);
+
+    for (; count > 0; count--) {
+        rlq_message message = take(queue);
+        require_eq(message.attempt, 1);
+        require_ok(rlq_ack(queue, &message));
+    }
+    rlq_message last = take(queue);
+    require(last.id == failed.id && last.attempt == 2);
+    require_ok(rlq_ack(queue, &last));
+    require_ok(rlq_purge(queue, RLQ_DELAYED, NULL));
+}
+
+TEST(full, a_failed_message_that_cannot_be_delayed_goes_to_the_end_of_its_lane)
+{
+    in_full_stores(fail_until_one_is_not_delayed);
+}
+
+static void bury_each(rlq_store *store, rlq_queue *queue, uint64_t count)
+{
+    set_back_each_then_drain(store, queue, count, BY_BURY, BY_BURY);
+}
+
+TEST(full, what_was_buried_can_be_kicked_and_drained)
+{
+    in_full_stores(bury_each);
+}
+
+static void set_back_in_every_way(rlq_store *store, rlq_queue *queue, uint64_t count)
+{
+    set_back_each_then_drain(store, queue, count, BY_RELEASE, BY_BURY);
+}
+
+TEST(full, it_can_be_drained_while_workers_release_delay_fail_and_bury)
+{
+    in_full_stores(set_back_in_every_way);
+}
+
+static void purge_it(rlq_store *store, rlq_queue *queue, uint64_t count)
+{
+    uint64_t purged;
+    require_ok(rlq_purge(queue, NOT_TAKEN, &purged));
+    require_eq(purged, count);
+    require_states(store, "jobs", 0);
+}
+
+TEST(full, it_can_be_purged)
+{
+    in_full_stores(purge_it);
 }

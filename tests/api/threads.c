@@ -2,7 +2,7 @@
  * Many threads on one store handle. This is a plain program, so that it runs under
  * ThreadSanitizer; each test has a process of its own. An argument picks one test.
  */
-#include "support/traffic.h"
+#include "support/race.h"
 
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -328,6 +328,16 @@ static void each_thread_has_its_own_last_error(void)
     thread_join(thread);
 }
 
+static void each_message_has_one_fate(void)
+{
+    race_run(RACERS_ARE_THREADS, 0);
+}
+
+static void each_message_has_one_fate_while_leases_run_out(void)
+{
+    race_run(RACERS_ARE_THREADS, MILLISECOND);
+}
+
 static const struct test {
     const char *name;
     void (*run)(void);
@@ -342,6 +352,8 @@ static const struct test {
     NAMED(clients_come_and_go_and_the_budget_rises_while_messages_flow)
     NAMED(a_cancel_from_another_thread_ends_each_kind_of_wait_promptly)
     NAMED(each_thread_has_its_own_last_error)
+    NAMED(each_message_has_one_fate)
+    NAMED(each_message_has_one_fate_while_leases_run_out)
     // clang-format on
 };
 
