@@ -151,8 +151,7 @@ test_take_reports_a_lease_that_it_lost() {
 test_an_output_that_is_broken_already_costs_no_attempt() {
     ringlane create jobs --memory --max-attempts 1
     seq 3 | ringlane put jobs --lines
-    exec 3> >(true)
-    wait $! # The pipe now has no reader.
+    open_broken_pipe
     for redirection in '>/dev/full' '>&-' '>&3'; do
         exits 1 bash -c "ringlane take jobs --all --bury why $redirection"
     done

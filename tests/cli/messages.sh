@@ -148,8 +148,7 @@ test_nothing_is_acked_when_nothing_can_be_written() {
     holds err "No space left on device"
     exits 1 bash -c 'ringlane take jobs --all >&-'
     holds err "Bad file descriptor"
-    exec 3> >(true)
-    wait $! # The pipe now has no reader.
+    open_broken_pipe
     exits 1 bash -c 'ringlane take jobs --json >&3'
     holds err "Broken pipe"
 
