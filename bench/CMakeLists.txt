@@ -20,7 +20,8 @@ endif()
 
 add_executable(ringlane-bench
   machine.c main.c options.c peer.c placement.c report_json.c report_table.c rounds.c scenario.c
-  series.c target.c peers/bare.c peers/ringlane.c peers/unix.c)
+  series.c study.c target.c peers/bare.c peers/ringlane.c peers/ringlane_jobs.c peers/unix.c
+  studies/costs.c studies/delayed.c studies/memory.c studies/punctuality.c studies/subject.c)
 target_link_libraries(ringlane-bench PRIVATE bench-harness ringlane PkgConfig::JANSSON)
 install(TARGETS ringlane-bench)
 
@@ -71,10 +72,12 @@ if(RINGLANE_TESTS)
   add_test(NAME bench_catches_wrong_deliveries COMMAND bench-audit-test)
 
   # Without iceoryx, whose daemon cannot run twice on one machine.
-  set(smoke ringlane-bench --rounds 1 --duration 5ms --peer ringlane,unix,line,futex)
+  set(smoke ringlane-bench --rounds 1 --duration 5ms --backlog 5000
+    --peer ringlane,unix,line,futex)
   add_test(NAME bench_runs_every_scenario COMMAND ${smoke})
   add_test(NAME bench_runs_any_shape
-    COMMAND ${smoke} --scenario single,batch --size 3001 --producers 3 --consumers 2 --json)
+    COMMAND ${smoke} --scenario single,batch,lanes,lanes-batch,memory --size 3001 --producers 3
+      --consumers 2 --json)
   set_tests_properties(bench_runs_every_scenario bench_runs_any_shape PROPERTIES
     TIMEOUT 120 SKIP_REGULAR_EXPRESSION "two CPUs are needed")
 endif()

@@ -19,6 +19,7 @@ enum fault {
     FAULT_DAMAGE,
     FAULT_CRASH,
     FAULT_HANG,
+    FAULT_MISROUTE,
 };
 
 static const struct trial {
@@ -28,18 +29,24 @@ static const struct trial {
     size_t damaged_byte;
     const char *error; /* NULL: any. */
     int rc;
+    bool lanes;
 } * trial, trials[] = {
-               {"a sound peer", FAULT_NONE, 2, 0, NULL, 0},
-               {"a loss", FAULT_LOSE, 1, 0, "was due", -1},
-               {"a loss among competing consumers", FAULT_LOSE, 2, 0, "lost", -1},
-               {"a duplicate", FAULT_REPEAT, 1, 0, "was due", -1},
-               {"a duplicate among competing consumers", FAULT_REPEAT, 2, 0, NULL, -1},
-               {"disorder", FAULT_REORDER, 1, 0, "was due", -1},
-               {"damage in a vector", FAULT_DAMAGE, 1, 63, "damaged", -1},
-               {"damage in a word", FAULT_DAMAGE, 1, 64, "damaged", -1},
-               {"damage in the last byte", FAULT_DAMAGE, 1, SIZE_BYTES - 1, "damaged", -1},
-               {"a crash", FAULT_CRASH, 1, 0, "crashed", -1},
-               {"a hang", FAULT_HANG, 1, 0, "could not finish", -ETIMEDOUT},
+               {"a sound peer", FAULT_NONE, 2, 0, NULL, 0, false},
+               {"a loss", FAULT_LOSE, 1, 0, "was due", -1, false},
+               {"a loss among competing consumers", FAULT_LOSE, 2, 0, "lost", -1, false},
+               {"a duplicate", FAULT_REPEAT, 1, 0, "was due", -1, false},
+               {"a duplicate among competing consumers", FAULT_REPEAT, 2, 0, NULL, -1, false},
+               {"disorder", FAULT_REORDER, 1, 0, "was due", -1, false},
+               {"damage in a vector", FAULT_DAMAGE, 1, 63, "damaged", -1, false},
+               {"damage in a word", FAULT_DAMAGE, 1, 64, "damaged", -1, false},
+               {"damage in the last byte", FAULT_DAMAGE, 1, SIZE_BYTES - 1, "damaged", -1, false},
+               {"a crash", FAULT_CRASH, 1, 0, "crashed", -1, false},
+               {"a hang", FAULT_HANG, 1, 0, "could not finish", -ETIMEDOUT, false},
+               {"a sound peer with lanes", FAULT_NONE, 1, 0, NULL, 0, true},
+               {"a loss in a lane", FAULT_LOSE, 1, 0, "lost", -1, true},
+               {"a duplicate in a lane", FAULT_REPEAT, 1, 0, "was due", -1, true},
+               {"disorder in a lane", FAULT_REORDER, 1, 0, "was due", -1, true},
+               {"a change of lane", FAULT_MISROUTE, 1, 0, "wrong lane", -1, true},
 };
 
 static int pipe_fds[2];
@@ -70,8 +77,10 @@ static void port_send(struct port *port, uint64_t stamp, size_t size_bytes)
     enum fault fault = stamp == stamp_first(0) ? trial->fault : FAULT_NONE;
 
     (void)size_bytes;
+    if (trial->lanes)
+        stamp += stamp_lane_bits(stamp % LANES);
     if (fault == FAULT_REORDER)
-        write_body(port, stamp + 1, false);
+        write_body(port, stamp + LANES, false);
     if (fault != FAULT_LOSE)
         write_body(port, stamp, fault == FAULT_DAMAGE);
     if (fault == FAULT_REPEAT)
@@ -84,7 +93,13 @@ static void port_send(struct port *port, uint64_t stamp, size_t size_bytes)
 
 static void port_receive(struct port *port, struct ledger *ledger)
 {
-    ledger_accept(ledger, port->body, (size_t)read(port->fd, port->body, SIZE_BYTES));
+    size_t size_bytes = (size_t)read(port->fd, port->body, SIZE_BYTES);
+    unsigned lane = trial->fault == FAULT_MISROUTE ? 0 : stamp_lane(body_stamp(port->body));
+
+    if (trial->lanes)
+        ledger_accept_in_lane(ledger, port->body, size_bytes, lane);
+    else
+        ledger_accept(ledger, port->body, size_bytes);
 }
 
 #include "loop.h"

@@ -26,6 +26,7 @@ enum worker_state {
 enum {
     ERROR_BYTES = 512,
     SEND_TIMES = 4096,
+    MAX_FIGURES = 12,
 };
 
 /* The messages that one worker has sent or received. */
@@ -45,6 +46,7 @@ struct board {
     struct tally tallies[MAX_PRODUCERS + MAX_CONSUMERS]; /* Producers first. */
     APART int64_t sent_ns[SEND_TIMES];                   /* Of the latest paced messages. */
     APART struct histogram latencies;                    /* Read after the workers have ended. */
+    double figures[MAX_FIGURES];                         /* A study's; read likewise. */
 };
 
 HOT void score_add(struct score *score, uint64_t stamp)
@@ -53,6 +55,11 @@ HOT void score_add(struct score *score, uint64_t stamp)
     uint64_t hash = stamp * UINT64_C(0xff51afd7ed558ccd);
     score->checksum += hash ^ (hash >> 32);
     score->count++;
+}
+
+static inline bool score_equals(struct score score, struct score other)
+{
+    return score.count == other.count && score.checksum == other.checksum;
 }
 
 HOT void tally_publish(struct tally *tally, struct score score)

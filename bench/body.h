@@ -1,7 +1,7 @@
 /*
  * Writing and verifying every byte of a body, at close to the speed of memory.
  *
- * A body begins with its stamp, which names its producer and sequence number. Word i is
+ * A body begins with its stamp, which names its producer, lane and sequence number. Word i is
  * stamp + i * BODY_STRIDE, so a stale, torn or shifted word never verifies.
  */
 #ifndef BENCH_BODY_H
@@ -16,7 +16,8 @@
 
 #define MIN_BODY_BYTES sizeof(uint64_t)
 #define BODY_STRIDE UINT64_C(0x9e3779b97f4a7c15)
-#define STAMP_SEQUENCE_BITS 56
+#define STAMP_LANE_SHIFT 48
+#define STAMP_PRODUCER_SHIFT 56
 
 /*
  * The widest vector that the build allows. Narrower stores would also stall a peer that
@@ -35,12 +36,23 @@ typedef uint64_t body_vector __attribute__((vector_size(BODY_VECTOR_BYTES)));
 
 HOT uint64_t stamp_first(unsigned producer)
 {
-    return (uint64_t)producer << STAMP_SEQUENCE_BITS | 1;
+    return (uint64_t)producer << STAMP_PRODUCER_SHIFT | 1;
 }
 
 HOT unsigned stamp_producer(uint64_t stamp)
 {
-    return (unsigned)(stamp >> STAMP_SEQUENCE_BITS);
+    return (unsigned)(stamp >> STAMP_PRODUCER_SHIFT);
+}
+
+/* What an adapter that uses lanes adds to the loop's stamp. */
+HOT uint64_t stamp_lane_bits(unsigned lane)
+{
+    return (uint64_t)lane << STAMP_LANE_SHIFT;
+}
+
+HOT unsigned stamp_lane(uint64_t stamp)
+{
+    return (uint8_t)(stamp >> STAMP_LANE_SHIFT);
 }
 
 HOT uint64_t body_stamp(const void *body)

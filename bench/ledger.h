@@ -16,35 +16,56 @@ struct ledger {
     size_t size_bytes;
     unsigned producers;
     bool sole_consumer;    /* If so, a sequence may have no gaps. */
-    uint64_t *next_stamps; /* For each producer. Elsewhere, so that the rest fits in registers. */
+    uint64_t *next_stamps; /* By lane and producer. Elsewhere, so the rest fits in registers. */
 };
 
 HOT struct ledger ledger_open(const struct workload *workload, size_t size_bytes)
 {
-    uint64_t *next_stamps = (uint64_t *)worker_alloc(workload->producers * sizeof(uint64_t));
-    for (unsigned i = 0; i < workload->producers; i++)
-        next_stamps[i] = stamp_first(i);
+    unsigned sequences = LANES * workload->producers;
+    uint64_t *next_stamps = (uint64_t *)worker_alloc(sequences * sizeof(uint64_t));
+    for (unsigned i = 0; i < sequences; i++)
+        next_stamps[i] = stamp_first(i % workload->producers);
 
     struct ledger ledger = {
         {0, 0}, size_bytes, workload->producers, workload->consumers == 1, next_stamps};
     return ledger;
 }
 
-HOT void ledger_accept(struct ledger *ledger, const void *body, size_t size_bytes)
+/* Returns the stamp of a body that is whole. */
+HOT uint64_t ledger_verify(const struct ledger *ledger, const void *body, size_t size_bytes)
 {
     if (size_bytes != ledger->size_bytes)
         worker_fail("a body has %zu bytes instead of %zu", size_bytes, ledger->size_bytes);
 
     uint64_t stamp = body_stamp(body);
-    unsigned producer = stamp_producer(stamp);
-    if (producer >= ledger->producers || !body_is_intact(body, ledger->size_bytes, stamp))
+    if (stamp_producer(stamp) >= ledger->producers ||
+        !body_is_intact(body, ledger->size_bytes, stamp))
         worker_fail("the body stamped %#" PRIx64 " is damaged", stamp);
+    return stamp;
+}
 
-    uint64_t next = ledger->next_stamps[producer];
-    if (stamp != next && (stamp < next || ledger->sole_consumer))
-        worker_fail("message %#" PRIx64 " came when %#" PRIx64 " was due", stamp, next);
-    ledger->next_stamps[producer] = stamp + 1;
+HOT void ledger_enter(struct ledger *ledger, uint64_t stamp, unsigned lane, bool gapless)
+{
+    uint64_t *next = &ledger->next_stamps[lane * ledger->producers + stamp_producer(stamp)];
+    if (stamp != *next && (stamp < *next || gapless))
+        worker_fail("message %#" PRIx64 " came when %#" PRIx64 " was due", stamp, *next);
+    *next = stamp + 1;
     score_add(&ledger->score, stamp);
+}
+
+HOT void ledger_accept(struct ledger *ledger, const void *body, size_t size_bytes)
+{
+    ledger_enter(ledger, ledger_verify(ledger, body, size_bytes), 0, ledger->sole_consumer);
+}
+
+/* Order holds only within a lane, which has part of each sequence. So a loss shows in the score. */
+HOT void ledger_accept_in_lane(struct ledger *ledger, const void *body, size_t size_bytes,
+                               unsigned lane)
+{
+    uint64_t stamp = ledger_verify(ledger, body, size_bytes);
+    if (lane != stamp_lane(stamp) || lane >= LANES)
+        worker_fail("message %#" PRIx64 " came in the wrong lane, %u", stamp, lane);
+    ledger_enter(ledger, stamp - stamp_lane_bits(lane), lane, false);
 }
 
 /* For the bare peers, whose signal only says that the sole producer's next message was sent. */

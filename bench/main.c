@@ -13,11 +13,16 @@ static int fail(const char *reason)
 }
 
 /* A rival that stalls is a result. A wrong delivery, or a stall of Ringlane's, is an error. */
-static bool went_wrong(const struct series_list *list)
+static bool went_wrong(const struct report *report)
 {
+    const struct series_list *list = report->list;
+
+    for (size_t i = 0; i < report->options->study_count; i++)
+        if (findings_have_failure(&report->findings[i]))
+            return true;
     for (size_t i = 0; i < list->count; i++) {
         const struct series *series = &list->items[i];
-        if (series->failures > 0 || (series->stalls > 0 && series->peer == &peer_ringlane))
+        if (series->failures > 0 || (series->stalls > 0 && peer_is_ringlane(series->peer)))
             return true;
     }
     return false;
@@ -25,7 +30,7 @@ static bool went_wrong(const struct series_list *list)
 
 static int run_and_report(const struct options *options, struct series_list *list)
 {
-    if (list->count == 0)
+    if (list->count == 0 && options->study_count == 0)
         return fail("none of these peers can run these scenarios");
 
     struct machine machine;
@@ -33,14 +38,18 @@ static int run_and_report(const struct options *options, struct series_list *lis
     catch_interruptions();
     rounds_run(options, list);
 
-    struct report report = {options, &machine, list};
+    static struct findings findings[MAX_CHOICES];
+    for (size_t i = 0; i < options->study_count; i++)
+        study_run(options->studies[i], options, &findings[i]);
+
+    struct report report = {options, &machine, list, findings};
     if (!options->json)
         report_table(&report);
     if ((options->json && report_json(&report) < 0) || fflush(stdout) != 0)
         return fail("cannot write the report");
     if (interruption())
         return 128 + interruption();
-    return went_wrong(list) ? fail("some runs went wrong; the report says how") : 0;
+    return went_wrong(&report) ? fail("some runs went wrong; the report says how") : 0;
 }
 
 int main(int argc, char **argv)

@@ -2,6 +2,7 @@
 #include "options.h"
 
 #include "body.h"
+#include "study.h"
 #include "units.h"
 
 #include <getopt.h>
@@ -13,16 +14,19 @@ static const char usage[] =
     "Usage: ringlane-bench [OPTION]...\n"
     "Time Ringlane and its peers in the same loop, and compare them with the speed targets.\n"
     "\n"
-    "  -s, --scenario A,B    scenarios to run (default: all)\n"
+    "  -s, --scenario A,B    scenarios and studies to run (default: all)\n"
     "  -p, --peer A,B        peers to run (default: all)\n"
-    "  -r, --rounds N        runs of each setting of each peer (default: 5)\n"
+    "  -r, --rounds N        runs of each setting of each peer (default: 5);\n"
+    "                        a study runs at most 3 times\n"
     "  -d, --duration TIME   measured time of a run; a few scenarios take a multiple\n"
     "                        (default: 100ms)\n"
     "      --size BYTES      body size, 8B to 1GiB\n"
     "      --producers N     producers in a stream, up to 64\n"
     "      --consumers N     consumers in a stream, up to 64\n"
     "                        These three change the chosen scenarios (default: single).\n"
-    "      --batch N         messages per call in the batch scenario (default: 64)\n"
+    "      --batch N         messages per call in the batch scenarios (default: 64)\n"
+    "      --backlog N       messages in the delayed and memory studies, which also run\n"
+    "                        with ten times as many; 1000 to 10000000 (default: 1000000)\n"
     "      --queue-memory BYTES\n"
     "                        max_memory_bytes of Ringlane's queue (default: 4MiB)\n"
     "      --setting A,B     try these instead of each peer's own settings; each is\n"
@@ -46,6 +50,7 @@ static const struct option long_options[] = {
     {"producers", required_argument, NULL, 'P'},
     {"consumers", required_argument, NULL, 'C'},
     {"batch", required_argument, NULL, 'B'},
+    {"backlog", required_argument, NULL, 'L'},
     {"queue-memory", required_argument, NULL, 'M'},
     {"setting", required_argument, NULL, 'T'},
     {"far", required_argument, NULL, 'F'},
@@ -60,21 +65,36 @@ static void print_help(void)
 {
     printf("%s\nScenarios:\n", usage);
     for (size_t i = 0; i < scenario_count; i++)
-        printf("  %-10s%s\n", scenarios[i].name, scenarios[i].summary);
+        printf("  %-13s%s\n", scenarios[i].name, scenarios[i].summary);
+    printf("\nStudies of Ringlane alone, always with 64B bodies:\n");
+    for (const struct study *const *study = studies; *study; study++)
+        printf("  %-13s%s\n", (*study)->name, (*study)->summary);
     printf("\nPeers in this build:");
     for (const struct peer *const *peer = peers; *peer; peer++)
         printf(" %s", (*peer)->name);
     printf("\n");
 }
 
+static bool add_study(struct options *options, const struct study *study)
+{
+    size_t at = 0;
+    while (at < options->study_count && options->studies[at] != study)
+        at++;
+    options->studies[at] = study;
+    options->study_count += at == options->study_count;
+    return study != NULL;
+}
+
 static bool add_scenario(struct options *options, char *name)
 {
     const struct scenario *scenario = scenario_find(name);
+    if (!scenario)
+        return add_study(options, study_find(name));
     for (size_t i = 0; i < options->scenario_count; i++)
         if (options->scenarios[i] == scenario)
             return true;
     options->scenarios[options->scenario_count++] = scenario;
-    return scenario != NULL;
+    return true;
 }
 
 static bool add_peer(struct options *options, char *name)
@@ -126,6 +146,9 @@ static bool apply(struct options *options, int key, char **value)
         return parse_count(*value, MAX_CONSUMERS, &options->consumers);
     case 'B':
         return parse_count(*value, MAX_BATCH, &options->batch);
+    case 'L':
+        return parse_count(*value, MAX_BACKLOG, &options->backlog) &&
+               options->backlog >= MIN_BACKLOG;
     case 'M':
         return parse_bytes(*value, &options->queue_memory_bytes);
     case 'F':
@@ -154,11 +177,23 @@ static void refuse(const char *value)
     exit(2);
 }
 
+static void choose_default_scenarios(struct options *options)
+{
+    bool all = !options_are_free_form(options);
+
+    options->scenario_count = all ? scenario_count : 1;
+    for (size_t i = 0; i < options->scenario_count; i++)
+        options->scenarios[i] = &scenarios[i];
+    for (const struct study *const *study = studies; all && *study; study++)
+        add_study(options, *study);
+}
+
 void options_parse(int argc, char **argv, struct options *out)
 {
     const char *temporary_dir = getenv("TMPDIR");
     *out = (struct options){
         .queue_memory_bytes = 4 * MIB,
+        .backlog = DEFAULT_BACKLOG,
         .rounds = 5,
         .duration_ns = 100 * MILLISECOND_NS,
         .far_ns = 280,
@@ -173,14 +208,13 @@ void options_parse(int argc, char **argv, struct options *out)
     if (optind < argc)
         refuse(argv[optind]);
 
-    if (out->scenario_count == 0) {
-        out->scenario_count = options_are_free_form(out) ? 1 : scenario_count;
-        for (size_t i = 0; i < out->scenario_count; i++)
-            out->scenarios[i] = &scenarios[i];
-    }
+    if (out->scenario_count + out->study_count == 0)
+        choose_default_scenarios(out);
     if (out->peer_count == 0)
         for (; peers[out->peer_count]; out->peer_count++)
             out->peers[out->peer_count] = peers[out->peer_count];
+    if (!options_have_ringlane(out))
+        out->study_count = 0;
 }
 
 struct workload options_workload(const struct options *options, const struct scenario *scenario)
@@ -196,6 +230,14 @@ struct workload options_workload(const struct options *options, const struct sce
     if (options->consumers && workload.pattern == PATTERN_STREAM)
         workload.consumers = options->consumers;
     return workload;
+}
+
+bool options_have_ringlane(const struct options *options)
+{
+    for (size_t i = 0; i < options->peer_count; i++)
+        if (options->peers[i] == &peer_ringlane)
+            return true;
+    return false;
 }
 
 bool options_are_free_form(const struct options *options)

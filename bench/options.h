@@ -7,11 +7,18 @@
 enum {
     MAX_ROUNDS = 100,
     MAX_CHOICES = 64,
+    DEFAULT_BACKLOG = 1000000,
+    MIN_BACKLOG = 1000,
+    MAX_BACKLOG = 10000000,
 };
+
+struct study;
 
 struct options {
     const struct scenario *scenarios[MAX_CHOICES];
     size_t scenario_count;
+    const struct study *studies[MAX_CHOICES];
+    size_t study_count;
     const struct peer *peers[MAX_CHOICES];
     size_t peer_count;
     struct setting settings[MAX_CHOICES]; /* If any, they replace every peer's own. */
@@ -24,6 +31,7 @@ struct options {
     unsigned batch;
 
     size_t queue_memory_bytes;
+    unsigned backlog;
     unsigned rounds;
     int64_t duration_ns;
     int64_t far_ns;
@@ -37,6 +45,8 @@ void options_parse(int argc, char **argv, struct options *out);
 
 /* The scenario's workload, with the command line's changes. */
 struct workload options_workload(const struct options *options, const struct scenario *scenario);
+
+bool options_have_ringlane(const struct options *options);
 
 /* Whether the workloads differ from those that the targets were set for. */
 bool options_are_free_form(const struct options *options);

@@ -12,10 +12,18 @@
 struct run;
 struct worker;
 
+/* What a Ringlane queue uses beyond plain messages. */
+enum feature {
+    FEATURE_TTR = 1 << 0,
+    FEATURE_LANES = 1 << 1,
+    FEATURE_HEADERS = 1 << 2,
+};
+
 struct peer {
     const char *name;
     /* Sends a signal and no body: a floor to measure against, and not a rival. */
     bool bare;
+    unsigned features; /* enum feature */
     const struct setting *settings;
     size_t setting_count;
 
@@ -34,6 +42,15 @@ extern const struct peer peer_ringlane, peer_ck_ring, peer_boost, peer_iceoryx, 
 
 /* The peers in this build, ending with NULL. */
 extern const struct peer *const peers[];
+
+/* Ringlane with features in use. They run, beside peer_ringlane, only in workloads of jobs. */
+extern const struct peer job_peers[];
+extern const size_t job_peer_count;
+
+static inline bool peer_is_ringlane(const struct peer *peer)
+{
+    return peer == &peer_ringlane || peer->features != 0;
+}
 
 /* Returns NULL if this build has no such peer. */
 const struct peer *peer_find(const char *name);

@@ -3,12 +3,13 @@
 #define BENCH_REPORT_H
 
 #include "machine.h"
-#include "series.h"
+#include "study.h"
 
 struct report {
     const struct options *options;
     const struct machine *machine;
     const struct series_list *list;
+    const struct findings *findings; /* For each of options->studies. */
 };
 
 void report_table(const struct report *report);

@@ -109,6 +109,47 @@ static json_t *target_json(const struct series_list *list, const struct target *
     return json;
 }
 
+static json_t *stage_json(const struct findings *findings, unsigned index)
+{
+    const struct study *study = findings->study;
+    const struct stage *stage = &findings->stages[index];
+
+    json_t *figures = json_object();
+    for (unsigned i = 0; i < study->figure_count; i++) {
+        json_t *runs = json_array();
+        for (unsigned run = 0; run < stage->run_count; run++)
+            json_array_append_new(runs, number(stage->figures[run][i]));
+        json_object_set_new(figures, study->figures[i].key,
+                            json_pack("{s:o, s:o}", "value",
+                                      number(findings_figure(findings, index, i)), "runs", runs));
+    }
+    return json_pack("{s:I, s:s?, s:s?, s:o}", "messages", (json_int_t)stage->messages, "skipped",
+                     *stage->skipped ? stage->skipped : NULL, "error",
+                     *stage->error ? stage->error : NULL, "figures", figures);
+}
+
+static json_t *study_target_json(const struct findings *findings, const struct study_target *target)
+{
+    double value = findings_target_value(findings, target);
+    return json_pack("{s:s, s:s, s:o, s:f, s:s}", "measure", target->summary, "bound",
+                     bound_symbol(target->bound), "value", number(value), "limit", target->limit,
+                     "verdict", bound_verdict(target->bound, target->limit, value));
+}
+
+static json_t *findings_json(const struct findings *findings)
+{
+    const struct study *study = findings->study;
+
+    json_t *stages = json_array();
+    for (unsigned i = 0; i < study->stage_count; i++)
+        json_array_append_new(stages, stage_json(findings, i));
+
+    json_t *verdicts = json_array();
+    for (size_t i = 0; i < findings->target_count; i++)
+        json_array_append_new(verdicts, study_target_json(findings, &study->targets[i]));
+    return json_pack("{s:s, s:o, s:o}", "name", study->name, "stages", stages, "targets", verdicts);
+}
+
 int report_json(const struct report *report)
 {
     const struct options *options = report->options;
@@ -122,11 +163,15 @@ int report_json(const struct report *report)
         if (target_applies(&targets[i], options))
             json_array_append_new(verdicts, target_json(report->list, &targets[i]));
 
-    json_t *json =
-        json_pack("{s:s, s:s, s:o, s:i, s:I, s:I, s:o, s:o}", "ringlane", rlq_version(), "date",
-                  report->machine->date, "machine", machine_json(report->machine), "rounds",
-                  options->rounds, "duration_ns", (json_int_t)options->duration_ns, "far_ns",
-                  (json_int_t)options->far_ns, "scenarios", results, "targets", verdicts);
+    json_t *findings = json_array();
+    for (size_t i = 0; i < options->study_count; i++)
+        json_array_append_new(findings, findings_json(&report->findings[i]));
+
+    json_t *json = json_pack(
+        "{s:s, s:s, s:o, s:i, s:I, s:I, s:o, s:o, s:o}", "ringlane", rlq_version(), "date",
+        report->machine->date, "machine", machine_json(report->machine), "rounds", options->rounds,
+        "duration_ns", (json_int_t)options->duration_ns, "far_ns", (json_int_t)options->far_ns,
+        "scenarios", results, "targets", verdicts, "studies", findings);
     int rc = json_dumpf(json, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
     json_decref(json);
     putchar('\n');

@@ -75,7 +75,7 @@ static void print_rows(const struct report *report, const struct scenario *scena
 static void print_notes(const struct report *report, const struct scenario *scenario,
                         const struct workload *workload)
 {
-    for (size_t i = 0; i < report->options->peer_count; i++) {
+    for (size_t i = 0; !workload->jobs && i < report->options->peer_count; i++) {
         const struct peer *peer = report->options->peers[i];
         const char *reason = peer->refuse && !peer->bare ? peer->refuse(workload) : NULL;
         if (reason)
@@ -104,15 +104,21 @@ static void print_run_counts(const struct report *report)
            runs[PLACEMENT_NEAR], runs[PLACEMENT_FAR], runs[PLACEMENT_UNKNOWN]);
 }
 
+/* A column of `width`, after a space. */
+static void print_number(double value, int width, int decimals)
+{
+    if (isnan(value))
+        printf(" %*s", width, "-");
+    else
+        printf(" %*.*f", width, decimals, value);
+}
+
 static void print_target(const struct report *report, const struct target *target)
 {
-    printf("  %-9s %-18s", target->scenario, target->summary);
+    printf("  %-11s %-18s", target->scenario, target->summary);
     for (enum placement placement = 0; placement < PLACEMENT_COUNT; placement++) {
         double value = target_value(target, report->list, placement);
-        if (isnan(value))
-            printf(" %8s", "-");
-        else
-            printf(" %8.3f", value);
+        print_number(value, 8, 3);
         printf(" %-2s %-4g %-*s", bound_symbol(target->bound), target->limits[placement],
                placement == PLACEMENT_NEAR ? 8 : 0, target_verdict(target, placement, value));
     }
@@ -127,9 +133,55 @@ static void print_targets(const struct report *report)
         if (!target_applies(&targets[i], report->options))
             continue;
         if (first)
-            printf("\n%-30s %8s %25s\n", "Targets", "near", "far");
+            printf("\n%-32s %8s %25s\n", "Targets", "near", "far");
         first = false;
         print_target(report, &targets[i]);
+    }
+}
+
+static void print_findings(const struct findings *findings)
+{
+    const struct study *study = findings->study;
+    const struct stage *end = findings->stages + study->stage_count;
+
+    printf("\n%s: %s\n  %-44s", study->name, study->summary, "messages");
+    for (const struct stage *stage = findings->stages; stage < end; stage++)
+        printf(" %12zu", stage->messages);
+    printf("\n  %-44s", "runs");
+    for (const struct stage *stage = findings->stages; stage < end; stage++)
+        printf(" %12u", stage->run_count);
+    printf("\n");
+
+    for (unsigned i = 0; i < study->figure_count; i++) {
+        printf("  %-44s", study->figures[i].label);
+        for (unsigned stage = 0; stage < study->stage_count; stage++)
+            print_number(findings_figure(findings, stage, i), 12, study->figures[i].decimals);
+        printf("\n");
+    }
+    for (const struct stage *stage = findings->stages; stage < end; stage++) {
+        if (stage->skipped[0] != '\0')
+            printf("  skipped with %zu messages: %s\n", stage->messages, stage->skipped);
+        if (stage->error[0] != '\0')
+            printf("  FAILED with %zu messages: %s\n", stage->messages, stage->error);
+    }
+}
+
+static void print_study_targets(const struct report *report)
+{
+    const char *heading = "\nTargets of the studies\n";
+
+    for (size_t i = 0; i < report->options->study_count; i++) {
+        const struct findings *findings = &report->findings[i];
+        for (size_t j = 0; j < findings->target_count; j++) {
+            const struct study_target *target = &findings->study->targets[j];
+            double value = findings_target_value(findings, target);
+
+            printf("%s  %-11s %-32s", heading, findings->study->name, target->summary);
+            print_number(value, 12, 3);
+            printf(" %-2s %-4g %s\n", bound_symbol(target->bound), target->limit,
+                   bound_verdict(target->bound, target->limit, value));
+            heading = "";
+        }
     }
 }
 
@@ -140,7 +192,8 @@ void report_table(const struct report *report)
     printf("Ringlane %s on %s%s, %u CPUs, Linux %s, %s\n", rlq_version(), machine->cpu_model,
            machine->virtual_machine ? " (virtual)" : "", cpus_count(), machine->system.release,
            machine->date);
-    print_run_counts(report);
+    if (report->list->count > 0)
+        print_run_counts(report);
     printf("Other programs used about %.0f%% of a core meanwhile\n",
            machine_others_cpu_percent(machine));
 
@@ -153,5 +206,8 @@ void report_table(const struct report *report)
             print_rows(report, scenario, placement);
         print_notes(report, scenario, &workload);
     }
+    for (size_t i = 0; i < report->options->study_count; i++)
+        print_findings(&report->findings[i]);
     print_targets(report);
+    print_study_targets(report);
 }

@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 static int plan_peer(const struct options *options, const struct scenario *scenario,
                      const struct peer *peer, struct series_list *list)
@@ -26,19 +25,34 @@ static int plan_peer(const struct options *options, const struct scenario *scena
 
         struct series *series = &items[list->count++];
         *series = (struct series){.scenario = scenario, .peer = peer, .setting = settings[i]};
-        if (peer == &peer_ringlane && series->setting.capacity_bytes == 0)
+        if (peer_is_ringlane(peer) && series->setting.capacity_bytes == 0)
             series->setting.capacity_bytes = options->queue_memory_bytes;
     }
     return 0;
 }
 
+static int plan_scenario(const struct options *options, const struct scenario *scenario,
+                         struct series_list *list)
+{
+    int rc = 0;
+
+    if (!scenario->workload.jobs) {
+        for (size_t i = 0; rc == 0 && i < options->peer_count; i++)
+            rc = plan_peer(options, scenario, options->peers[i], list);
+    } else if (options_have_ringlane(options)) {
+        rc = plan_peer(options, scenario, &peer_ringlane, list);
+        for (size_t i = 0; rc == 0 && i < job_peer_count; i++)
+            rc = plan_peer(options, scenario, &job_peers[i], list);
+    }
+    return rc;
+}
+
 int rounds_plan(const struct options *options, struct series_list *out)
 {
     *out = (struct series_list){NULL, 0};
-    for (size_t s = 0; s < options->scenario_count; s++)
-        for (size_t p = 0; p < options->peer_count; p++)
-            if (plan_peer(options, options->scenarios[s], options->peers[p], out) < 0)
-                return -ENOMEM;
+    for (size_t i = 0; i < options->scenario_count; i++)
+        if (plan_scenario(options, options->scenarios[i], out) < 0)
+            return -ENOMEM;
     return 0;
 }
 
@@ -83,14 +97,12 @@ static void run_once(const struct options *options, struct series *series)
         series->failures++;
 }
 
-/* NULL clears the line. */
-static void show_progress(const char *stage, const struct series *series)
+static void show_series(const char *stage, const struct series *series)
 {
-    if (!isatty(STDERR_FILENO))
-        return;
-    fputs("\r\033[K", stderr);
     if (series)
-        fprintf(stderr, "%s: %s, %s", stage, series->scenario->name, series->peer->name);
+        show_progress("%s: %s, %s", stage, series->scenario->name, series->peer->name);
+    else
+        show_progress("%s", "");
 }
 
 /* Whether the series lacks a run that a comparison within its scenario is waiting for. */
@@ -124,7 +136,7 @@ static void fill_gaps(const struct options *options, struct series_list *list, i
            (find_gap(list, PLACEMENT_NEAR) || find_gap(list, PLACEMENT_FAR))) {
         double round_trip_ns;
         struct series *series = find_gap(list, placement_probe(options->far_ns, &round_trip_ns));
-        show_progress("filling gaps", series);
+        show_series("filling gaps", series);
         if (series)
             run_once(options, series);
         else
@@ -141,11 +153,11 @@ void rounds_run(const struct options *options, struct series_list *list)
         char stage[32];
         snprintf(stage, sizeof stage, "round %u of %u", round, options->rounds);
         for (size_t i = 0; i < list->count && !interruption(); i++) {
-            show_progress(stage, &list->items[i]);
+            show_series(stage, &list->items[i]);
             run_once(options, &list->items[i]);
         }
         round_ns = now_ns() - start_ns;
     }
     fill_gaps(options, list, now_ns() + round_ns);
-    show_progress(NULL, NULL);
+    show_series(NULL, NULL);
 }

@@ -75,6 +75,11 @@ static bool all_sent(const struct run *run)
     return first_workers_are(run, run->workload.producers, WORKER_DONE);
 }
 
+static bool all_done(const struct run *run)
+{
+    return first_workers_are(run, run->worker_count, WORKER_DONE);
+}
+
 static bool any_received(const struct run *run)
 {
     return received(run).count > 0;
@@ -195,6 +200,16 @@ static void measure_window(struct run *run, double out[METRIC_COUNT])
     out[METRIC_CPU] = 100 * (double)(end.consumer_cpu_ns - start.consumer_cpu_ns) / elapsed_ns;
 }
 
+static int compare_scores(struct run *run)
+{
+    struct score out = sent(run);
+    struct score in = received(run);
+    if (!score_equals(in, out))
+        return run_fail(run, "the %" PRIu64 " messages received are not the %" PRIu64 " sent",
+                        in.count, out.count);
+    return 0;
+}
+
 static int drain_and_audit(struct run *run)
 {
     int rc = await(run, all_sent, DRAIN_TIMEOUT_NS, "a producer could not finish its call");
@@ -202,13 +217,7 @@ static int drain_and_audit(struct run *run)
         return rc;
     if (await(run, all_received, DRAIN_TIMEOUT_NS, "messages were lost or are stuck") < 0)
         return -1;
-
-    struct score out = sent(run);
-    struct score in = received(run);
-    if (in.count != out.count || in.checksum != out.checksum)
-        return run_fail(run, "the %" PRIu64 " messages received are not the %" PRIu64 " sent",
-                        in.count, out.count);
-    return 0;
+    return compare_scores(run);
 }
 
 int run_measure(struct run *run, double out[METRIC_COUNT])
@@ -226,6 +235,14 @@ int run_measure(struct run *run, double out[METRIC_COUNT])
     out[METRIC_P99] = histogram_quantile_ns(&run->board->latencies, 0.99);
     out[METRIC_P999] = histogram_quantile_ns(&run->board->latencies, 0.999);
     return rc;
+}
+
+int run_complete(struct run *run, int64_t timeout_ns)
+{
+    enter_phase(run, PHASE_MEASURE);
+    int rc = await(run, all_done, timeout_ns, "the workers did not finish");
+    end_workers(run);
+    return rc < 0 ? rc : compare_scores(run);
 }
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)

@@ -1,8 +1,8 @@
 /*
  * One timed run of one peer, with one setting, on one workload.
  *
- * Fill in the first group of fields, then call run_start(), run_measure() if that succeeded,
- * and run_end() in any case.
+ * Fill in the first group of fields, then call run_start(), run_measure() or run_complete() if
+ * that succeeded, and run_end() in any case.
  */
 #ifndef BENCH_RUN_H
 #define BENCH_RUN_H
@@ -50,6 +50,10 @@ int run_start(struct run *run);
  *   -1          anything else
  */
 int run_measure(struct run *run, double out[METRIC_COUNT]);
+
+/* For a study: wait until its workers have all finished, and compare their scores. Returns
+ * likewise. */
+int run_complete(struct run *run, int64_t timeout_ns);
 
 void run_end(struct run *run);
 

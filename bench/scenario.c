@@ -4,8 +4,9 @@
 #include <string.h>
 
 /* clang-format off */
-#define STREAM(bytes, batch, workers) {PATTERN_STREAM, bytes, batch, workers, workers, false}
-#define PAIR(pattern, blocking) {pattern, 64, 1, 1, 1, blocking}
+#define STREAM(bytes, batch, workers) {PATTERN_STREAM, bytes, batch, workers, workers, .jobs = false}
+#define JOBS(batch) {PATTERN_STREAM, 64, batch, 1, 1, .jobs = true}
+#define PAIR(pattern, sleeps) {pattern, 64, 1, 1, 1, .blocking = (sleeps)}
 /* clang-format on */
 
 const struct scenario scenarios[] = {
@@ -24,6 +25,8 @@ const struct scenario scenarios[] = {
     {"wake", PAIR(PATTERN_PACED, true), METRIC_P50, 2, 1,
      "one way, to a consumer asleep on another core"},
     {"idle", PAIR(PATTERN_IDLE, true), METRIC_CPU, 6, 0, "consumer CPU with no messages"},
+    {"lanes", JOBS(1), METRIC_RATE, 1, 20, "8 lanes, a ttr or headers, beside the plain queue"},
+    {"lanes-batch", JOBS(64), METRIC_RATE, 1, 20, "lanes, a ttr or headers, with batch calls"},
 };
 
 const size_t scenario_count = COUNT_OF(scenarios);

@@ -19,6 +19,14 @@ static int compare_doubles(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
+double median_of(double *figures, size_t count)
+{
+    if (count == 0)
+        return NAN;
+    qsort(figures, count, sizeof figures[0], compare_doubles);
+    return (figures[(count - 1) / 2] + figures[count / 2]) / 2;
+}
+
 double series_median(const struct series *series, enum placement placement, enum metric metric)
 {
     double figures[MAX_SAMPLES];
@@ -29,10 +37,7 @@ double series_median(const struct series *series, enum placement placement, enum
         if (sample->placement == placement && !isnan(sample->figures[metric]))
             figures[count++] = sample->figures[metric];
     }
-    if (count == 0)
-        return NAN;
-    qsort(figures, count, sizeof figures[0], compare_doubles);
-    return (figures[(count - 1) / 2] + figures[count / 2]) / 2;
+    return median_of(figures, count);
 }
 
 bool metric_is_better(enum metric metric, double figure, double other)

@@ -34,6 +34,9 @@ struct series_list {
 
 unsigned series_runs(const struct series *series, enum placement placement);
 
+/* Sorts the figures. NAN if there are none. */
+double median_of(double *figures, size_t count);
+
 /* NAN if no run in this placement has the figure. */
 double series_median(const struct series *series, enum placement placement, enum metric metric);
 

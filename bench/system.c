@@ -4,6 +4,8 @@
 #include <limits.h>
 #include <linux/futex.h>
 #include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -70,6 +72,17 @@ void sleep_ns(int64_t duration_ns)
     struct timespec duration = to_timespec(duration_ns);
     if (!interruption())
         nanosleep(&duration, NULL);
+}
+
+void show_progress(const char *format, ...)
+{
+    if (!isatty(STDERR_FILENO))
+        return;
+    fputs("\r\033[K", stderr);
+    va_list arguments;
+    va_start(arguments, format);
+    vfprintf(stderr, format, arguments);
+    va_end(arguments);
 }
 
 pid_t fork_bound(void)

@@ -52,6 +52,9 @@ int interruption(void);
 /* Returns early on an interruption. */
 void sleep_ns(int64_t duration_ns);
 
+/* Replace the last line of standard error, if that is a terminal. */
+void show_progress(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
 /* As fork(), but the child is killed when this process ends, however it ends. */
 pid_t fork_bound(void);
 

@@ -4,21 +4,25 @@
 #include <math.h>
 #include <string.h>
 
+#define BOTH "ttr+lanes"
+
 const struct target targets[] = {
-    {"single", "rate / ck_ring", METRIC_RATE, AT_LEAST, {2.5, 5}, "ck_ring", NULL},
-    {"single", "rate / boost", METRIC_RATE, AT_LEAST, {10, 10}, "boost", NULL},
-    {"single", "rate / iceoryx", METRIC_RATE, AT_LEAST, {35, 35}, "iceoryx", NULL},
-    {"batch", "rate / ck_ring", METRIC_RATE, AT_LEAST, {8, 15}, "ck_ring", NULL},
-    {"4x4", "rate / boost", METRIC_RATE, AT_LEAST, {8, 8}, "boost", NULL},
-    {"16x16", "rate / own 4x4", METRIC_RATE, AT_LEAST, {0.5, 0.5}, "ringlane", "4x4"},
-    {"1KiB", "rate / best peer", METRIC_RATE, AT_LEAST, {1.5, 1}, "*", NULL},
-    {"64KiB", "rate / best peer", METRIC_RATE, AT_LEAST, {1.5, 1}, "*", NULL},
-    {"polling", "p50 / line", METRIC_P50, AT_MOST, {1.3, 1.3}, "line", NULL},
-    {"polling", "p99.9 / best peer", METRIC_P999, BELOW, {1, 1}, "*", NULL},
-    {"blocking", "p50 / own polling", METRIC_P50, AT_MOST, {1.5, 1.5}, "ringlane", "polling"},
-    {"paced", "% of a core", METRIC_CPU, BELOW, {3, 3}, NULL, NULL},
-    {"wake", "p50 / futex", METRIC_P50, AT_MOST, {1.2, 1.2}, "futex", NULL},
-    {"idle", "% of a core", METRIC_CPU, BELOW, {0.1, 0.1}, NULL, NULL},
+    {"single", "rate / ck_ring", METRIC_RATE, AT_LEAST, {2.5, 5}, "ck_ring", NULL, NULL},
+    {"single", "rate / boost", METRIC_RATE, AT_LEAST, {10, 10}, "boost", NULL, NULL},
+    {"single", "rate / iceoryx", METRIC_RATE, AT_LEAST, {35, 35}, "iceoryx", NULL, NULL},
+    {"batch", "rate / ck_ring", METRIC_RATE, AT_LEAST, {8, 15}, "ck_ring", NULL, NULL},
+    {"4x4", "rate / boost", METRIC_RATE, AT_LEAST, {8, 8}, "boost", NULL, NULL},
+    {"16x16", "rate / own 4x4", METRIC_RATE, AT_LEAST, {0.5, 0.5}, "ringlane", "4x4", NULL},
+    {"1KiB", "rate / best peer", METRIC_RATE, AT_LEAST, {1.5, 1}, "*", NULL, NULL},
+    {"64KiB", "rate / best peer", METRIC_RATE, AT_LEAST, {1.5, 1}, "*", NULL, NULL},
+    {"polling", "p50 / line", METRIC_P50, AT_MOST, {1.3, 1.3}, "line", NULL, NULL},
+    {"polling", "p99.9 / best peer", METRIC_P999, BELOW, {1, 1}, "*", NULL, NULL},
+    {"blocking", "p50 / own polling", METRIC_P50, AT_MOST, {1.5, 1.5}, "ringlane", "polling", NULL},
+    {"paced", "% of a core", METRIC_CPU, BELOW, {3, 3}, NULL, NULL, NULL},
+    {"wake", "p50 / futex", METRIC_P50, AT_MOST, {1.2, 1.2}, "futex", NULL, NULL},
+    {"idle", "% of a core", METRIC_CPU, BELOW, {0.1, 0.1}, NULL, NULL, NULL},
+    {"lanes", "both / plain", METRIC_RATE, AT_LEAST, {0.5, 0.5}, "ringlane", NULL, BOTH},
+    {"lanes-batch", "both / plain", METRIC_RATE, AT_LEAST, {0.5, 0.5}, "ringlane", NULL, BOTH},
 };
 
 const size_t target_count = COUNT_OF(targets);
@@ -26,19 +30,16 @@ const size_t target_count = COUNT_OF(targets);
 bool target_applies(const struct target *target, const struct options *options)
 {
     bool scenario_chosen = false;
-    bool ringlane_chosen = false;
 
     for (size_t i = 0; i < options->scenario_count; i++)
         scenario_chosen |= options->scenarios[i] == scenario_find(target->scenario);
-    for (size_t i = 0; i < options->peer_count; i++)
-        ringlane_chosen |= options->peers[i] == &peer_ringlane;
-    return scenario_chosen && ringlane_chosen && !options_are_free_form(options);
+    return scenario_chosen && options_have_ringlane(options) && !options_are_free_form(options);
 }
 
 static bool name_covers(const char *name, const struct peer *peer)
 {
     if (strcmp(name, "*") == 0)
-        return peer != &peer_ringlane && !peer->bare;
+        return !peer_is_ringlane(peer) && !peer->bare;
     return strcmp(name, peer->name) == 0;
 }
 
@@ -63,7 +64,8 @@ static double best_figure(const struct series_list *list, const char *scenario, 
 double target_value(const struct target *target, const struct series_list *list,
                     enum placement placement)
 {
-    double own = best_figure(list, target->scenario, peer_ringlane.name, placement, target->metric);
+    const char *subject = target->job_peer ? target->job_peer : peer_ringlane.name;
+    double own = best_figure(list, target->scenario, subject, placement, target->metric);
     if (!target->peer)
         return own;
 
@@ -74,13 +76,16 @@ double target_value(const struct target *target, const struct series_list *list,
 
 const char *target_verdict(const struct target *target, enum placement placement, double value)
 {
-    double limit = target->limits[placement];
+    return bound_verdict(target->bound, target->limits[placement], value);
+}
 
+const char *bound_verdict(enum bound bound, double limit, double value)
+{
     if (isnan(value))
         return "not seen";
     if (value == limit)
-        return target->bound == BELOW ? "missed" : "met";
-    return (value > limit) == (target->bound == AT_LEAST) ? "met" : "missed";
+        return bound == BELOW ? "missed" : "met";
+    return (value > limit) == (bound == AT_LEAST) ? "met" : "missed";
 }
 
 const char *bound_symbol(enum bound bound)

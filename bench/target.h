@@ -19,6 +19,7 @@ struct target {
     double limits[PLACEMENT_COUNT];
     const char *peer;          /* "*" is the best of all the rivals. */
     const char *peer_scenario; /* NULL: the same. */
+    const char *job_peer;      /* The one that stands for Ringlane. NULL: the plain queue. */
 };
 
 extern const struct target targets[];
@@ -36,6 +37,7 @@ double target_value(const struct target *target, const struct series_list *list,
 
 /* "met", "missed" or "not seen". */
 const char *target_verdict(const struct target *target, enum placement placement, double value);
+const char *bound_verdict(enum bound bound, double limit, double value);
 
 const char *bound_symbol(enum bound bound);
 

@@ -10,6 +10,7 @@ enum {
     MAX_PRODUCERS = 64,
     MAX_CONSUMERS = 64,
     MAX_BATCH = 4096,
+    LANES = 8,
 };
 
 enum pattern {
@@ -25,7 +26,9 @@ struct workload {
     size_t batch; /* Messages per call, for the peers that have such calls. */
     unsigned producers;
     unsigned consumers;
-    bool blocking; /* Waits must be able to sleep. */
+    bool blocking;   /* Waits must be able to sleep. */
+    bool jobs;       /* For Ringlane alone: its plain queue beside each of job_peers. */
+    size_t messages; /* How many a study handles. Other runs go by the clock. */
 };
 
 enum {

@@ -88,6 +88,7 @@ static const struct setting settings[] = {
 const struct peer peer_boost = {
     .name = "boost",
     .bare = false,
+    .features = 0,
     .settings = settings,
     .setting_count = COUNT_OF(settings),
     .refuse = nullptr,

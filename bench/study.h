@@ -1,0 +1,85 @@
+/*
+ * A study measures Ringlane alone, on a set number of messages, and reports figures of its own.
+ * Each of its stages has ten times the messages of the one before, and each run a fresh store.
+ *
+ * To add one, write it in studies/, and name it in study.c and CMakeLists.txt.
+ */
+#ifndef BENCH_STUDY_H
+#define BENCH_STUDY_H
+
+#include "target.h"
+
+enum {
+    MAX_STAGES = 2,
+    MAX_STUDY_RUNS = 3,
+    STUDY_BODY_BYTES = 64,
+};
+
+struct figure {
+    const char *key; /* In JSON. */
+    const char *label;
+    int decimals;
+    bool worst; /* Report the highest of the runs, since their median would hide a rare event. */
+};
+
+struct study_target {
+    const char *summary;
+    unsigned figure;
+    unsigned stage;
+    bool over_first_stage; /* The value is a ratio to the same figure there. */
+    enum bound bound;
+    double limit;
+};
+
+struct study {
+    const char *name;
+    const char *summary;
+    unsigned stage_count;
+    bool has_consumer; /* A second worker, besides the producer. */
+    /* For the first stage. */
+    size_t (*messages)(const struct options *options);
+    /* What the budget allows for each of them. */
+    size_t budget_bytes_per_message;
+    /* Sets board->figures, in the order of `figures`. One that it leaves alone is missing. */
+    void (*work)(struct worker *worker);
+
+    const struct figure *figures;
+    size_t figure_count;
+    const struct study_target *targets;
+    size_t target_count;
+};
+
+extern const struct study study_delayed, study_punctuality, study_memory, study_costs;
+
+/* Ending with NULL. */
+extern const struct study *const studies[];
+
+/* Returns NULL if there is no such study. */
+const struct study *study_find(const char *name);
+
+struct stage {
+    size_t messages;
+    double figures[MAX_STUDY_RUNS][MAX_FIGURES];
+    unsigned run_count;
+    char skipped[ERROR_BYTES]; /* Why this machine cannot run it. */
+    char error[ERROR_BYTES];   /* Why a run failed. It is not run again. */
+};
+
+struct findings {
+    const struct study *study;
+    struct stage stages[MAX_STAGES];
+    size_t target_count; /* 0 if the backlog is not the one that the targets were set for. */
+};
+
+/* Returns early on an interruption, keeping the runs that were complete. */
+void study_run(const struct study *study, const struct options *options, struct findings *out);
+
+bool findings_have_failure(const struct findings *findings);
+
+/* The median or the worst of the runs; NAN if none has the figure. */
+double findings_figure(const struct findings *findings, unsigned stage, unsigned figure);
+
+/* NAN if a figure is missing, or a run failed. */
+double findings_target_value(const struct findings *findings, const struct study_target *target);
+
+#endif
