@@ -223,6 +223,53 @@ have used an attempt; they are at most one more than were written, and at most
 With *--release* or *--fail*, messages are held until the last is printed, so that
 none is taken twice. These allow *-n* up to 2048, and not *--all*.
 
+## work _queue_ -- _command_ [_arg_...]
+
+Run _command_, the _handler_, for each message, with the body on standard input.
+No shell is involved. Exit status 0 acks the message. Anything else fails it: it
+keeps the status or signal and the last 900 bytes or so of standard error as its
+reason, and is retried after the queue's back-off, or given up. The handler's
+output and errors go to those of *work*. It has no controlling terminal.
+
+A message is taken only when a handler can start, and its lease is renewed while
+that runs. If *work* is stopped for longer than the ttr, it says that the lease is
+lost, lets the handler finish, and ignores the result. Workers may be started and
+stopped at any time.
+
+Processes that a handler leaves behind are killed a second after it exits. If
+*work* dies, even by SIGKILL, every handler is killed with all its descendants,
+except those that run as another user. One *rlq-keeper* process for each of *-j*
+sees to that. If a keeper is killed too, only its handler's process group dies.
+
+A command that cannot be executed is an error before any message is taken. If it
+goes missing later, or *ptrace*(2) is denied, *work* finds out at the next message
+and releases it, which uses one attempt. After that error, or a drop of the queue,
+it takes nothing more, finishes the running jobs and exits.
+
+*-j*, *--jobs* _n_
+	Run up to _n_ handlers at once, at most 1000. Default: 1.
+
+*--timeout* _duration_
+	Send SIGKILL to a handler that has run this long and to its descendants, and
+	fail the message.
+
+*--until-empty*
+	Exit once no message is ready, taken or delayed, with status 0 even if jobs
+	failed. Buried messages and schedules do not count.
+
+A handler's environment also has:
+
+*RINGLANE_ID*, *RINGLANE_ATTEMPT*, *RINGLANE_PRIORITY*
+	Of the message. The first attempt is 1.
+
+*RINGLANE_QUEUE*, *RINGLANE_STORE*
+	The queue's name and the store's full path.
+
+*RINGLANE_HEADER_NAME*
+	Each header. NAME is in capitals, with an underscore for each byte that is
+	not an ASCII letter or digit. If names clash, the last wins. Bytes are in
+	base64, times are RFC 3339, and a string ends at its first NUL.
+
 ## browse _queue_
 
 List messages and consume none: ready ones in order of priority, then taken,
@@ -448,6 +495,9 @@ message.
 *take*, *browse*, *peek*
 	An object with the keys listed under *peek*.
 
+*work*
+	{"acked": _count_, "failed": _count_} as it exits, after the handlers' output.
+
 *kick*, *move*, *delete*, *purge*
 	{"kicked": _count_}, and likewise "moved", "deleted" and "purged".
 
@@ -477,6 +527,10 @@ escaped, with its exact bytes beside it, as in *name_base64*. Times are RFC 3339
 On SIGINT or SIGTERM, *put* stops reading and waiting. *take* finishes the message
 that it is writing, if it can within a second, acks what it wrote and releases
 the rest. Both then die of the signal, which a shell shows as 130 or 143.
+
+*work* takes nothing more, finishes the running jobs and exits with status 0. Ctrl-C
+does not reach its handlers. On a second signal, 0.2 s or more after the first, it
+kills them, gives their messages back and dies of the signal.
 
 # EXIT STATUS
 
