@@ -191,6 +191,29 @@ JOB_TEST(schedules, a_waiting_consumer_fires_one_whose_author_has_gone)
     require_eq(stats_of(store, "jobs").schedules, 0);
 }
 
+JOB_TEST(schedules, a_producer_fires_one)
+{
+    SCHEDULE(queue, "tick", 5000, size, .period_ns = HOUR);
+    time_pass(HOUR + SECOND);
+    put_many(queue, 1000, size);
+    rlq_message message;
+    for (int i = 0; i <= 1000; i++)
+        message = take(queue);
+    require_eq(tag_of(&message), 999);
+}
+
+/* A message's time of put tells whether it was fired in the first hour after it was due. */
+JOB_TEST(schedules, a_consumer_of_another_queue_fires_one)
+{
+    SCHEDULE(queue, "tick", 5, size, .period_ns = DAY);
+    rlq_queue_close(queue);
+    rlq_queue *other = queue_open(store, "other");
+    time_pass(DAY + SECOND);
+    require_error(rlq_take(other, RECOVERY_NS, &(rlq_message){0}), EAGAIN, "");
+    time_pass(HOUR);
+    require_ge(stats_of(store, "jobs").oldest_age_ns, HOUR);
+}
+
 /* Takes and acks without ever waiting, and so fires whatever is due. */
 static pid_t onlooker_start(void)
 {
