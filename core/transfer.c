@@ -53,7 +53,8 @@ static int count_target(const struct transfer *transfer, const struct target *ta
         return 0;
     bool parked = target->destination == TO_PARKING;
     uint64_t footprint = parcel_footprint(target->parcel, parked);
-    int rc = parked && transfer->purpose == FOR_NEW_MESSAGE
+    bool is_new_key = target->kind == KIND_DEDUP_KEY && transfer->new_block == NULL;
+    int rc = parked && (transfer->purpose == FOR_NEW_MESSAGE || is_new_key)
                  ? limits_draw_memory(transfer->to, footprint - target->parcel->block_bytes)
                  : 0;
     ledger_raise(&transfer->to->holder->ledger, COUNT_IN + GAUGE_MEMORY, footprint);

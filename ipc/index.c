@@ -155,6 +155,25 @@ static int add_table(const struct view *view, uint64_t bytes, enum heap_zone las
     return 0;
 }
 
+/* A quarter full, and a power of two like the sizes that growth gives. */
+static uint64_t bytes_for(uint64_t entries)
+{
+    return UINT64_C(2) << log2_floor(MAX(entries * 2 * sizeof(uint64_t), MIN_BLOCK_BYTES / 2));
+}
+
+/* After a shrink the newest table is the smallest, and says nothing of what the others hold. */
+static uint64_t grown_bytes(const struct view *view)
+{
+    if (view->count == 0)
+        return MIN_BLOCK_BYTES;
+    uint64_t entries = 0;
+    for (uint32_t table = 0; view->count > 1 && table < view->count; table++) {
+        for (uint64_t i = 0; i < capacity_of(view->tables[table]); i++)
+            entries += load_relaxed(&table_of(view->tables[table])->entries[i]) != 0;
+    }
+    return MAX(2 * (uint64_t)view->tables[view->count - 1]->block.bytes, bytes_for(entries));
+}
+
 int index_add(struct pins *pins, struct index *index, uint64_t key, uint64_t address,
               enum heap_zone last_resort)
 {
@@ -162,11 +181,16 @@ int index_add(struct pins *pins, struct index *index, uint64_t key, uint64_t add
         struct view view;
         view_open(&view, pins, index);
         const struct pin *newest = view.count > 0 ? view.tables[view.count - 1] : NULL;
-        bool added = newest != NULL && (view.count == 1 || copy_stretch(&view)) &&
-                     table_add(newest, entry_for(key, address));
+        bool has_room = newest != NULL && (view.count == 1 || copy_stretch(&view));
 
-        uint64_t bytes = newest != NULL ? 2 * (uint64_t)newest->block.bytes : MIN_BLOCK_BYTES;
-        int rc = added || !view_stands(&view) ? 0 : add_table(&view, bytes, last_resort);
+        /* With every link taken it cannot grow again, so the newest is kept for the copy. */
+        if (has_room && view.count == INDEX_TABLES) {
+            view_close(&view);
+            continue;
+        }
+        bool added = has_room && table_add(newest, entry_for(key, address));
+        int rc =
+            added || !view_stands(&view) ? 0 : add_table(&view, grown_bytes(&view), last_resort);
         if (view_close(&view) && (added || rc < 0))
             return rc;
     }
@@ -199,12 +223,6 @@ bool index_find(struct pins *pins, struct index *index, uint64_t key,
         }
     } while (!view_close(&view) && !found);
     return found;
-}
-
-/* A quarter full, and a power of two like the sizes that growth gives. */
-static uint64_t bytes_for(uint64_t entries)
-{
-    return UINT64_C(2) << log2_floor(MAX(entries * 2 * sizeof(uint64_t), MIN_BLOCK_BYTES / 2));
 }
 
 static bool is_too_large(uint64_t table_bytes, uint64_t entries)
