@@ -25,17 +25,18 @@ target_link_libraries(crash_library PUBLIC ${RINGLANE_DEPENDENCIES})
 set_target_properties(crash_library PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 add_library(crash_support OBJECT ${names}.stamp
-            actor.c audit.c body.c leaks.c ledger.c process.c require.c tracked.c trap.c)
+            actor.c audit.c body.c desk.c fates.c job_audit.c leaks.c ledger.c process.c require.c
+            tracked.c trap.c)
 target_include_directories(crash_support PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(crash_support PUBLIC crash_library)
 
-add_executable(test-crash interleavings_test.c points_test.c scenarios.c sleepers_test.c trial.c
-               virtual_clock.c witness.c)
+add_executable(test-crash interleavings_test.c points_test.c scenarios.c sleepers_test.c
+               transitions.c trial.c virtual_clock.c witness.c)
 target_link_libraries(test-crash PRIVATE crash_support PkgConfig::CRITERION)
 target_link_options(test-crash PRIVATE LINKER:--wrap=clock_gettime,--wrap=nanosleep)
 add_test(NAME crash.points COMMAND test-crash)
 
-add_executable(ringlane-storm storm.c storm_worker.c)
+add_executable(ringlane-storm storm.c storm_jobs.c storm_worker.c)
 target_link_libraries(ringlane-storm PRIVATE crash_support)
 add_test(NAME crash.storm COMMAND ringlane-storm --faults 3000)
 

@@ -59,9 +59,9 @@ static void race_a_batch_with_a_move(const void *unused)
     (void)unused;
     begin();
 
-    struct actor mover = run_to(release_two, "redeliver.hint_set");
+    struct actor mover = run_to(release_two, "lanes.hint_set");
     struct actor consumer = run_to(take_a_batch, "ring.neighbour_seen");
-    trap_set(trap_point_named("move.source_locked"), 1, SIGSTOP);
+    trap_set(trap_point_named("move.target_labelled"), 1, SIGSTOP);
     kill(mover.pid, SIGCONT);
     actor_await(mover, SIGSTOP);
 

@@ -18,6 +18,19 @@
 
 #define RACES_PER_SCENARIO 40
 
+/* Returns NULL past the last. */
+static const struct scenario *scenario_at(size_t index)
+{
+    const struct scenario *lists[] = {message_scenarios, job_scenarios};
+    for (size_t list = 0; list < LENGTH(lists); list++) {
+        for (const struct scenario *scenario = lists[list]; scenario->group != NULL; scenario++) {
+            if (index-- == 0)
+                return scenario;
+        }
+    }
+    return NULL;
+}
+
 struct plan {
     const char *group;
     const char *verb;
@@ -60,9 +73,9 @@ static void try_group(const void *argument)
     const struct plan *plan = argument;
     trials_prepare();
     uint32_t trials = 0;
-    for (size_t i = 0; i < scenario_count; i++) {
-        if (strcmp(scenarios[i].group, plan->group) == 0)
-            trials += try_scenario(&scenarios[i], plan);
+    for (size_t i = 0; scenario_at(i) != NULL; i++) {
+        if (strcmp(scenario_at(i)->group, plan->group) == 0)
+            trials += try_scenario(scenario_at(i), plan);
     }
     REQUIRE(trials > 0, "the group %s has no scenario", plan->group);
     printf("%s: %s %u times at %u points\n", plan->group, plan->verb, trials,
@@ -88,6 +101,15 @@ TEST_GROUP(memory)
 TEST_GROUP(admin)
 TEST_GROUP(passing)
 TEST_GROUP(recovery)
+TEST_GROUP(job_puts)
+TEST_GROUP(leases)
+TEST_GROUP(retries)
+TEST_GROUP(management)
+TEST_GROUP(relays)
+TEST_GROUP(schedules)
+TEST_GROUP(parking)
+TEST_GROUP(job_recovery)
+TEST_GROUP(drops)
 
 static void race_group(const void *group)
 {
@@ -95,9 +117,9 @@ static void race_group(const void *group)
     uint64_t seeds = wanted != NULL ? strtoull(wanted, NULL, 10) : RACES_PER_SCENARIO;
     trials_prepare();
     uint32_t races = 0;
-    for (size_t i = 0; i < scenario_count; i++) {
-        for (uint64_t seed = 0; seed < seeds && strcmp(scenarios[i].group, group) == 0; seed++) {
-            trial_race(&scenarios[i], seed * scenario_count + i);
+    for (size_t i = 0; scenario_at(i) != NULL; i++) {
+        for (uint64_t seed = 0; seed < seeds && strcmp(scenario_at(i)->group, group) == 0; seed++) {
+            trial_race(scenario_at(i), seed << 16 | i);
             races++;
         }
     }
@@ -116,6 +138,13 @@ TEST_RACES(limits)
 TEST_RACES(memory)
 TEST_RACES(passing)
 TEST_RACES(recovery)
+TEST_RACES(job_puts)
+TEST_RACES(leases)
+TEST_RACES(retries)
+TEST_RACES(management)
+TEST_RACES(relays)
+TEST_RACES(schedules)
+TEST_RACES(job_recovery)
 
 /* A trial fails unless its victim gets to the trap, so what a survey reaches is tested. */
 static void survey_everything(const void *argument)
@@ -124,8 +153,9 @@ static void survey_everything(const void *argument)
     trials_prepare();
     uint32_t hits[trap_point_count];
     memset(hits, 0, sizeof hits);
-    for (size_t i = 0; i < scenario_count; i++)
-        trial_survey(&scenarios[i], hits);
+    size_t scenario_count = 0;
+    while (scenario_at(scenario_count) != NULL)
+        trial_survey(scenario_at(scenario_count++), hits);
 
     uint32_t missed = 0;
     for (uint32_t point = 0; point < trap_point_count; point++) {
@@ -134,7 +164,7 @@ static void survey_everything(const void *argument)
         missed += hits[point] == 0;
     }
     require_context("all scenarios");
-    REQUIRE(missed == 0, "%u crash points need a scenario in scenarios.c", missed);
+    REQUIRE(missed == 0, "%u crash points need a scenario", missed);
     printf("%zu scenarios reach all %u crash points\n", scenario_count, trap_point_count);
 }
 

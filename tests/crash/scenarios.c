@@ -1,7 +1,6 @@
 #include "tests/crash/scenario.h"
 
 #include "tests/crash/require.h"
-#include "tests/crash/virtual_clock.h"
 
 #include <ringlane/admin.h>
 #include <ringlane/poll.h>
@@ -132,7 +131,7 @@ static void fill_to_the_limit(rlq_store *store, struct tracked *queue)
 static void wait_on_both_sides(rlq_store *store, struct tracked *queue)
 {
     (void)store;
-    queue->timeout_ns = 500 * MICROSECOND;
+    queue->timeout_ns = 80 * MICROSECOND;
     tracked_take(queue, 1);
     while (tracked_put(queue, IN_BLOCK) > 0)
         continue;
@@ -196,7 +195,7 @@ static void idle_and_tidy(rlq_store *store, struct tracked *queue)
     put_many(queue, 4, LARGEST_INLINE);
     ack_everything(queue);
     for (int sweep = 0; sweep < 3; sweep++) {
-        virtual_clock_advance(100 * MILLISECOND);
+        sleep_ns(100 * MILLISECOND);
         tracked_take(queue, 1);
     }
     tracked_put(resting, SMALL);
@@ -235,22 +234,22 @@ static void prefault_the_store(rlq_store *store, struct tracked *queue)
 
 #define SCENARIO(group_, script_, ...)                                                             \
     {                                                                                              \
-        .group = #group_, .name = #script_, .script = script_, __VA_ARGS__                         \
+        .group = #group_, .name = #script_, .victim.script = script_, __VA_ARGS__                  \
     }
 
 #define RECOVERY(script_, point_, hit_)                                                            \
     {                                                                                              \
         .group = "recovery", .name = "recovering " #script_ " from " point_,                       \
-        .earlier = {script_, point_, hit_, .stops = false},                                        \
+        .earlier = {{.script = script_}, point_, hit_, .stops = false},                            \
     }
 
 #define PASSING(script_, point_)                                                                   \
     {                                                                                              \
-        .group = "passing", .name = "passing " #script_ " at " point_, .script = put_and_take,     \
-        .earlier = {script_, point_, 1, .stops = true},                                            \
+        .group = "passing", .name = "passing " #script_ " at " point_,                             \
+        .victim.script = put_and_take, .earlier = {{.script = script_}, point_, 1, .stops = true}, \
     }
 
-const struct scenario scenarios[] = {
+const struct scenario message_scenarios[] = {
     SCENARIO(producer, put_singly),
     SCENARIO(producer, put_in_blocks),
     SCENARIO(producer, put_batches),
@@ -279,7 +278,7 @@ const struct scenario scenarios[] = {
 
     PASSING(put_batches, "ring.written"),
     PASSING(put_in_blocks, "ring.committed"),
-    PASSING(release_and_retake, "move.source_locked"),
+    PASSING(release_and_retake, "move.target_labelled"),
 
     RECOVERY(put_in_blocks, "heap.block_taken", 1),
     RECOVERY(put_in_blocks, "ring.written", 2),
@@ -291,10 +290,9 @@ const struct scenario scenarios[] = {
     RECOVERY(ack_out_of_order, "settle.posted", 2),
     RECOVERY(take_and_ack, "settle.leases_cleared", 3),
     RECOVERY(take_and_ack, "ring.head_advanced", 2),
-    RECOVERY(release_and_retake, "move.source_locked", 2),
+    RECOVERY(release_and_retake, "move.target_labelled", 2),
     RECOVERY(release_and_retake, "move.committed", 2),
     RECOVERY(hold_many_segments, "holder.abandoned", 1),
     RECOVERY(create_and_drop, "catalog.dying", 1),
+    {0},
 };
-
-const size_t scenario_count = sizeof scenarios / sizeof scenarios[0];

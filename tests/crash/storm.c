@@ -7,6 +7,7 @@
  */
 #include "tests/crash/audit.h"
 #include "tests/crash/body.h"
+#include "tests/crash/job_audit.h"
 #include "tests/crash/leaks.h"
 #include "tests/crash/process.h"
 #include "tests/crash/random.h"
@@ -23,9 +24,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define WORKERS 6
+#define WORKERS 9
 #define FAULTS_PER_ROUND 200
-#define BUDGET_BYTES (4 * MIB)
+#define BUDGET_BYTES (6 * MIB)
 
 struct options {
     uint64_t faults;
@@ -45,6 +46,7 @@ struct storm {
     uint64_t kills;
     uint64_t stops;
     uint64_t messages;
+    uint64_t jobs;
 };
 
 /* Now and then for longer than a sweep takes to come round. */
@@ -59,7 +61,7 @@ static void start_worker(struct storm *storm, struct worker *worker)
     uint64_t seed = random_next(&storm->random);
     *worker = (struct worker){.actor = actor_fork()};
     if (worker->actor.pid == 0) {
-        storm_work((worker - storm->workers) % 2 == 0, seed, storm->finish);
+        storm_work((worker - storm->workers) % TRADES, seed, storm->finish);
         _exit(0);
     }
 }
@@ -139,8 +141,7 @@ static void run_round(struct storm *storm, uint64_t until_faults)
     rlq_store *store = tracked_store(BUDGET_BYTES);
     storm_create_queues(store);
 
-    while (storm->kills + storm->stops < until_faults &&
-           the_ledger->entry_count < LEDGER_ENTRIES / 2) {
+    while (storm->kills + storm->stops < until_faults && storm_has_room()) {
         process_expect_progress();
         for (int i = 0; i < WORKERS; i++)
             tend(storm, &storm->workers[i]);
@@ -148,6 +149,7 @@ static void run_round(struct storm *storm, uint64_t until_faults)
         strike(storm);
     }
     finish_workers(storm);
+    storm->jobs += jobs_audit(store);
     storm->messages += audit_and_empty(store);
     rlq_close(store);
 }
@@ -166,9 +168,9 @@ static void run_storm(const void *argument)
     }
     require_clean_destroy();
     printf("passed: %" PRIu64 " faults (%" PRIu64 " kills, %" PRIu64 " stops, %u of %u crash "
-           "points), %" PRIu64 " messages, %.1f seconds\n",
+           "points), %" PRIu64 " messages, %" PRIu64 " jobs, %.1f seconds\n",
            storm.kills + storm.stops, storm.kills, storm.stops, traps_points_sprung(),
-           trap_point_count, storm.messages, (double)(now_ns() - start_ns) / SECOND);
+           trap_point_count, storm.messages, storm.jobs, (double)(now_ns() - start_ns) / SECOND);
 }
 
 static bool parse_number(const char *text, uint64_t *out)

@@ -4,6 +4,7 @@
 #include "tests/crash/body.h"
 #include "tests/crash/random.h"
 #include "tests/crash/require.h"
+#include "tests/crash/storm_jobs.h"
 #include "tests/crash/tracked.h"
 #include "tests/crash/trap.h"
 
@@ -33,6 +34,12 @@ void storm_create_queues(rlq_store *store)
 {
     for (uint32_t index = 0; index < LEDGER_QUEUES; index++)
         tracked_close(tracked_open(store, index, &settings[index]));
+    storm_create_job_queues(store);
+}
+
+bool storm_has_room(void)
+{
+    return the_ledger->entry_count < LEDGER_ENTRIES / 2 && the_fates->last_job < MAX_JOBS / 2;
 }
 
 static size_t random_size(void)
@@ -137,20 +144,14 @@ static void do_something_rare(rlq_store *store, struct station *station)
     }
 }
 
-void storm_work(bool produces, uint64_t first_seed, const _Atomic bool *finish)
+static void pass_messages(rlq_store *store, bool produces, const _Atomic bool *finish)
 {
-    seed = first_seed;
-    traps_expose();
-
-    /* With few cores, races need help: some workers stumble often, and others hardly ever. */
-    traps_jostle(random_next(&seed), 16U << random_below(&seed, 10));
-    rlq_store *store = tracked_store(0);
     struct station stations[LEDGER_QUEUES];
     for (uint32_t index = 0; index < LEDGER_QUEUES; index++)
         stations[index] = (struct station){.handle = tracked_open(store, index, NULL)};
 
     uint32_t kept = random_one_in(&seed, 2) ? random_below(&seed, MOST_KEPT) : 0;
-    while (!*finish && the_ledger->entry_count < LEDGER_ENTRIES / 2) {
+    while (!*finish && storm_has_room()) {
         struct station *station = &stations[random_below(&seed, LEDGER_QUEUES)];
         station->handle->timeout_ns = random_one_in(&seed, 20) ? 300 * MICROSECOND : 0;
         if (random_one_in(&seed, 200))
@@ -163,5 +164,28 @@ void storm_work(bool produces, uint64_t first_seed, const _Atomic bool *finish)
 
     for (uint32_t index = 0; index < LEDGER_QUEUES; index++)
         tracked_close(stations[index].handle);
+}
+
+static void handle_jobs(rlq_store *store, const _Atomic bool *finish)
+{
+    struct desk desks[JOB_QUEUES];
+    desks_open(desks, store);
+    while (!*finish && storm_has_room())
+        storm_job_step(store, desks, &seed);
+    desks_close(desks);
+}
+
+void storm_work(enum trade trade, uint64_t first_seed, const _Atomic bool *finish)
+{
+    seed = first_seed;
+    traps_expose();
+
+    /* With few cores, races need help: some workers stumble often, and others hardly ever. */
+    traps_jostle(random_next(&seed), 16U << random_below(&seed, 10));
+    rlq_store *store = tracked_store(0);
+    if (trade == HANDLES_JOBS)
+        handle_jobs(store, finish);
+    else
+        pass_messages(store, trade == PRODUCES, finish);
     rlq_close(store);
 }

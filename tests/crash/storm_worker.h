@@ -6,8 +6,18 @@
 
 #include <ringlane/ringlane.h>
 
+enum trade {
+    PRODUCES,
+    CONSUMES,
+    HANDLES_JOBS,
+    TRADES
+};
+
 void storm_create_queues(rlq_store *store);
 
-void storm_work(bool produces, uint64_t seed, const _Atomic bool *finish);
+/* Whether the ledger and the fates could follow much more. */
+bool storm_has_room(void);
+
+void storm_work(enum trade trade, uint64_t seed, const _Atomic bool *finish);
 
 #endif

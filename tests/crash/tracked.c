@@ -34,6 +34,7 @@ struct tracked *tracked_open(rlq_store *store, uint32_t index, const rlq_queue_o
     rlq_queue_options options = settings != NULL ? *settings : (rlq_queue_options){0};
     options.struct_size = sizeof options;
     options.flags |= RLQ_QUEUE_MEMORY;
+    options.max_attempts = RLQ_UNLIMITED;
 
     struct tracked *handle = calloc(1, sizeof *handle);
     REQUIRE(handle != NULL, "out of memory");

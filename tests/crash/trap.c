@@ -72,6 +72,11 @@ void traps_expose(void)
     exposed = true;
 }
 
+void traps_shelter(void)
+{
+    exposed = false;
+}
+
 void traps_jostle(uint64_t seed, uint32_t period)
 {
     jostle_seed = seed;

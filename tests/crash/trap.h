@@ -27,8 +27,9 @@ uint32_t trap_surveyed_hits(uint32_t point);
 
 void traps_clear(void);
 
-/* Makes the calling process subject to traps from here on. */
+/* Makes the calling process subject to traps from here on, or no longer. */
 void traps_expose(void);
+void traps_shelter(void);
 
 /* Makes an exposed process also give up its core at about one in `period` of the points it passes.
  */

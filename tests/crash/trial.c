@@ -22,26 +22,40 @@ struct trial {
     struct witness witness;
     struct actor bystander;
     struct actor earlier;
+    bool is_survey;
 };
 
 void trials_prepare(void)
 {
     bodies_create();
     traps_create();
-    virtual_clock_start();
 }
 
-static void play(script_fn *script, bool no_store)
+static void make_transition(rlq_store *store, const struct transition *transition, bool must_work)
 {
-    if (script == NULL)
+    struct stage stage = {.store = store, .size = transition->size};
+    desks_open(stage.desks, store);
+    if (transition->prepare != NULL)
+        transition->prepare(&stage);
+    traps_expose();
+    REQUIRE(transition->act(&stage) || !must_work, "the transition did not happen");
+    traps_shelter();
+    desks_close(stage.desks);
+}
+
+static void play(const struct role *role, bool no_store, bool is_unharmed)
+{
+    if (role->script == NULL && role->transition.act == NULL)
         traps_expose();
     rlq_store *store = tracked_store(SCENARIO_BUDGET_BYTES);
-    if (script != NULL) {
+    if (role->script != NULL) {
         struct tracked *queue = tracked_open(store, MAIN_QUEUE, NULL);
         traps_expose();
-        script(store, queue);
+        role->script(store, queue);
         tracked_close(queue);
     }
+    if (role->transition.act != NULL)
+        make_transition(store, &role->transition, is_unharmed);
     if (no_store)
         REQUIRE_OK(rlq_set_budget(store, 2 * SCENARIO_BUDGET_BYTES));
     rlq_close(store);
@@ -49,11 +63,11 @@ static void play(script_fn *script, bool no_store)
         REQUIRE_OK(rlq_destroy(sandbox_store()));
 }
 
-static struct actor start(script_fn *script, bool no_store)
+static struct actor start(const struct trial *trial, const struct role *role)
 {
     struct actor actor = actor_fork();
     if (actor.pid == 0) {
-        play(script, no_store);
+        play(role, trial->scenario->no_store, trial->is_survey);
         _exit(0);
     }
     return actor;
@@ -72,19 +86,21 @@ static void begin(struct trial *trial, const struct scenario *scenario)
 {
     *trial = (struct trial){.scenario = scenario};
     process_expect_progress();
+    virtual_clock_restart();
     ledger_reset();
     traps_clear();
     if (scenario->no_store)
         return;
 
     witness_open(&trial->witness, scenario);
-    trial->bystander = start(hold_messages, false);
+    trial->bystander = start(trial, &(struct role){.script = hold_messages});
     actor_await(trial->bystander, SIGSTOP);
-    if (scenario->earlier.script != NULL) {
+    if (scenario->earlier.point != NULL) {
         int signal_number = scenario->earlier.stops ? SIGSTOP : SIGKILL;
         trap_set(trap_point_named(scenario->earlier.point), scenario->earlier.hit, signal_number);
-        trial->earlier = start(scenario->earlier.script, false);
+        trial->earlier = start(trial, &scenario->earlier.role);
         actor_await(trial->earlier, signal_number);
+        witness_drop_queues(&trial->witness);
     }
 }
 
@@ -119,8 +135,9 @@ void trial_survey(const struct scenario *scenario, uint32_t *hits)
     struct trial trial;
     require_context("%s, unharmed", scenario->name);
     begin(&trial, scenario);
+    trial.is_survey = true;
     traps_survey();
-    actor_await(start(scenario->script, scenario->no_store), 0);
+    actor_await(start(&trial, &scenario->victim), 0);
     for (uint32_t point = 0; point < trap_point_count; point++)
         hits[point] += trap_surveyed_hits(point);
     end(&trial);
@@ -159,8 +176,10 @@ void trial_run(const struct scenario *scenario, enum fault fault, uint32_t point
 
     int signal_number = fault >= STOP_AND_PASS ? SIGSTOP : SIGKILL;
     trap_set(point, hit, signal_number);
-    struct actor victim = start(scenario->script, scenario->no_store);
+    struct actor victim = start(&trial, &scenario->victim);
     actor_await(victim, signal_number);
+    if (!scenario->no_store)
+        witness_drop_queues(&trial.witness);
 
     if (scenario->no_store && signal_number == SIGSTOP)
         try_to_open();
@@ -172,12 +191,12 @@ void trial_run(const struct scenario *scenario, enum fault fault, uint32_t point
 }
 
 /* Returns whether the rival is still there after its turn. */
-static bool give_turn(const struct scenario *scenario, struct actor *rival, uint64_t *random)
+static bool give_turn(const struct trial *trial, struct actor *rival, uint64_t *random)
 {
     uint32_t points = 1 + random_below(random, random_one_in(random, 4) ? 40 : 4);
     trap_set(ANY_POINT, points, random_one_in(random, TURNS_PER_KILL) ? SIGKILL : SIGSTOP);
     if (rival->pid == 0)
-        *rival = start(scenario->script, false);
+        *rival = start(trial, &trial->scenario->victim);
     else
         kill(rival->pid, SIGCONT);
     return actor_next_signal(*rival) == SIGSTOP;
@@ -194,10 +213,10 @@ void trial_race(const struct scenario *scenario, uint64_t seed)
     struct actor rivals[RIVALS] = {0};
     for (uint32_t left = RIVALS; left > 0;) {
         struct actor *rival = &rivals[random_below(&seed, left)];
-        if (!give_turn(scenario, rival, &seed))
+        if (!give_turn(&trial, rival, &seed))
             *rival = rivals[--left];
         if (random_one_in(&seed, 20))
-            virtual_clock_advance(SECOND);
+            sleep_ns(SECOND);
     }
     end(&trial);
 }

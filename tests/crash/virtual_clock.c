@@ -2,37 +2,39 @@
 
 #include "tests/crash/process.h"
 
-#define READING_NS (100 * MICROSECOND)
+#define READING_NS (4 * MICROSECOND)
+#define TICK_NS (4 * MILLISECOND)
+#define DATE_AT_BOOT_NS (1800000000 * SECOND)
 
-static _Atomic int64_t *coarse_ns;
-static int64_t precise_ns = SECOND;
+static_assert(TICK_NS <= COARSE_LAG_NS, "the library relies on this of the coarse clock");
+
+static _Atomic int64_t *time_ns;
 
 int __real_clock_gettime(clockid_t clock, struct timespec *now);
 int __real_nanosleep(const struct timespec *duration, struct timespec *left);
 
-void virtual_clock_start(void)
+void virtual_clock_restart(void)
 {
-    coarse_ns = process_share(sizeof *coarse_ns);
-    *coarse_ns = SECOND;
-}
-
-void virtual_clock_advance(int64_t duration_ns)
-{
-    *coarse_ns += duration_ns;
+    if (time_ns == NULL)
+        time_ns = process_share(sizeof *time_ns);
+    *time_ns = SECOND;
 }
 
 int __wrap_clock_gettime(clockid_t clock, struct timespec *now)
 {
-    if (coarse_ns == NULL)
+    if (time_ns == NULL)
         return __real_clock_gettime(clock, now);
-    *now = timespec_of(clock == CLOCK_MONOTONIC_COARSE ? *coarse_ns : (precise_ns += READING_NS));
+    bool is_coarse = clock == CLOCK_MONOTONIC_COARSE || clock == CLOCK_REALTIME_COARSE;
+    bool is_date = clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE;
+    int64_t reading_ns = is_coarse ? *time_ns / TICK_NS * TICK_NS : (*time_ns += READING_NS);
+    *now = timespec_of(reading_ns + (is_date ? DATE_AT_BOOT_NS : 0));
     return 0;
 }
 
 int __wrap_nanosleep(const struct timespec *duration, struct timespec *left)
 {
-    if (coarse_ns == NULL)
+    if (time_ns == NULL)
         return __real_nanosleep(duration, left);
-    precise_ns += duration->tv_sec * SECOND + duration->tv_nsec;
+    *time_ns += duration->tv_sec * SECOND + duration->tv_nsec;
     return 0;
 }

@@ -2,21 +2,84 @@
 
 #include "core/store.h"
 #include "tests/crash/audit.h"
+#include "tests/crash/job_audit.h"
 #include "tests/crash/leaks.h"
 #include "tests/crash/require.h"
-#include "tests/crash/virtual_clock.h"
+
+#include <ringlane/admin.h>
 
 /* What is promised, less two sleeps: the waiter that wakes first may die or stop as it sweeps. */
 #define RECOVERY_ALLOWANCE_NS (250 * MILLISECOND - 2 * MAX_SLEEP_NS)
 
 #define ROUNDS_OF_WORK 6
 
+/* Enough to meet each of a transition's jobs, but for those that only fill an index. */
+#define JOBS_PEEKED 8
+
 void witness_open(struct witness *witness, const struct scenario *scenario)
 {
-    *witness = (struct witness){.store = tracked_store(SCENARIO_BUDGET_BYTES),
-                                .drops_oldest = scenario->settings.flags & RLQ_QUEUE_DROP_OLDEST};
-    witness->queues[MAIN_QUEUE] = tracked_open(witness->store, MAIN_QUEUE, &scenario->settings);
-    witness->queues[SIDE_QUEUE] = tracked_open(witness->store, SIDE_QUEUE, NULL);
+    bool has_jobs = scenario_has_jobs(scenario);
+    rlq_store *store = tracked_store(has_jobs ? JOB_SCENARIO_BUDGET_BYTES : SCENARIO_BUDGET_BYTES);
+    *witness = (struct witness){.scenario = scenario, .store = store};
+    witness->queues[MAIN_QUEUE] =
+        tracked_open(store, MAIN_QUEUE, has_jobs ? NULL : &scenario->settings);
+    witness->queues[SIDE_QUEUE] = tracked_open(store, SIDE_QUEUE, NULL);
+    if (has_jobs) {
+        desks_create(store, scenario->settings, (rlq_queue_options){0});
+        desks_open(witness->desks, store);
+    }
+}
+
+void witness_drop_queues(struct witness *witness)
+{
+    for (enum job_queue index = 0; index < JOB_QUEUES; index++) {
+        if (!witness->scenario->drops[index] || witness->desks[index].queue == NULL)
+            continue;
+        the_fates->queues[index].is_dropped = true;
+        desk_close(&witness->desks[index]);
+        REQUIRE_OK(rlq_drop(witness->store, desk_name(index)));
+    }
+}
+
+static uint32_t must_put(struct desk *desk, struct job_order order)
+{
+    uint32_t number = desk_put(desk, order);
+    REQUIRE(number != 0, "a job's put is blocked: %s", rlq_last_error());
+    return number;
+}
+
+/* Uses the lane, key, schedule, slab and index that a victim may be in the middle of. */
+static void pass_jobs(struct desk *desks, struct desk *desk)
+{
+    uint32_t delayed = must_put(desk, (struct job_order){.size = SMALL, .is_delayed = true});
+    must_put(desk, (struct job_order){.size = SMALL, .key = SHARED_NAME});
+    must_put(desk, (struct job_order){.size = IN_BLOCK, .priority = SHARED_LANE});
+    REQUIRE(desks_apply_to_job(desks, VERB_KICK, delayed), "a kick is blocked");
+    REQUIRE(desk_take(desk, 1) == 1 && desk_settle(desk, VERB_BURY, 0), "a burial is blocked");
+    REQUIRE(desk_take(desk, 1) == 1 &&
+                desk_ack_and_put(desk, desk, (struct job_order){.size = IN_BLOCK}),
+            "an ack and put is blocked");
+}
+
+static void work_on_jobs(struct desk *desks)
+{
+    for (uint32_t number = 1; number <= MIN(the_fates->last_job, JOBS_PEEKED); number++)
+        desks_apply_to_job(desks, VERB_PEEK, number);
+    for (enum job_queue index = 0; index <= NEXT_QUEUE; index++) {
+        if (desks[index].queue != NULL)
+            pass_jobs(desks, &desks[index]);
+    }
+    jobs_drain(desks);
+}
+
+/* A victim that resumes must not undo any of these timers, nor free the bays that they are in. */
+static void leave_timers(struct desk *desk)
+{
+    must_put(desk, (struct job_order){.size = SMALL});
+    REQUIRE(desk_take(desk, 1) == 1, "a new desk is blocked: %s", rlq_last_error());
+    must_put(desk, (struct job_order){.size = SMALL, .is_delayed = true});
+    must_put(desk, (struct job_order){.size = IN_BLOCK, .is_delayed = true});
+    must_put(desk, (struct job_order){.size = SMALL, .schedule = SHARED_NAME});
 }
 
 static void pass_messages(struct tracked *queue)
@@ -34,6 +97,10 @@ static void pass_messages(struct tracked *queue)
 /* The victim may have left the queue or the store full, so there need be no room at first. */
 void witness_work(struct witness *witness)
 {
+    if (scenario_has_jobs(witness->scenario)) {
+        work_on_jobs(witness->desks);
+        return;
+    }
     for (int index = 0; index < WITNESSED_QUEUES; index++) {
         struct tracked *queue = witness->queues[index];
         tracked_put(queue, SMALL);
@@ -46,7 +113,7 @@ void witness_work(struct witness *witness)
 void witness_recover(struct witness *witness, uint32_t first_since_stop)
 {
     struct tracked *side = witness->queues[SIDE_QUEUE];
-    virtual_clock_advance(RECOVERY_ALLOWANCE_NS);
+    sleep_ns(RECOVERY_ALLOWANCE_NS);
     tracked_drain(side);
 
     /* That has swept. Overwrite any body that it should not have freed. */
@@ -55,9 +122,11 @@ void witness_recover(struct witness *witness, uint32_t first_since_stop)
 
     for (uint32_t index = 0; index < WITNESSED_QUEUES; index++) {
         tracked_drain(witness->queues[index]);
-        if (index != MAIN_QUEUE || !witness->drops_oldest)
+        if (index != MAIN_QUEUE || !(witness->scenario->settings.flags & RLQ_QUEUE_DROP_OLDEST))
             audit_drained(index, first_since_stop);
     }
+    if (scenario_has_jobs(witness->scenario))
+        jobs_finish(witness->desks);
 }
 
 void witness_move_in(struct witness *witness, bool victim_is_stopped)
@@ -71,12 +140,27 @@ void witness_move_in(struct witness *witness, bool victim_is_stopped)
                 "a new handle is blocked: %s", rlq_last_error());
     }
     pass_messages(witness->queues[MAIN_QUEUE]);
+    if (scenario_has_jobs(witness->scenario)) {
+        desks_open(witness->late_desks, witness->store);
+        leave_timers(&witness->late_desks[the_fates->queues[WORK_QUEUE].is_dropped ? NEXT_QUEUE
+                                                                                   : WORK_QUEUE]);
+    }
 
     rlq_queue_options options = {.struct_size = sizeof options, .flags = RLQ_QUEUE_MEMORY};
     rlq_queue *created = NULL;
     REQUIRE_OK_OR(victim_is_stopped ? -EBUSY : 0,
                   rlq_queue_open(witness->store, "created", &options, &created));
     rlq_queue_close(created);
+}
+
+/* A late desk's lease must run out by itself, before the close would end it. */
+static void finish_jobs(struct witness *witness)
+{
+    if (witness->late_desks[WORK_QUEUE].held_count > 0 && the_fates->queues[WORK_QUEUE].is_timed)
+        jobs_finish(witness->desks);
+    desks_close(witness->late_desks);
+    desks_close(witness->desks);
+    jobs_audit(witness->store);
 }
 
 void witness_close(struct witness *witness)
@@ -88,6 +172,8 @@ void witness_close(struct witness *witness)
     }
     for (int index = 0; index < WITNESSED_QUEUES; index++)
         tracked_close(witness->queues[index]);
+    if (scenario_has_jobs(witness->scenario))
+        finish_jobs(witness);
     audit_and_empty(witness->store);
     rlq_close(witness->store);
     require_clean_destroy();

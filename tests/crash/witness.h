@@ -7,16 +7,21 @@
 #define LATECOMERS 4
 
 struct witness {
+    const struct scenario *scenario;
     rlq_store *store;
     struct tracked *queues[WITNESSED_QUEUES];
-    bool drops_oldest;
+    struct desk desks[JOB_QUEUES]; /* If the scenario has jobs. */
 
     /* Enough new handles to get every dead holder's record. Each holds a message and a draft. */
     struct tracked *latecomers[LATECOMERS];
     struct tracked_draft drafts[LATECOMERS];
+    struct desk late_desks[JOB_QUEUES];
 };
 
 void witness_open(struct witness *witness, const struct scenario *scenario);
+
+/* Drops the job queues that the scenario names, unless it has already. */
+void witness_drop_queues(struct witness *witness);
 
 /* Puts, takes, releases and acks past a victim, enough to reuse whatever is wrongly free. */
 void witness_work(struct witness *witness);

@@ -1,0 +1,284 @@
+/*
+ * The scenarios with jobs. Each is one way to prepare and one act, so that the few
+ * hits that are tried of each point all fall within the transition that it names.
+ */
+#include "tests/crash/scenario.h"
+
+#include "core/handle.h"
+
+#define WORK (&stage->desks[WORK_QUEUE])
+#define NEXT (&stage->desks[NEXT_QUEUE])
+#define ORDER(...) ((struct job_order){.size = stage->size, __VA_ARGS__})
+
+/* Too few to fill either a slab or the smallest table of an index. */
+#define FEW_ENTRIES 50
+
+static bool put(struct stage *stage, struct job_order order)
+{
+    stage->job = desk_put(WORK, order);
+    return stage->job != 0;
+}
+
+static uint32_t index_tables(const struct stage *stage)
+{
+    uint32_t count = 0;
+    for (int link = 0; link < INDEX_TABLES; link++)
+        count += WORK->queue->shared->parking.index.tables[link] != 0;
+    return count;
+}
+
+/* Acts -------------------------------------------------------------------- */
+
+#define ACT(name, ...)                                                                             \
+    static bool name(struct stage *stage)                                                          \
+    {                                                                                              \
+        return __VA_ARGS__;                                                                        \
+    }
+
+ACT(put_plainly, put(stage, ORDER()))
+ACT(put_to_a_lane, put(stage, ORDER(.priority = SHARED_LANE)))
+ACT(put_delayed, put(stage, ORDER(.is_delayed = true)))
+ACT(put_with_a_key, put(stage, ORDER(.key = SHARED_NAME)))
+ACT(put_delayed_with_a_key, put(stage, ORDER(.key = SHARED_NAME, .is_delayed = true)))
+
+ACT(take, desk_take(WORK, 1) == 1)
+ACT(take_batch, desk_take(WORK, 3) == 3)
+ACT(find_nothing, desk_take(WORK, 1) == 0)
+ACT(ack, desk_settle(WORK, VERB_ACK, 0))
+ACT(ack_all, desk_ack_all(WORK))
+ACT(touch, desk_settle(WORK, VERB_TOUCH, 0))
+ACT(ack_too_late, !desk_settle(WORK, VERB_ACK, 0))
+ACT(release, desk_settle(WORK, VERB_RELEASE, 0))
+ACT(release_with_delay, desk_settle(WORK, VERB_RELEASE, JOB_TIME_NS))
+ACT(report_failure, desk_settle(WORK, VERB_FAIL, 0))
+ACT(bury, desk_settle(WORK, VERB_BURY, 0))
+ACT(release_all, desk_release_all(WORK))
+ACT(close_the_desk, desk_close(WORK), true)
+
+ACT(peek, desks_apply_to_job(stage->desks, VERB_PEEK, stage->job))
+ACT(kick, desks_apply_to_job(stage->desks, VERB_KICK, stage->job))
+ACT(delete_by_id, desks_apply_to_job(stage->desks, VERB_DELETE, stage->job))
+ACT(move, desks_apply_to_job(stage->desks, VERB_MOVE, stage->job))
+ACT(purge, desks_apply_to_states(stage->desks, VERB_PURGE, WORK_QUEUE,
+                                 RLQ_READY | RLQ_DELAYED | RLQ_BURIED) > 0)
+
+ACT(pass_within, desk_ack_and_put(WORK, WORK, ORDER()))
+ACT(pass_on, desk_ack_and_put(WORK, NEXT, ORDER()))
+ACT(pass_on_delayed, desk_ack_and_put(WORK, NEXT, ORDER(.is_delayed = true)))
+ACT(pass_within_with_a_key,
+    desk_ack_and_put(WORK, WORK, ORDER(.key = SHARED_NAME, .is_delayed = true)))
+
+ACT(schedule, put(stage, ORDER(.schedule = SHARED_NAME)))
+ACT(unschedule, desk_unschedule(WORK, SHARED_NAME))
+
+ACT(configure, desks_configure(stage->store, JOB_TIME_NS / 2))
+ACT(own_a_queue, desks_own_a_queue(stage->store))
+
+/* Whatever timer is due runs in the take: in its own queue, or in a sweep of all of them. */
+ACT(wait_and_take, sleep_ns(JOB_WAIT_NS), take(stage))
+ACT(wait_for_a_sweep, sleep_ns(2 * SWEEP_PERIOD_NS), desk_take(NEXT, 1) == 0)
+ACT(wait_and_find_nothing, sleep_ns(JOB_WAIT_NS), find_nothing(stage))
+
+/* Enough looks for the lane's hint to be cleared. */
+static bool idle(struct stage *stage)
+{
+    bool found_nothing = true;
+    for (int look = 0; look < 40; look++)
+        found_nothing &= find_nothing(stage);
+    return found_nothing;
+}
+
+static bool put_until_tables(struct stage *stage, uint32_t tables)
+{
+    while (index_tables(stage) != tables) {
+        if (!put_delayed(stage))
+            return false;
+    }
+    return true;
+}
+
+ACT(add_a_table, put_until_tables(stage, 2))
+ACT(copy_the_table, put_until_tables(stage, 1))
+
+static bool index_is_too_large(const struct stage *stage)
+{
+    return index_is_loose(&stage->store->heap, &WORK->queue->shared->parking.index, 0);
+}
+
+ACT(shrink_the_index,
+    index_is_too_large(stage) && wait_for_a_sweep(stage) && !index_is_too_large(stage))
+
+/* Preparations ------------------------------------------------------------ */
+
+#define PREPARATION(name, ...)                                                                     \
+    static void name(struct stage *stage)                                                          \
+    {                                                                                              \
+        (void)(__VA_ARGS__);                                                                       \
+    }
+
+PREPARATION(nothing, stage)
+PREPARATION(ready, put_plainly(stage))
+PREPARATION(three_ready, ready(stage), ready(stage), ready(stage))
+PREPARATION(mid_ring, three_ready(stage), stage->job -= stage->job > 0)
+PREPARATION(with_a_ttl, put(stage, ORDER(.has_ttl = true)))
+PREPARATION(delayed, put_delayed(stage))
+PREPARATION(keyed, put_with_a_key(stage))
+PREPARATION(briefly_keyed, desk_put(NEXT, ORDER(.key = SHARED_NAME)), desk_take(NEXT, 1))
+PREPARATION(emptied_lane, put_to_a_lane(stage), take(stage))
+PREPARATION(taken, ready(stage), take(stage))
+PREPARATION(three_taken, three_ready(stage), take_batch(stage))
+PREPARATION(taken_and_keyed, taken(stage), keyed(stage))
+PREPARATION(buried, taken(stage), bury(stage))
+PREPARATION(failed, taken(stage), report_failure(stage))
+PREPARATION(in_every_state, buried(stage), delayed(stage), ready(stage))
+PREPARATION(scheduled, schedule(stage))
+PREPARATION(fired_once, scheduled(stage), wait_and_take(stage))
+PREPARATION(auto_acking, three_ready(stage), desk_close(WORK),
+            desk_open(WORK, stage->store, WORK_QUEUE, RLQ_QUEUE_AUTO_ACK))
+
+/* Another handle has acked the message, so only the late one's pin keeps its body. */
+static void lost(struct stage *stage)
+{
+    taken(stage);
+    sleep_ns(JOB_WAIT_NS);
+    struct desk other;
+    desk_open(&other, stage->store, WORK_QUEUE, 0);
+    desk_take(&other, 1);
+    desk_ack_all(&other);
+    desk_close(&other);
+}
+
+static void slab_nearly_full(struct stage *stage)
+{
+    for (int i = 0; i < FEW_ENTRIES; i++)
+        delayed(stage);
+}
+
+PREPARATION(two_tables, add_a_table(stage))
+PREPARATION(grown_and_purged, add_a_table(stage), copy_the_table(stage), purge(stage))
+
+/* Settings ---------------------------------------------------------------- */
+
+#define UNTIMED .settings = {0}
+#define TIMED .settings = {.ttr_ns = JOB_TIME_NS}
+#define LIMITED .settings = {.max_messages = 50, .max_bytes = 200 * KIB}
+#define BURYING .settings = {.max_attempts = 1}
+#define DEAD_LETTERING .settings = {.max_attempts = 1, .dead_letter = "dead"}
+#define TIMED_DEAD_LETTERING                                                                       \
+    .settings = {.ttr_ns = JOB_TIME_NS, .max_attempts = 1, .dead_letter = "dead"}
+#define DROPPING_SOURCE .drops[WORK_QUEUE] = true
+#define DROPPING_TARGET .drops[NEXT_QUEUE] = true
+
+#define NAMED(group_, text, ...)                                                                   \
+    {                                                                                              \
+        .group = #group_, .name = text, __VA_ARGS__                                                \
+    }
+
+#define ONE(group, prepare, act, size, settings)                                                   \
+    NAMED(group, #prepare ", " #act ", " #size ", " #settings,                                     \
+          .victim.transition = {prepare, act, size}, settings)
+
+#define BOTH(group, prepare, act, settings)                                                        \
+    NAMED(group, #prepare ", " #act ", SMALL, " #settings,                                         \
+          .victim.transition = {prepare, act, SMALL}, settings),                                   \
+        NAMED(group, #prepare ", " #act ", IN_BLOCK, " #settings,                                  \
+              .victim.transition = {prepare, act, IN_BLOCK}, settings)
+
+/* The victim is the reaper of one who died in the act. */
+#define RECOVERY(prepare, act, point, hit, settings)                                               \
+    NAMED(job_recovery, "recovering " #prepare ", " #act ", " #settings " from " point,            \
+          .earlier = {{.transition = {prepare, act, IN_BLOCK}}, point, hit, .stops = false},       \
+          settings)
+
+const struct scenario job_scenarios[] = {
+    BOTH(job_puts, nothing, put_to_a_lane, UNTIMED),
+    ONE(job_puts, emptied_lane, idle, SMALL, UNTIMED),
+    BOTH(job_puts, nothing, put_delayed, LIMITED),
+    BOTH(job_puts, delayed, wait_and_take, UNTIMED),
+    ONE(job_puts, delayed, wait_for_a_sweep, SMALL, UNTIMED),
+    BOTH(job_puts, ready, put_with_a_key, UNTIMED),
+    ONE(job_puts, delayed, put_delayed_with_a_key, SMALL, UNTIMED),
+    ONE(job_puts, briefly_keyed, wait_for_a_sweep, SMALL, UNTIMED),
+    ONE(job_puts, with_a_ttl, wait_and_find_nothing, IN_BLOCK, UNTIMED),
+    ONE(job_puts, with_a_ttl, wait_and_find_nothing, IN_BLOCK, DEAD_LETTERING),
+    ONE(job_puts, nothing, configure, SMALL, UNTIMED),
+    ONE(job_puts, nothing, own_a_queue, SMALL, UNTIMED),
+
+    BOTH(leases, ready, take, TIMED),
+    BOTH(leases, three_ready, take_batch, TIMED),
+    ONE(leases, three_taken, touch, SMALL, TIMED),
+    BOTH(leases, three_taken, ack, TIMED),
+    BOTH(leases, three_taken, ack_all, TIMED),
+    BOTH(leases, taken, wait_and_take, TIMED),
+    ONE(leases, three_taken, wait_and_take, SMALL, TIMED),
+    ONE(leases, taken, wait_and_find_nothing, IN_BLOCK, TIMED_DEAD_LETTERING),
+    BOTH(leases, lost, ack_too_late, TIMED),
+    BOTH(leases, auto_acking, take_batch, UNTIMED),
+
+    ONE(retries, taken, release, IN_BLOCK, TIMED),
+    BOTH(retries, taken, release_with_delay, UNTIMED),
+    ONE(retries, three_taken, report_failure, SMALL, TIMED),
+    ONE(retries, failed, wait_and_take, IN_BLOCK, UNTIMED),
+    BOTH(retries, taken, bury, UNTIMED),
+    ONE(retries, three_taken, release_all, IN_BLOCK, UNTIMED),
+    ONE(retries, three_taken, close_the_desk, SMALL, TIMED),
+    BOTH(retries, taken, report_failure, DEAD_LETTERING),
+    ONE(retries, taken, release, IN_BLOCK, BURYING),
+
+    ONE(management, ready, peek, IN_BLOCK, UNTIMED),
+    ONE(management, mid_ring, peek, SMALL, UNTIMED),
+    ONE(management, delayed, peek, IN_BLOCK, UNTIMED),
+    ONE(management, buried, peek, SMALL, UNTIMED),
+    BOTH(management, ready, delete_by_id, UNTIMED),
+    BOTH(management, mid_ring, delete_by_id, UNTIMED),
+    ONE(management, delayed, delete_by_id, SMALL, UNTIMED),
+    ONE(management, buried, delete_by_id, IN_BLOCK, UNTIMED),
+    ONE(management, ready, move, SMALL, UNTIMED),
+    ONE(management, mid_ring, move, IN_BLOCK, UNTIMED),
+    ONE(management, delayed, move, IN_BLOCK, UNTIMED),
+    ONE(management, buried, move, SMALL, UNTIMED),
+    ONE(management, delayed, kick, SMALL, UNTIMED),
+    ONE(management, buried, kick, IN_BLOCK, UNTIMED),
+    ONE(management, mid_ring, purge, SMALL, UNTIMED),
+    ONE(management, in_every_state, purge, IN_BLOCK, UNTIMED),
+
+    BOTH(relays, taken, pass_within, LIMITED),
+    BOTH(relays, taken, pass_on, UNTIMED),
+    BOTH(relays, three_taken, pass_on, TIMED),
+    ONE(relays, taken, pass_on_delayed, IN_BLOCK, UNTIMED),
+    ONE(relays, taken, pass_within_with_a_key, SMALL, UNTIMED),
+    ONE(relays, taken_and_keyed, pass_within_with_a_key, IN_BLOCK, UNTIMED),
+
+    /* The source leads a move to a ring, and the target one to a bay. */
+    ONE(drops, taken, pass_on, IN_BLOCK, DROPPING_SOURCE),
+    ONE(drops, taken, pass_on, IN_BLOCK, DROPPING_TARGET),
+    ONE(drops, taken, pass_on_delayed, IN_BLOCK, DROPPING_SOURCE),
+    ONE(drops, taken, pass_on_delayed, SMALL, DROPPING_TARGET),
+
+    BOTH(schedules, nothing, schedule, UNTIMED),
+    BOTH(schedules, scheduled, schedule, UNTIMED),
+    BOTH(schedules, scheduled, wait_and_take, UNTIMED),
+    ONE(schedules, fired_once, wait_and_take, IN_BLOCK, UNTIMED),
+    ONE(schedules, scheduled, unschedule, IN_BLOCK, UNTIMED),
+
+    ONE(parking, slab_nearly_full, add_a_table, SMALL, UNTIMED),
+    ONE(parking, two_tables, copy_the_table, SMALL, UNTIMED),
+    ONE(parking, grown_and_purged, shrink_the_index, SMALL, UNTIMED),
+
+    RECOVERY(nothing, put_to_a_lane, "linked.shared", 1, UNTIMED),
+    RECOVERY(nothing, put_delayed, "index.added", 1, UNTIMED),
+    RECOVERY(nothing, put_delayed, "move.committed", 1, UNTIMED),
+    RECOVERY(buried, delete_by_id, "move.committed", 1, UNTIMED),
+    RECOVERY(delayed, delete_by_id, "parking.slab_closed", 1, UNTIMED),
+    RECOVERY(mid_ring, delete_by_id, "seek.posted", 1, UNTIMED),
+    RECOVERY(taken, ack, "settle.leases_cleared", 1, TIMED),
+    RECOVERY(taken, ack, "settle.posted", 1, TIMED),
+    RECOVERY(taken, wait_and_take, "transfer.counted", 1, TIMED),
+    RECOVERY(taken, touch, "release.touched", 1, DEAD_LETTERING),
+    RECOVERY(taken, touch, "release.touched", 1, BURYING),
+    RECOVERY(taken, pass_on, "move.target_labelled", 1, UNTIMED),
+    RECOVERY(taken, pass_on, "move.committed", 1, UNTIMED),
+    RECOVERY(taken, pass_on, "move.committed", 1, DROPPING_SOURCE),
+    RECOVERY(nothing, own_a_queue, "move.committed", 1, UNTIMED),
+    {0},
+};
