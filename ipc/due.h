@@ -45,6 +45,7 @@ static inline int64_t due_mark(_Atomic int64_t *hint)
 /* `earliest_ns` is even, and was worked out after the mark. */
 static inline void due_raise(_Atomic int64_t *hint, int64_t mark, int64_t earliest_ns)
 {
+    CRASH_POINT("due.worked_out");
     if (!atomic_compare_exchange_strong(hint, &mark, earliest_ns))
         due_lower(hint, earliest_ns);
     CRASH_POINT("due.raised");
