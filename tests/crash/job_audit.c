@@ -1,6 +1,7 @@
 #include "tests/crash/job_audit.h"
 
 #include "tests/crash/audit.h"
+#include "tests/crash/leaks.h"
 #include "tests/crash/require.h"
 
 #include <ringlane/admin.h>
@@ -232,6 +233,10 @@ uint64_t jobs_audit(rlq_store *store)
     struct desk desks[JOB_QUEUES];
     desks_open(desks, store);
     outlast_timers(desks);
+    for (enum job_queue index = 0; index < JOB_QUEUES; index++) {
+        if (desks[index].queue != NULL)
+            require_no_stray_bays(desks[index].queue);
+    }
     desks_close(desks);
 
     struct job_totals totals = {0};

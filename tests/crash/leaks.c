@@ -1,5 +1,6 @@
 #include "tests/crash/leaks.h"
 
+#include "core/handle.h"
 #include "core/holder.h"
 #include "ipc/doorbell.h"
 #include "tests/crash/process.h"
@@ -52,6 +53,29 @@ void require_no_leaks(rlq_store *store)
     REQUIRE(stat(info.memory_file, &status) == 0, "the memory file is gone");
     REQUIRE((uint64_t)status.st_blocks * 512 < info.backed_bytes + PAGE_BYTES,
             "the memory file has pages that the store does not know of");
+}
+
+/* rlq_check() counts any slab that is linked as in use. */
+static int require_slab_in_use(const struct route *route, void *heap)
+{
+    block_ref ref = *route_link(route);
+    if (ref == 0)
+        return 0;
+    const struct node *slab = (const struct node *)heap_locate(heap, ref).data;
+    uint32_t records = 0;
+    for (uint32_t bay = 0; bay < NODE_ENTRIES; bay++) {
+        enum cell_state state = cell_state(slab->entries[bay]);
+        REQUIRE(state == CELL_EMPTY || state == CELL_READY, "a bay leaked in state %d", state);
+        records += state == CELL_READY;
+    }
+    REQUIRE(records > 0, "an empty slab leaked");
+    return 0;
+}
+
+void require_no_stray_bays(rlq_queue *queue)
+{
+    struct heap *heap = &queue->store->heap;
+    forest_visit(heap, &queue->shared->parking.forest, require_slab_in_use, heap, &(uint64_t){0});
 }
 
 void require_clean_destroy(void)

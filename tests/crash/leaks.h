@@ -7,6 +7,9 @@
 /* For the only client of a store that has been swept and has no queues. */
 void require_no_leaks(rlq_store *store);
 
+/* For a queue that nobody else uses, once it has been swept. */
+void require_no_stray_bays(rlq_queue *queue);
+
 /* Destroys the sandbox's store, and requires that the sandbox is then empty. */
 void require_clean_destroy(void);
 

@@ -111,6 +111,12 @@ TEST_GROUP(parking)
 TEST_GROUP(job_recovery)
 TEST_GROUP(drops)
 
+Test(contests, a_rival_at_any_point_leaves_each_job_one_fate)
+{
+    struct plan plan = {"contests", "stopped", STOP_AND_CONTEST, STOP_AND_CONTEST};
+    cr_assert(sandbox_run(try_group, &plan));
+}
+
 static void race_group(const void *group)
 {
     const char *wanted = getenv("RINGLANE_CRASH_RACES");

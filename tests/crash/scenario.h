@@ -69,6 +69,9 @@ struct scenario {
         bool stops; /* Until the trial ends. */
     } earlier;
 
+    /* What the witness does, and no more, while the victim of a contest is stopped. */
+    bool (*rival)(struct stage *stage);
+
     /* Job queues that the witness drops right after the first death or stop. */
     bool drops[JOB_QUEUES];
 };

@@ -5,6 +5,7 @@
 #include "tests/crash/scenario.h"
 
 #include "core/handle.h"
+#include "tests/crash/require.h"
 
 #define WORK (&stage->desks[WORK_QUEUE])
 #define NEXT (&stage->desks[NEXT_QUEUE])
@@ -12,6 +13,9 @@
 
 /* Too few to fill either a slab or the smallest table of an index. */
 #define FEW_ENTRIES 50
+
+/* Enough to fill several tables in turn. */
+#define MANY_ENTRIES 1200
 
 static bool put(struct stage *stage, struct job_order order)
 {
@@ -79,6 +83,11 @@ ACT(wait_and_take, sleep_ns(JOB_WAIT_NS), take(stage))
 ACT(wait_for_a_sweep, sleep_ns(2 * SWEEP_PERIOD_NS), desk_take(NEXT, 1) == 0)
 ACT(wait_and_find_nothing, sleep_ns(JOB_WAIT_NS), find_nothing(stage))
 
+/* The last put overwrites the body, if that has been freed. */
+ACT(wait_and_finish, wait_and_take(stage) && ack(stage) && put_plainly(stage))
+ACT(take_and_bury, take(stage) && bury(stage))
+ACT(take_and_release, take(stage) && release(stage))
+
 /* Enough looks for the lane's hint to be cleared. */
 static bool idle(struct stage *stage)
 {
@@ -90,19 +99,24 @@ static bool idle(struct stage *stage)
 
 static bool put_until_tables(struct stage *stage, uint32_t tables)
 {
-    while (index_tables(stage) != tables) {
-        if (!put_delayed(stage))
-            return false;
-    }
-    return true;
+    for (int i = 0; i < MANY_ENTRIES && index_tables(stage) != tables; i++)
+        put_delayed(stage);
+    return index_tables(stage) == tables;
 }
 
 ACT(add_a_table, put_until_tables(stage, 2))
 ACT(copy_the_table, put_until_tables(stage, 1))
 
+static bool crowd_the_index(struct stage *stage)
+{
+    for (int i = 0; i < MANY_ENTRIES; i++)
+        REQUIRE(put_delayed(stage), "the index cannot grow: %s", rlq_last_error());
+    return true;
+}
+
 static bool index_is_too_large(const struct stage *stage)
 {
-    return index_is_loose(&stage->store->heap, &WORK->queue->shared->parking.index, 0);
+    return index_is_loose(&stage->store->heap, &WORK->queue->shared->parking.index, FEW_ENTRIES);
 }
 
 ACT(shrink_the_index,
@@ -145,6 +159,7 @@ static void lost(struct stage *stage)
     desk_open(&other, stage->store, WORK_QUEUE, 0);
     desk_take(&other, 1);
     desk_ack_all(&other);
+    ready(stage);
     desk_close(&other);
 }
 
@@ -155,7 +170,14 @@ static void slab_nearly_full(struct stage *stage)
 }
 
 PREPARATION(two_tables, add_a_table(stage))
-PREPARATION(grown_and_purged, add_a_table(stage), copy_the_table(stage), purge(stage))
+
+static void grown_and_thinned(struct stage *stage)
+{
+    for (int i = 0; i < FEW_ENTRIES; i++)
+        buried(stage);
+    crowd_the_index(stage);
+    desks_apply_to_states(stage->desks, VERB_PURGE, WORK_QUEUE, RLQ_DELAYED | RLQ_READY);
+}
 
 /* Settings ---------------------------------------------------------------- */
 
@@ -183,6 +205,10 @@ PREPARATION(grown_and_purged, add_a_table(stage), copy_the_table(stage), purge(s
           .victim.transition = {prepare, act, SMALL}, settings),                                   \
         NAMED(group, #prepare ", " #act ", IN_BLOCK, " #settings,                                  \
               .victim.transition = {prepare, act, IN_BLOCK}, settings)
+
+#define CONTEST(prepare, act, rival_, size, settings)                                              \
+    NAMED(contests, #prepare ", " #act " against " #rival_ ", " #settings,                         \
+          .victim.transition = {prepare, act, size}, .rival = rival_, settings)
 
 /* The victim is the reaper of one who died in the act. */
 #define RECOVERY(prepare, act, point, hit, settings)                                               \
@@ -263,7 +289,42 @@ const struct scenario job_scenarios[] = {
 
     ONE(parking, slab_nearly_full, add_a_table, SMALL, UNTIMED),
     ONE(parking, two_tables, copy_the_table, SMALL, UNTIMED),
-    ONE(parking, grown_and_purged, shrink_the_index, SMALL, UNTIMED),
+    ONE(parking, grown_and_thinned, shrink_the_index, SMALL, UNTIMED),
+
+    CONTEST(three_ready, take_batch, delete_by_id, SMALL, UNTIMED),
+    CONTEST(three_ready, take_batch, move, SMALL, TIMED),
+    CONTEST(mid_ring, delete_by_id, take_batch, IN_BLOCK, UNTIMED),
+    CONTEST(mid_ring, move, take_batch, SMALL, TIMED),
+    CONTEST(mid_ring, move, delete_by_id, IN_BLOCK, UNTIMED),
+    CONTEST(mid_ring, purge, take_batch, SMALL, UNTIMED),
+    CONTEST(ready, peek, take_and_bury, IN_BLOCK, UNTIMED),
+    CONTEST(ready, peek, take_and_release, SMALL, UNTIMED),
+    CONTEST(ready, peek, wait_and_finish, IN_BLOCK, UNTIMED),
+    CONTEST(ready, move, wait_and_finish, IN_BLOCK, UNTIMED),
+    CONTEST(buried, peek, kick, SMALL, UNTIMED),
+    CONTEST(buried, kick, kick, IN_BLOCK, UNTIMED),
+    CONTEST(delayed, delete_by_id, wait_and_take, IN_BLOCK, UNTIMED),
+    CONTEST(delayed, delete_by_id, put_delayed, SMALL, UNTIMED),
+    CONTEST(delayed, wait_and_take, wait_and_take, SMALL, UNTIMED),
+    CONTEST(delayed, wait_and_take, put_delayed, SMALL, UNTIMED),
+    CONTEST(emptied_lane, idle, put_to_a_lane, SMALL, UNTIMED),
+    CONTEST(nothing, put_to_a_lane, put_to_a_lane, SMALL, UNTIMED),
+    CONTEST(nothing, put_with_a_key, put_with_a_key, IN_BLOCK, UNTIMED),
+    CONTEST(ready, take, wait_and_finish, IN_BLOCK, TIMED),
+    CONTEST(taken, ack, wait_and_finish, IN_BLOCK, TIMED),
+    CONTEST(three_taken, ack, wait_and_take, SMALL, TIMED),
+    CONTEST(three_taken, ack_all, wait_and_take, SMALL, TIMED),
+    CONTEST(three_taken, touch, wait_and_take, SMALL, TIMED),
+    CONTEST(taken, bury, wait_and_finish, IN_BLOCK, TIMED),
+    CONTEST(taken, pass_on, wait_and_finish, IN_BLOCK, TIMED),
+    CONTEST(taken, wait_and_take, wait_and_finish, IN_BLOCK, TIMED),
+    CONTEST(nothing, schedule, schedule, IN_BLOCK, UNTIMED),
+    CONTEST(scheduled, schedule, wait_and_take, IN_BLOCK, UNTIMED),
+    CONTEST(scheduled, unschedule, wait_and_take, IN_BLOCK, UNTIMED),
+    CONTEST(scheduled, wait_and_take, wait_and_take, IN_BLOCK, UNTIMED),
+    CONTEST(scheduled, wait_and_take, schedule, IN_BLOCK, UNTIMED),
+    CONTEST(two_tables, copy_the_table, purge, SMALL, UNTIMED),
+    CONTEST(grown_and_thinned, shrink_the_index, crowd_the_index, SMALL, UNTIMED),
 
     RECOVERY(nothing, put_to_a_lane, "linked.shared", 1, UNTIMED),
     RECOVERY(nothing, put_delayed, "index.added", 1, UNTIMED),

@@ -167,8 +167,8 @@ static void try_to_open(void)
 void trial_run(const struct scenario *scenario, enum fault fault, uint32_t point, uint32_t hit)
 {
     static const char *const faults[] = {"killed and audited", "killed and recovered",
-                                         "killed and passed", "stopped and passed",
-                                         "stopped and left"};
+                                         "killed and passed",  "stopped and passed",
+                                         "stopped and left",   "stopped and contested"};
     require_context("%s, %s at hit %u of %s", scenario->name, faults[fault], hit,
                     trap_point_name(point));
     struct trial trial;
@@ -183,6 +183,8 @@ void trial_run(const struct scenario *scenario, enum fault fault, uint32_t point
 
     if (scenario->no_store && signal_number == SIGSTOP)
         try_to_open();
+    else if (fault == STOP_AND_CONTEST)
+        witness_contest(&trial.witness);
     else if (fault != KILL_AND_AUDIT)
         carry_on(&trial, fault);
     if (signal_number == SIGSTOP)

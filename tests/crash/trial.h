@@ -16,6 +16,7 @@ enum fault {
     KILL_AND_PASS,    /* Others work on before anyone notices the death. */
     STOP_AND_PASS,    /* Others work on and recover, and then the victim resumes. */
     STOP_AND_RECOVER, /* The same, but recovery comes first. */
+    STOP_AND_CONTEST, /* A rival does one thing, so that the victim's view is only just stale. */
 };
 
 /* Once in each sandbox. */

@@ -110,6 +110,15 @@ void witness_work(struct witness *witness)
     }
 }
 
+void witness_contest(struct witness *witness)
+{
+    witness->late = (struct stage){.store = witness->store,
+                                   .size = witness->scenario->victim.transition.size,
+                                   .job = MIN(the_fates->last_job, 2U)};
+    desks_open(witness->late.desks, witness->store);
+    (void)witness->scenario->rival(&witness->late);
+}
+
 void witness_recover(struct witness *witness, uint32_t first_since_stop)
 {
     struct tracked *side = witness->queues[SIDE_QUEUE];
@@ -141,8 +150,8 @@ void witness_move_in(struct witness *witness, bool victim_is_stopped)
     }
     pass_messages(witness->queues[MAIN_QUEUE]);
     if (scenario_has_jobs(witness->scenario)) {
-        desks_open(witness->late_desks, witness->store);
-        leave_timers(&witness->late_desks[the_fates->queues[WORK_QUEUE].is_dropped ? NEXT_QUEUE
+        desks_open(witness->late.desks, witness->store);
+        leave_timers(&witness->late.desks[the_fates->queues[WORK_QUEUE].is_dropped ? NEXT_QUEUE
                                                                                    : WORK_QUEUE]);
     }
 
@@ -156,9 +165,9 @@ void witness_move_in(struct witness *witness, bool victim_is_stopped)
 /* A late desk's lease must run out by itself, before the close would end it. */
 static void finish_jobs(struct witness *witness)
 {
-    if (witness->late_desks[WORK_QUEUE].held_count > 0 && the_fates->queues[WORK_QUEUE].is_timed)
+    if (witness->late.desks[WORK_QUEUE].held_count > 0 && the_fates->queues[WORK_QUEUE].is_timed)
         jobs_finish(witness->desks);
-    desks_close(witness->late_desks);
+    desks_close(witness->late.desks);
     desks_close(witness->desks);
     jobs_audit(witness->store);
 }

@@ -15,7 +15,7 @@ struct witness {
     /* Enough new handles to get every dead holder's record. Each holds a message and a draft. */
     struct tracked *latecomers[LATECOMERS];
     struct tracked_draft drafts[LATECOMERS];
-    struct desk late_desks[JOB_QUEUES];
+    struct stage late;
 };
 
 void witness_open(struct witness *witness, const struct scenario *scenario);
@@ -25,6 +25,9 @@ void witness_drop_queues(struct witness *witness);
 
 /* Puts, takes, releases and acks past a victim, enough to reuse whatever is wrongly free. */
 void witness_work(struct witness *witness);
+
+/* Does what the scenario's rival does, to the victim's second job or its only one. */
+void witness_contest(struct witness *witness);
 
 /* Lets the time that is promised pass, and requires that what the dead held can be taken. */
 void witness_recover(struct witness *witness, uint32_t first_since_stop);
