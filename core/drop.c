@@ -23,8 +23,8 @@ void drop_with_handle(rlq_queue *queue)
 
     /* Other handles may stay open for a long time, and must not keep the backlog. */
     if (holders_in_use(queue->store, queue->ref) > 1) {
-        (void)each_message(queue, (ALL_STATES & ~RLQ_TAKEN) | NAMED_RECORDS | IN_ANY_ORDER, discard,
-                           NULL);
+        (void)each_message(queue, (ALL_STATES & ~RLQ_TAKEN) | NAMED_RECORDS | IN_ANY_ORDER,
+                           UINT64_MAX, discard, NULL);
         index_fit(&queue->pins, &queue->shared->parking.index, 0);
     }
 }

@@ -15,6 +15,8 @@ struct tour {
     struct bay *bays; /* Seen, and no longer pinned. */
     size_t count;
     size_t capacity;
+    uint64_t enough;
+    int64_t too_late_ns;
 };
 
 int check_states(rlq_queue *queue, uint32_t states, uint32_t allowed)
@@ -63,11 +65,31 @@ static int visit_bay(const struct bay *bay, void *context)
     return rc == 0 ? tour->visit(&source, tour->context) : MIN(rc, 0);
 }
 
+/* A buried message's time is when it was buried, past every due time. */
+static int compare_bays(const void *left, const void *right)
+{
+    int64_t a = ((const struct bay *)left)->due_ns;
+    int64_t b = ((const struct bay *)right)->due_ns;
+    return (a > b) - (a < b);
+}
+
+static void keep_earliest(struct tour *tour)
+{
+    if (tour->count > 1)
+        qsort(tour->bays, tour->count, sizeof *tour->bays, compare_bays);
+    if (tour->count > tour->enough) {
+        tour->too_late_ns = tour->bays[tour->enough].due_ns;
+        tour->count = tour->enough;
+    }
+}
+
 static int remember_bay(const struct bay *bay, void *context)
 {
     struct tour *tour = context;
-    if (!(state_of_kind(bay_kind(bay)) & tour->states))
+    if (!(state_of_kind(bay_kind(bay)) & tour->states) || bay->due_ns >= tour->too_late_ns)
         return 0;
+    if (tour->count == tour->capacity && tour->count / 2 > tour->enough)
+        keep_earliest(tour);
     if (tour->count == tour->capacity) {
         tour->capacity = MAX(2 * tour->capacity, (size_t)64);
         struct bay *bays = reallocarray(tour->bays, tour->capacity, sizeof *bays);
@@ -79,20 +101,11 @@ static int remember_bay(const struct bay *bay, void *context)
     return 0;
 }
 
-/* A buried message's time is when it was buried, past every due time. */
-static int compare_bays(const void *left, const void *right)
-{
-    int64_t a = ((const struct bay *)left)->due_ns;
-    int64_t b = ((const struct bay *)right)->due_ns;
-    return (a > b) - (a < b);
-}
-
 static int visit_parked_in_order(struct tour *tour)
 {
     rlq_queue *queue = tour->queue;
     int rc = parking_visit(&queue->lot, remember_bay, tour, NULL);
-    if (tour->count > 1)
-        qsort(tour->bays, tour->count, sizeof *tour->bays, compare_bays);
+    keep_earliest(tour);
     for (size_t i = 0; rc == 0 && i < tour->count; i++) {
         if (parking_revisit(&queue->lot, &tour->bays[i])) {
             rc = visit_bay(&tour->bays[i], tour);
@@ -103,10 +116,15 @@ static int visit_parked_in_order(struct tour *tour)
     return rc;
 }
 
-int each_message(rlq_queue *queue, uint32_t states,
+int each_message(rlq_queue *queue, uint32_t states, uint64_t enough,
                  int (*visit)(struct source *message, void *context), void *context)
 {
-    struct tour tour = {.queue = queue, .states = states, .visit = visit, .context = context};
+    struct tour tour = {.queue = queue,
+                        .states = states,
+                        .visit = visit,
+                        .context = context,
+                        .enough = enough,
+                        .too_late_ns = INT64_MAX};
     int rc = states & RLQ_READY ? each_ready_segment(queue, visit_ready, &tour) : 0;
     if (rc == 0 && states & RLQ_TAKEN)
         rc = each_lease(queue, ANY_HOLDER, visit_spot, &tour);

@@ -12,8 +12,9 @@
 #define NAMED_RECORDS (ALL_STATES + 1)    /* Keys and schedules too. Needs IN_ANY_ORDER. */
 #define IN_ANY_ORDER (NAMED_RECORDS << 1) /* Saves sorting the parked ones. */
 
-/* Ends at the first non-zero result of `visit`, and returns it. */
-int each_message(rlq_queue *queue, uint32_t states,
+/* Ends at the first non-zero result of `visit`, and returns it. It may end after `enough` parked
+ * ones. */
+int each_message(rlq_queue *queue, uint32_t states, uint64_t enough,
                  int (*visit)(struct source *message, void *context), void *context);
 
 static inline uint32_t state_of_kind(enum kind kind)

@@ -94,7 +94,7 @@ static int expire_in_segment(struct pin *segment, void *context)
 void expiry_run(rlq_queue *queue, int64_t now)
 {
     /* Whoever starts taking, or reads a shorter ttr, after these looks will cancel the mark. */
-    int64_t mark = due_mark(&queue->shared->next_expiry_ns);
+    int64_t mark = due_mark(&queue->shared->next_expiry_ns, queue->pins.holder);
     (void)handle_check_owner(queue);
     bool expects_leases = queue->policy.ttr_ns != 0 && atomic_load(&queue->shared->takers) != 0;
 

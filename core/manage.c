@@ -74,7 +74,7 @@ static int apply_by_state(int rc, rlq_queue *queue, uint32_t states, struct verb
     if (rc == 0 && verb.limit > 0) {
         keep_time(queue);
         timers_catch_up(queue);
-        rc = MIN(each_message(queue, states, apply_and_count, &verb), 0);
+        rc = MIN(each_message(queue, states, verb.limit, apply_and_count, &verb), 0);
     }
     if (count != NULL)
         *count = verb.done;

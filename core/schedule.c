@@ -98,12 +98,9 @@ int schedule_fire(struct source *schedule, int64_t now)
         return rc;
 
     /* It steps back, so that the timers behind it can fire. */
-    struct parcel same = schedule->parcel;
     int64_t due_ns = is_time ? now_ns() + FULL_QUEUE_RETRY_NS : due_ns_of(&plan);
-    return transfer_run(&(struct transfer){.source = schedule,
-                                           .to = schedule->queue,
-                                           .named = target_for(&same, &plan, due_ns),
-                                           .purpose = FOR_DRAFT});
+    parking_postpone(&schedule->queue->lot, &schedule->bay, due_ns);
+    return 0;
 }
 
 /* Adding and removing ----------------------------------------------------- */

@@ -195,7 +195,7 @@ int rlq_stat_lanes(rlq_queue *queue, rlq_lane_stats out[LANES])
 
     memset(out, 0, LANES * sizeof *out);
     if (atomic_load(&queue->shared->top_lane) != 0) {
-        rc = each_message(queue, RLQ_READY | RLQ_TAKEN, count_in_lane, out);
+        rc = each_message(queue, RLQ_READY | RLQ_TAKEN, UINT64_MAX, count_in_lane, out);
         return rc != 0 ? rc : parking_visit(&queue->lot, count_parked_in_lane, out, NULL);
     }
 

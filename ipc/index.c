@@ -50,12 +50,19 @@ static void view_open(struct view *view, struct pins *pins, struct index *index)
     }
 }
 
-/* A link that is out of range was not followed, and would otherwise seem to change for ever. */
+/*
+ * The empty links are read first: one can be filled and emptied again only after a table
+ * that we have pinned has gone. A link that is out of range was not followed, and would
+ * otherwise seem to change for ever.
+ */
 static bool view_stands(const struct view *view)
 {
-    for (int link = 0; link < INDEX_TABLES; link++) {
-        block_ref now = atomic_load(&view->index->tables[link]);
-        if (now != view->links[link] && block_is_in_range(view->pins->heap, now))
+    for (int step = 0; step < 2 * INDEX_TABLES; step++) {
+        block_ref seen = view->links[step % INDEX_TABLES];
+        if ((seen == 0) != (step < INDEX_TABLES))
+            continue;
+        block_ref now = atomic_load(&view->index->tables[step % INDEX_TABLES]);
+        if (now != seen && block_is_in_range(view->pins->heap, now))
             return false;
     }
     return true;
@@ -102,14 +109,13 @@ static bool table_add(const struct pin *pin, uint64_t entry)
     return false;
 }
 
-/* Two who copy one stretch can each add an entry, but seldom do, and a spare hint is harmless. */
+/* Two who copy one stretch can each add the entry. */
 static void table_remove(const struct pin *pin, uint64_t entry)
 {
     _Atomic uint64_t *window = window_of(pin, entry);
     for (int i = 0; i < WINDOW_ENTRIES; i++) {
         if (atomic_load(&window[i]) == entry && cas64(&window[i], entry, 0)) {
             CRASH_POINT("index.removed");
-            return;
         }
     }
 }

@@ -97,20 +97,20 @@ static void raise_hints(const struct lot *lot, const struct route *route, const 
     if (node != NULL) {
         if (due_value(atomic_load(&node->group_due_ns[group])) < removed_ns)
             return;
-        int64_t mark = due_mark(&node->group_due_ns[group]);
+        int64_t mark = due_mark(&node->group_due_ns[group], lot->pins->holder);
         due_raise(&node->group_due_ns[group], mark, earliest_in_group(node, group, &(uint32_t){0}));
     }
     if (due_value(atomic_load(route_due(route))) < removed_ns)
         return;
 
     /* What is under this hint is whichever slab is linked after the mark. */
-    int64_t mark = due_mark(route_due(route));
+    int64_t mark = due_mark(route_due(route), lot->pins->holder);
     block_ref linked = atomic_load(route_link(route));
     if (linked == 0 || !block_is_in_range(lot->pins->heap, linked))
         due_raise(route_due(route), mark, NEVER);
     else if (node != NULL && linked == slab->block.ref)
         due_raise(route_due(route), mark, earliest_time(node->group_due_ns, NODE_GROUPS));
-    route_raise(route, lot->next_due_ns, removed_ns);
+    route_raise(route, lot->next_due_ns, removed_ns, lot->pins->holder);
 }
 
 /* Adding and removing ----------------------------------------------------- */
@@ -276,6 +276,18 @@ void parking_clear(const struct lot *lot, const struct bay *bay)
     free_slab_if_empty(lot, bay->slab, route.size);
 }
 
+void parking_postpone(const struct lot *lot, const struct bay *bay, int64_t due_ns)
+{
+    uint32_t place = address_bay(bay->address);
+    int64_t seen = bay->due_ns;
+    struct route route;
+    if (due_ns > seen &&
+        atomic_compare_exchange_strong(&node_of(bay->slab)->due_ns[place], &seen,
+                                       due_value(due_ns)) &&
+        route_to_address(lot->pins->heap, &lot->parking->forest, bay->address, &route))
+        raise_hints(lot, &route, bay->slab, place / GROUP_ENTRIES, seen);
+}
+
 void parking_recover(const struct lot *lot, struct pin *slab, uint32_t dead_holder)
 {
     struct route route;
@@ -294,6 +306,8 @@ void parking_recover(const struct lot *lot, struct pin *slab, uint32_t dead_hold
         }
     }
     route_mark_room(&route);
+    for (uint32_t group = 0; group < NODE_GROUPS; group++)
+        raise_hints(lot, &route, slab, group, INT64_MIN);
     free_slab_if_empty(lot, slab, route.size);
 }
 
@@ -400,7 +414,7 @@ bool parking_first_due(const struct lot *lot, int64_t now_ns, struct bay *out)
 
         struct route route;
         if (!route_to_earliest(lot->pins->heap, &lot->parking->forest, &route)) {
-            route_raise(&route, lot->next_due_ns, INT64_MIN);
+            route_raise(&route, lot->next_due_ns, INT64_MIN, lot->pins->holder);
             continue;
         }
         struct pin *slab = pin_follow(lot->pins, route_link(&route));

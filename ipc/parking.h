@@ -75,6 +75,9 @@ bool parking_lock_source(const struct lot *lot, struct move *move, const struct 
 /* Frees a bay that is CLAIMED by us: a source that has moved, or a target that was not used. */
 void parking_clear(const struct lot *lot, const struct bay *bay);
 
+/* Makes a record due later, and needs no room. A late call may postpone another of that time. */
+void parking_postpone(const struct lot *lot, const struct bay *bay, int64_t due_ns);
+
 /* Finishes what a dead holder was doing in a slab, once its move is unlocked. */
 void parking_recover(const struct lot *lot, struct pin *slab, uint32_t dead_holder);
 

@@ -193,16 +193,17 @@ bool route_lower(const struct route *route, _Atomic int64_t *top, int64_t due_ns
 
 /* Returns false, and does nothing, if something earlier than the removed time accounts for it. */
 static bool raise_over(_Atomic int64_t *hint, const _Atomic int64_t *below, uint32_t count,
-                       int64_t removed_ns)
+                       int64_t removed_ns, uint32_t holder)
 {
     if (due_value(atomic_load(hint)) < removed_ns)
         return false;
-    int64_t mark = due_mark(hint);
+    int64_t mark = due_mark(hint, holder);
     due_raise(hint, mark, earliest_time(below, count));
     return true;
 }
 
-void route_raise(const struct route *route, _Atomic int64_t *top, int64_t removed_ns)
+void route_raise(const struct route *route, _Atomic int64_t *top, int64_t removed_ns,
+                 uint32_t holder)
 {
     for (uint32_t level = route->depth; level-- > 0;) {
         struct node *node = route->nodes[level];
@@ -211,11 +212,11 @@ void route_raise(const struct route *route, _Atomic int64_t *top, int64_t remove
                                      ? &route->nodes[level - 1]->due_ns[route->entries[level - 1]]
                                      : &route->forest->due_ns[route->size];
         if (!raise_over(&node->group_due_ns[group], &node->due_ns[(size_t)group * GROUP_ENTRIES],
-                        GROUP_ENTRIES, removed_ns) ||
-            !raise_over(above, node->group_due_ns, NODE_GROUPS, removed_ns))
+                        GROUP_ENTRIES, removed_ns, holder) ||
+            !raise_over(above, node->group_due_ns, NODE_GROUPS, removed_ns, holder))
             return;
     }
-    raise_over(top, route->forest->due_ns, BAY_SIZES, removed_ns);
+    raise_over(top, route->forest->due_ns, BAY_SIZES, removed_ns, holder);
 }
 
 int forest_visit(const struct heap *heap, struct forest *forest,

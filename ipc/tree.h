@@ -99,7 +99,8 @@ static inline _Atomic int64_t *route_due(const struct route *route)
 bool route_lower(const struct route *route, _Atomic int64_t *top, int64_t due_ns);
 
 /* Raises the hints above route_due(), as far as they are no earlier than `removed_ns`. */
-void route_raise(const struct route *route, _Atomic int64_t *top, int64_t removed_ns);
+void route_raise(const struct route *route, _Atomic int64_t *top, int64_t removed_ns,
+                 uint32_t holder);
 
 /* The index of the earliest of some hints, and its value. */
 uint32_t earliest_of(const _Atomic int64_t *hints, uint32_t count);

@@ -182,7 +182,8 @@ RLQ_API int rlq_move(rlq_queue *queue, uint64_t id, rlq_queue *target);
  * These go through ready messages as strict priority would deliver them, then taken
  * ones, then delayed ones by when they are due, then buried ones as they were buried.
  * A message that changes state meanwhile may be missed, or met in both states. They
- * end even if producers go on. *count, if not NULL, is set after an error too.
+ * end even if producers go on. Each looks at every delayed or buried message, whatever its limit.
+ * *count, if not NULL, is set after an error too.
  */
 
 /**
