@@ -49,7 +49,7 @@ typedef struct rlq_queue_stats {
     rlq_lane_weight weights[RLQ_MAX_WEIGHTS]; /**< Highest lane first. */
     char dead_letter[RLQ_MAX_NAME_BYTES + 1];
 
-    /* Since the queue was created, in messages. */
+    /* Since the queue was created, or rebuilt from the log, in messages. */
     uint64_t total_put;  /**< By any route: also scheduled, moved or dead-lettered here. */
     uint64_t total_done; /**< Left the queue, by any route. */
 
@@ -132,6 +132,11 @@ RLQ_API int rlq_drop(rlq_store *store, const char *name);
 
 #define RLQ_MAX_NUMA_NODES 64
 
+enum rlq_log_io {
+    RLQ_LOG_IO_URING = 1 << 0, /**< Or else plain system calls. */
+    RLQ_LOG_DIRECT = 1 << 1,   /**< O_DIRECT, or else through the page cache. */
+};
+
 /** Its strings are valid until rlq_close(). */
 typedef struct rlq_store_info {
     uint32_t struct_size;
@@ -151,6 +156,14 @@ typedef struct rlq_store_info {
     uint64_t numa_node_mask; /**< The nodes that the policy names. */
     /** Where the memory is, from a sample of pages. All 0 if the kernel will not say. */
     uint64_t numa_node_bytes[RLQ_MAX_NUMA_NODES];
+
+    const char *log_dir;
+    uint64_t log_bytes; /**< Of all its files, spare ones included. */
+    uint32_t log_version;
+    uint32_t log_io; /**< enum rlq_log_io: how this process writes. Both ways are as safe. */
+    /** 0, or why durable puts are refused just now: ENOSPC, EIO and so on. */
+    int32_t log_error;
+    uint32_t reserved_too;
 } rlq_store_info;
 
 RLQ_API int rlq_info(rlq_store *store, rlq_store_info *out);
@@ -164,7 +177,7 @@ RLQ_API int rlq_info(rlq_store *store, rlq_store_info *out);
 RLQ_API int rlq_set_budget(rlq_store *store, uint64_t budget_bytes);
 
 /**
- * Verify the store while others use it, calling `report`, if not NULL, with a
+ * Verify the store and its log while others use it, calling `report`, if not NULL, with a
  * sentence for each fault. A queue that nobody has open is also audited: its
  * counts must match its messages, and all its memory must be accounted for.
  *
@@ -174,7 +187,51 @@ RLQ_API int rlq_check(rlq_store *store, void (*report)(const char *fault, void *
                       void *context);
 
 /**
- * Remove the store at `path` (NULL: the default store) and its memory, damaged
+ * Make the log of the store at `path` (NULL: the default store) sound again, calling
+ * `report`, if not NULL, with a sentence for each part that was lost and one on what
+ * was saved. If the store's memory is live, the log is rewritten from that and nothing
+ * is lost. Otherwise every record that can be read is kept, so acked messages may come
+ * back, and the damaged files are set aside in the log's directory.
+ *
+ * Returns 0 if the store can now be opened, or as rlq_open() and rlq_compact() do.
+ */
+RLQ_API int rlq_repair(const char *path, void (*report)(const char *sentence, void *context),
+                       void *context);
+
+/**
+ * Rewrite the log now with only what is live, and delete its older files, so that no
+ * file holds a message that was removed before the call. The log is also compacted by
+ * itself as it grows.
+ *
+ * Returns 0, or:
+ *   -ENOSPC, -EROFS, -EIO  the log cannot be written
+ *   -EBUSY   an export or a check is reading the log, or as for rlq_configure()
+ */
+RLQ_API int rlq_compact(rlq_store *store);
+
+/**
+ * Write to `fd`, which may be a pipe, what a power loss at one instant during the call
+ * would leave: every queue's settings, and all that the durable ones hold. Others may
+ * use the store meanwhile, but its log is not compacted until the call returns.
+ * *messages, if not NULL, is set to how many were written.
+ */
+RLQ_API int rlq_export(rlq_store *store, int fd, uint64_t *messages);
+
+/**
+ * Read an export from `fd` and create its queues, with their messages, which get new
+ * ids. It returns once they are on disk. After an error, the queues that it created
+ * have been dropped; after a crash, drop them and import again.
+ *
+ * Returns 0, or:
+ *   -EEXIST   the store has a queue of one of those names
+ *   -EUCLEAN  it is not an export, or is damaged or cut short
+ *   -EPROTO   it is from a later version of Ringlane
+ *   -ENOSPC   it does not fit in the store's budget, or on the disk
+ */
+RLQ_API int rlq_import(rlq_store *store, int fd, uint64_t *messages);
+
+/**
+ * Remove the store at `path` (NULL: the default store) with its log and its memory, damaged
  * or not. Other files in its directory are left, and then so is the directory.
  *
  * Returns 0, or:

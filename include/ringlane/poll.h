@@ -22,6 +22,11 @@ enum rlq_poll_events {
     RLQ_POLL_MESSAGE = 1 << 0,
     /** A put that failed with -EAGAIN is worth trying again. Once per failure. */
     RLQ_POLL_ROOM = 1 << 1,
+    /**
+     * Some of the handle's RLQ_PUT_ASYNC puts may have been confirmed since the last
+     * such event, or the log has failed. Ask rlq_confirmed() or rlq_sync().
+     */
+    RLQ_POLL_CONFIRMED = 1 << 2,
 };
 
 typedef struct rlq_poll_event {

@@ -1,5 +1,5 @@
 /*
- * Ringlane: a crash-safe message queue in shared memory.
+ * Ringlane: a crash-safe message queue in shared memory, with a log on disk.
  *
  * This header is the API reference for stores, queues and messages.
  * <ringlane/jobs.h> has retries, headers and calls by id, and
@@ -114,6 +114,9 @@ typedef struct rlq_store_options {
  * path means $RINGLANE_STORE, else "ringlane" under $XDG_STATE_HOME or
  * ~/.local/state.
  *
+ * The first open after a reboot, or after the loss of the memory file, rebuilds
+ * the queues from the log. Others that open the store meanwhile wait for it.
+ *
  * Crash: the store's descriptors are what tells others that this client lives.
  *        Do not close them behind its back, with closefrom() for instance.
  *
@@ -124,6 +127,7 @@ typedef struct rlq_store_options {
  *             the directory has files that a new store would overwrite
  *   -ESTALE   the store's memory is in use, but was deleted or is out of sight
  *   -EPROTO   the store was made by an incompatible version of Ringlane
+ *   -EUCLEAN  the log is damaged; nothing has been changed (see rlq_repair())
  *   -ENOSPC   the memory file system is full
  *   -EUSERS   2,048 clients are attached already
  *   -EBUSY    a stopped process is in the middle of creating the store
@@ -131,15 +135,19 @@ typedef struct rlq_store_options {
 RLQ_API int rlq_open(const char *path, const rlq_store_options *options, rlq_store **out);
 
 /**
- * Detach, closing every queue handle and poller of this store. Messages stay in
- * the store. No other thread may be using it. NULL is ignored.
+ * Detach, closing every queue handle and poller of this store. Messages stay in the store, and what
+ * this client has acked is written to the log first. No other thread may be using it. NULL is
+ * ignored.
  */
 RLQ_API void rlq_close(rlq_store *store);
 
 /* Queues ------------------------------------------------------------------ */
 
 enum rlq_queue_flags {
-    /** The queue lives in memory alone: it survives any process, but no reboot. */
+    /**
+     * The messages live in memory alone: they survive any process, but after a reboot
+     * the queue comes back empty. Without this a new queue is durable.
+     */
     RLQ_QUEUE_MEMORY = 1 << 0,
     /** At a limit, discard and count the lowest lane's oldest ready message instead of waiting. */
     RLQ_QUEUE_DROP_OLDEST = 1 << 1,
@@ -151,7 +159,7 @@ enum rlq_queue_flags {
     RLQ_QUEUE_WAIT_WHEN_FULL = 1 << 4,
     /**
      * Create the queue, and drop it when this handle closes or its process dies.
-     * Others may use it meanwhile. It must not exist yet.
+     * Others may use it meanwhile. It must not exist yet, and is a memory queue.
      */
     RLQ_QUEUE_OWNED = 1 << 5,
     /**
@@ -210,9 +218,9 @@ typedef struct rlq_queue_options {
     /** How many deliveries a message gets before it is given up. Default: 20. */
     uint64_t max_attempts;
     /**
-     * The queue that gets messages which are given up or whose ttl passes. It is
-     * created with this one if need be. Default, or "": none, so the former are
-     * buried and the latter discarded.
+     * The queue that gets messages which are given up or whose ttl passes. It is created with this
+     * one if need be, durable if this one is. Default, or "": none, so the former are buried and
+     * the latter discarded.
      */
     const char *dead_letter;
     /**
@@ -250,12 +258,11 @@ typedef struct rlq_queue_options {
  * any 1 to 255 bytes.
  *
  * Returns 0, or leaves *out untouched and returns:
- *   -ENOTSUP  a new queue would be durable, which this version cannot provide;
- *             set RLQ_QUEUE_MEMORY
  *   -ENOENT   RLQ_QUEUE_EXISTING was set and the queue did not appear
  *   -EEXIST   the queue exists with other settings than those given, or exists
  *             at all and RLQ_QUEUE_OWNED was set
- *   -ENOSPC   the store has no room for another queue or handle
+ *   -ENOSPC   the store has no room for another queue or handle, or the disk is full
+ *   -EROFS, -EIO  the log cannot be written, as for rlq_put()
  *   -EBUSY    a stopped process is in the middle of creating a queue
  */
 RLQ_API int rlq_queue_open(rlq_store *store, const char *name, const rlq_queue_options *options,
@@ -276,6 +283,12 @@ RLQ_API void rlq_cancel(rlq_queue *queue);
 enum rlq_put_flags {
     /** Fail with -EAGAIN rather than wait for room. */
     RLQ_PUT_NO_WAIT = 1 << 0,
+    /**
+     * On a durable queue, return without waiting for the disk. The message is
+     * confirmed later: see rlq_sync(). A producer that gets a few megabytes ahead of
+     * the disk does wait.
+     */
+    RLQ_PUT_ASYNC = 1 << 1,
 };
 
 enum rlq_header_type {
@@ -333,19 +346,27 @@ typedef struct rlq_put_options {
     const char *dedup_key;
     /** If not NULL, set to 1 if the key was a duplicate and to 0 if not. */
     int *was_duplicate;
+    /** If not NULL, receives the ticket that covers every message of the call. */
+    uint64_t *ticket;
 } rlq_put_options;
 
 /**
  * Copy one message into the queue.
  *
- * Waiting: while the queue or the store is full, for as long as options allows.
+ * Waiting: while the queue or the store is full, for as long as options allows. Then,
+ *          on a durable queue, until the message is on disk, however long that takes.
+ *          Consumers can take it before that.
  * Crash:   the message is delivered whole or not at all.
  *
  * Returns 0, or puts nothing and returns:
  *   -EAGAIN     there was still no room when the wait ended
  *   -EMSGSIZE   the message could never fit in this queue
- *   -ENOSPC     the memory file system ran out before the budget did
+ *   -ENOSPC     the disk is full, or the memory file system ran out before the budget
+ *   -EROFS      the last write to the log failed, and so did another try just now
  *   -ECANCELED  rlq_cancel() ended the wait
+ *
+ * Or returns -EIO: the message is in the queue and may be delivered, but the write to
+ * the log failed, so it may not survive a power loss.
  */
 RLQ_API int rlq_put(rlq_queue *queue, const void *data, size_t size,
                     const rlq_put_options *options);
@@ -353,7 +374,7 @@ RLQ_API int rlq_put(rlq_queue *queue, const void *data, size_t size,
 /**
  * Put `count` messages in order, much faster than one at a time. The batch is
  * not atomic: other producers' messages may come between its own, and an error
- * or a crash leaves a prefix of it in the queue.
+ * or a crash leaves a prefix of it in the queue. It waits for the disk once, at the end.
  *
  * Returns as rlq_put() does. *put_count, if not NULL, is how many were put.
  */
@@ -388,13 +409,35 @@ RLQ_API int rlq_reserve(rlq_queue *queue, size_t size, const rlq_put_options *op
  *
  * Waiting: if the queue has filled since rlq_reserve(), as its options allowed.
  *
- * Returns as rlq_put() does. After an error the draft is still open: commit it
+ * Returns as rlq_put() does. After any error but -EIO the draft is still open: commit it
  * again or abort it.
  */
 RLQ_API int rlq_commit(rlq_queue *queue, rlq_draft *draft);
 
 /** Discard a draft. */
 RLQ_API int rlq_abort(rlq_queue *queue, rlq_draft *draft);
+
+/** For rlq_sync(): whatever any client has done to any durable queue so far, acks too. */
+#define RLQ_EVERYTHING UINT64_MAX
+
+/**
+ * Wait until a put's ticket is confirmed, which means that its messages will survive a
+ * power loss. Tickets never go down within a store, and one that is confirmed confirms
+ * all lower ones. A memory queue's are 0, and so always confirmed.
+ *
+ * Only puts, and calls that change a schedule or a queue itself, wait for the disk.
+ * All else, acks above all, gets there within about 10 ms, and when the handle closes.
+ *
+ * Returns 0, or:
+ *   -EAGAIN     it was not confirmed within timeout_ns
+ *   -EIO        the write to the log failed. It is tried again, in a new file, so a
+ *               later call may succeed.
+ *   -ECANCELED  rlq_cancel() ended the wait
+ */
+RLQ_API int rlq_sync(rlq_queue *queue, uint64_t ticket, int64_t timeout_ns);
+
+/** The highest ticket that is confirmed; 0 for a bad handle. Makes no system call. */
+RLQ_API uint64_t rlq_confirmed(const rlq_queue *queue);
 
 /* Consuming --------------------------------------------------------------- */
 
@@ -437,7 +480,8 @@ RLQ_API int rlq_take_batch(rlq_queue *queue, int64_t timeout_ns, rlq_message *ou
                            size_t *count);
 
 /**
- * Remove a message for good. Never waits, and needs no room.
+ * Remove a message for good. Needs no room, and does not wait for the disk unless the store is
+ * full; a power loss just after it may bring the message back.
  *
  * Returns 0, or:
  *   -EINVAL     this handle does not hold the message

@@ -1,0 +1,193 @@
+/*
+ * The log on disk, version 1. docs/log-format.md has the same in prose.
+ *
+ * The directory `log` holds segments, named by their number. A segment is a row of
+ * frames from its start, each padded to 4 KiB and written once, by one synced write:
+ *
+ *   frame:  struct frame | entry | entry | ... | zeros
+ *
+ * A flush is one or more frames, the last marked FRAME_COMMITS. It counts only if it
+ * is whole. A frame is written only once the one before it is durable, so a bad frame
+ * is a torn tail if no good one follows it, and damage otherwise.
+ *
+ * A segment's first frame names the segment before it, and how much of that counts.
+ * The log is that chain, back from the highest segment with a good first frame. Any
+ * other file or byte, such as a late write by a flusher that was replaced, is ignored.
+ *
+ * Entries say what a record now is, or that it is gone, so each makes the earlier ones
+ * for its record obsolete, and a flush may be repeated. A checkpoint copies every live
+ * record, and its end says where reading may begin from then on.
+ *
+ * An export is one flush in the same frames, of queues and then records, with no REMOVE.
+ * Numbers are little-endian, and times are in nanoseconds since 1970.
+ */
+#ifndef CORE_WAL_FORMAT_H
+#define CORE_WAL_FORMAT_H
+
+#include "core/layout.h"
+#include "core/wal/disk.h"
+
+static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the log is little-endian");
+
+#define LOG_MAGIC "RLQFRAME"
+#define LOG_VERSION 1
+
+#define MAX_FRAME_BYTES ((uint32_t)MIB)
+#define MAX_LOG_SEGMENT_BYTES ((uint32_t)(32 * MIB))
+
+/* A place between two frames. */
+struct log_place {
+    uint32_t segment; /* From 1; 0 for none. */
+    uint32_t offset;
+};
+
+enum frame_flags {
+    FRAME_COMMITS = 1 << 0
+};
+
+struct frame {
+    char magic[8];
+    uint64_t checksum; /* XXH3-64 of the rest, up to `bytes`, with the salt as seed. */
+    uint32_t version;
+    uint32_t flags;
+    uint64_t salt;             /* Random for each segment, so that no body can pass for a frame. */
+    struct log_place place;    /* In an export, segment 0 and a count of frames. */
+    struct log_place previous; /* In a segment's first frame: the end of the one before. */
+    uint32_t bytes;            /* With this header, and without the padding. */
+    uint32_t unused[3];
+};
+
+enum entry_type {
+    ENTRY_QUEUE = 1,
+    ENTRY_RECORD,
+    ENTRY_PART,
+    ENTRY_REMOVE,
+    ENTRY_TAKE,
+    ENTRY_CHECKPOINT,
+};
+
+/* Entries start at multiples of 8, and none spans two frames. */
+struct entry {
+    uint32_t bytes; /* With this header, and without the padding. */
+    uint32_t type;
+};
+
+/* In these two, `checkpoint` is 0 for a change, and in a copy is the id of its checkpoint. */
+struct queue_entry {
+    struct entry head;
+    uint64_t id;
+    uint64_t checkpoint;
+    uint32_t is_durable;
+    uint32_t alignment;
+    char name[RLQ_MAX_NAME_BYTES + 1];
+    struct policy policy;
+};
+
+enum record_place {
+    AT_LANE_END,
+    AT_LANE_FRONT,
+    AT_PARKING, /* Plus enum kind. */
+};
+
+enum record_entry_flags {
+    ENTRY_IS_SUSPECT = 1 << 0,
+    ENTRY_IS_TAKEN = 1 << 1,  /* That delivery is not in `deliveries`. */
+    ENTRY_HAS_PARTS = 1 << 2, /* It counts only if the entries after it bring all of its payload. */
+};
+
+/*
+ * Followed by its note, and then by its payload unless that comes in parts. A key or a
+ * schedule is known not by `id` but by named_identity().
+ */
+struct record_entry {
+    struct entry head;
+    uint64_t id;
+    uint64_t checkpoint;
+    uint64_t queue;
+    int64_t put_at_ns;
+    int64_t due_at_ns;     /* If it is parked. For a buried message, when it was buried. */
+    int64_t expires_at_ns; /* 0 for never. */
+    uint32_t size;
+    uint32_t deliveries;
+    uint16_t header_bytes;
+    uint16_t note_bytes;
+    uint8_t lane;
+    uint8_t place;
+    uint8_t cause;
+    uint8_t hops;
+    uint32_t flags;
+    uint32_t unused;
+};
+
+/* Followed by bytes of the payload, from `offset` on. */
+struct part_entry {
+    struct entry head;
+    uint64_t id;
+    uint64_t offset;
+};
+
+/* REMOVE names records or queues, and TAKE messages that have been delivered once more. */
+struct ids_entry {
+    struct entry head;
+    uint64_t ids[];
+};
+
+/* The entries before `start` are obsolete, and so are other checkpoints' copies. */
+struct checkpoint_entry {
+    struct entry head;
+    uint64_t id;
+    struct log_place start;
+};
+
+static_assert(sizeof(struct frame) == 64 && sizeof(struct queue_entry) == 696 &&
+                  sizeof(struct record_entry) == 80 && sizeof(struct part_entry) == 24 &&
+                  sizeof(struct checkpoint_entry) == 24,
+              "this needs a new LOG_VERSION");
+
+static inline uint32_t entry_span(const struct entry *entry)
+{
+    return (uint32_t)round_up(entry->bytes, 8);
+}
+
+static inline size_t entry_id_count(const struct ids_entry *entry)
+{
+    return (entry->head.bytes - sizeof *entry) / sizeof(uint64_t);
+}
+
+static inline uint64_t entry_payload_bytes(const struct record_entry *entry)
+{
+    return (uint64_t)entry->size + entry->header_bytes;
+}
+
+static inline const char *entry_note(const struct record_entry *entry)
+{
+    return (const char *)(entry + 1);
+}
+
+/* XXH64 of the name, seeded with the queue's id plus the kind, with the top bit set. */
+uint64_t named_identity(uint64_t queue_id, enum kind kind, const char *name);
+
+/* What REMOVE would call it. */
+uint64_t entry_identity(const struct record_entry *entry);
+
+/* Completes a frame whose entries end at `bytes`, given the rest of its header. Returns its span.
+ */
+uint32_t frame_seal(struct frame *frame, uint32_t bytes);
+
+static inline uint32_t frame_span(const struct frame *frame)
+{
+    return (uint32_t)round_up(frame->bytes, DISK_BLOCK_BYTES);
+}
+
+/* Whether `available` bytes start with a whole frame, of any version, that was made for `place`. */
+bool frame_is_whole(const struct frame *frame, uint64_t available, struct log_place place);
+
+/* Returns 0, -EPROTO, or -EUCLEAN with no sentence if a whole frame's entries make no sense. */
+int frame_check_entries(const struct frame *frame);
+
+#define FOR_EACH_ENTRY(entry_, frame)                                                              \
+    for (struct entry * (entry_) = (struct entry *)((frame) + 1);                                  \
+         (char *)(entry_) < (char *)(frame) + (frame)->bytes;                                      \
+         (entry_) = (struct entry *)((char *)(entry_) + entry_span(entry_)))
+
+#endif
