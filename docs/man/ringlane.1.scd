@@ -234,7 +234,8 @@ output and errors go to those of *work*. It has no controlling terminal.
 A message is taken only when a handler can start, and its lease is renewed while
 that runs. If *work* is stopped for longer than the ttr, it says that the lease is
 lost, lets the handler finish, and ignores the result. Workers may be started and
-stopped at any time.
+stopped at any time. If the store is too full to record a failure, *work* holds that
+message until there is room.
 
 Processes that a handler leaves behind are killed a second after it exits. If
 *work* dies, even by SIGKILL, every handler is killed with all its descendants,

@@ -293,6 +293,31 @@ test_a_dropped_queue_ends_it() {
     done
 }
 
+test_a_failure_waits_for_room_in_a_full_store() {
+    ringlane init --budget 1MiB
+    ringlane create jobs --memory --max-memory unlimited --backoff-delay 1h --ttr 1s
+    exits 4 ringlane put jobs --lines --no-wait < <(seq 1000000)
+    local count failing=(sh -c '[ -e go ] && exec sleep 100; printf %0900d 0 >&2; exit 1')
+    count=$(queue_stat .ready)
+
+    start_worker -- "${failing[@]}"
+    eventually grep -q "until there is room" said
+    kill -TERM "$worker"
+    ends 0 "$worker"
+
+    : >said
+    start_worker -- "${failing[@]}"
+    eventually grep -q "until there is room" said
+    touch go
+    local failed touched
+    read -r failed touched < <(queue_stat '"\(.total_failed) \(.total_touched)"')
+    eventually prints true queue_stat ".total_touched > $touched + 3"
+    ringlane init --budget 4MiB
+    eventually prints $((failed + 1)) queue_stat .total_failed
+    equal "$(grep -c "until there is room" said)" 1
+    equal "$(queue_stat '[.ready + .taken + .delayed, .total_timed_out]')" "[$count,0]"
+}
+
 test_mistakes_are_explained() {
     exits 3 ringlane work jobs -- true
     holds err "there is no queue 'jobs'"

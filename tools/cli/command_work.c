@@ -56,12 +56,13 @@ static void stop_if_failed(struct worker *worker, enum status status)
     }
 }
 
-static size_t count_busy(const struct worker *worker)
+/* Not those that await room: it may never come, and closing the store gives them back. */
+static size_t count_running(const struct worker *worker)
 {
-    size_t busy = 0;
+    size_t running = 0;
     for (size_t i = 0; i < worker->slot_count; i++)
-        busy += worker->slots[i].is_busy;
-    return busy;
+        running += worker->slots[i].is_busy && !worker->slots[i].awaits_room;
+    return running;
 }
 
 /* Returns the handle of a slot that found no job, or NULL if no more are wanted. */
@@ -92,7 +93,7 @@ static void watch(struct worker *worker, rlq_queue *queue)
 /* The poller's regular wake-ups bring us back here while others finish their jobs. */
 static bool is_finished(struct worker *worker)
 {
-    if (count_busy(worker) > 0)
+    if (count_running(worker) > 0)
         return false;
     if (worker->is_stopping || !worker->until_empty)
         return worker->is_stopping;
@@ -109,10 +110,10 @@ static void read_signal(struct worker *worker)
     worker->is_stopping = true;
     if (worker->signalled_at_ns == 0) {
         worker->signalled_at_ns = now_ns();
-        size_t busy = count_busy(worker);
-        if (busy > 0)
-            say("finishing %zu running job%s; a second signal kills the handlers", busy,
-                busy == 1 ? "" : "s");
+        size_t running = count_running(worker);
+        if (running > 0)
+            say("finishing %zu running job%s; a second signal kills the handlers", running,
+                running == 1 ? "" : "s");
     } else if (now_ns() - worker->signalled_at_ns > SIGNAL_ECHO_NS) {
         worker->second_signal = (int)info.ssi_signo;
     }
@@ -136,7 +137,7 @@ static void serve_events(struct worker *worker)
         const struct slot *slot = &worker->slots[i];
         events[i] = slot->is_busy ? slot_awaits(slot) : (struct pollfd){.fd = -1};
         if (slot->is_busy)
-            deadline_ns = MIN(deadline_ns, slot->touch_at_ns);
+            deadline_ns = MIN(deadline_ns, slot_deadline_ns(slot));
     }
     struct pollfd *signals = &events[count], *jobs = &events[count + 1];
     *signals = (struct pollfd){.fd = worker->signal_fd, .events = POLLIN};
@@ -147,7 +148,7 @@ static void serve_events(struct worker *worker)
         if (events[i].revents)
             stop_if_failed(worker, slot_step(&worker->slots[i]));
         if (worker->slots[i].is_busy)
-            slot_keep_lease(&worker->slots[i]);
+            stop_if_failed(worker, slot_tend(&worker->slots[i]));
     }
     if (jobs->revents)
         rearm_poller(worker);

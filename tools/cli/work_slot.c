@@ -17,6 +17,7 @@
 #include <unistd.h>
 
 #define SHORTEST_TOUCH_INTERVAL_NS (SECOND_NS / 1000)
+#define ROOM_RETRY_NS (SECOND_NS / 10)
 
 enum status slot_open(struct slot *slots, size_t index, const struct handler *handler)
 {
@@ -70,7 +71,7 @@ static void note_lost_lease(struct slot *slot)
     slot->has_lost_lease = true;
 }
 
-void slot_keep_lease(struct slot *slot)
+static void keep_lease(struct slot *slot)
 {
     if (now_ns() < slot->touch_at_ns)
         return;
@@ -124,10 +125,12 @@ int slot_take(struct slot *slot, const struct job_source *source)
 
 struct pollfd slot_awaits(const struct slot *slot)
 {
+    if (slot->awaits_room)
+        return (struct pollfd){.fd = -1};
     return (struct pollfd){.fd = slot->socket_fd, .events = is_sending(slot) ? POLLOUT : POLLIN};
 }
 
-static int fail_job(struct slot *slot, const struct outcome *outcome)
+static void note_failure(struct slot *slot, const struct outcome *outcome)
 {
     char ending[RLQ_MAX_REASON_BYTES - STDERR_TAIL_BYTES - 2];
     int status = outcome->wait_status;
@@ -140,29 +143,46 @@ static int fail_job(struct slot *slot, const struct outcome *outcome)
     else
         snprintf(ending, sizeof ending, "exit status %d", WEXITSTATUS(status));
 
-    char reason[RLQ_MAX_REASON_BYTES + 1];
-    snprintf(reason, sizeof reason, "%s%s%s", ending, *outcome->stderr_tail ? ": " : "",
+    snprintf(slot->reason, sizeof slot->reason, "%s%s%s", ending, *outcome->stderr_tail ? ": " : "",
              outcome->stderr_tail);
-    int rc = rlq_fail(slot->queue, &slot->message, reason);
-    slot->failed += rc == 0;
     say("job %" PRIu64 " failed on attempt %" PRIu32 ": %s", slot->message.id,
         slot->message.attempt, ending);
-    return rc;
 }
 
-static enum status settle(struct slot *slot, const struct outcome *outcome)
+/* `rc` is from the job's ack or fail. */
+static enum status end_job(struct slot *slot, int rc)
 {
-    int rc;
-    if (outcome->timed_out || outcome->wait_status != 0) {
-        rc = fail_job(slot, outcome);
-    } else {
-        rc = rlq_ack(slot->queue, &slot->message);
-        slot->acked += rc == 0;
-    }
+    slot->is_busy = slot->awaits_room = false;
     if (rc == -ETIMEDOUT)
         note_lost_lease(slot);
     /* A drop is for the next take to report, once rather than for each slot. */
     return rc == -ETIMEDOUT || rc == -EIDRM ? STATUS_OK : report(rc);
+}
+
+static enum status fail_job(struct slot *slot)
+{
+    int rc = rlq_fail(slot->queue, &slot->message, slot->reason);
+    slot->failed += rc == 0;
+    if (rc != -ENOSPC)
+        return end_job(slot, rc);
+
+    if (!slot->awaits_room)
+        say("holding job %" PRIu64 " until there is room for its failure: %s", slot->message.id,
+            rlq_last_error());
+    slot->awaits_room = true;
+    slot->fail_again_at_ns = deadline_after(ROOM_RETRY_NS);
+    return STATUS_OK;
+}
+
+static enum status settle(struct slot *slot, const struct outcome *outcome)
+{
+    if (outcome->timed_out || outcome->wait_status != 0) {
+        note_failure(slot, outcome);
+        return fail_job(slot);
+    }
+    int rc = rlq_ack(slot->queue, &slot->message);
+    slot->acked += rc == 0;
+    return end_job(slot, rc);
 }
 
 enum status slot_step(struct slot *slot)
@@ -173,7 +193,6 @@ enum status slot_step(struct slot *slot)
     }
 
     struct outcome outcome;
-    slot->is_busy = false;
     if (recv(slot->socket_fd, &outcome, sizeof outcome, MSG_WAITALL) != sizeof outcome)
         say("process %d, which was running job %" PRIu64 ", has died", slot->keeper,
             slot->message.id);
@@ -184,5 +203,17 @@ enum status slot_step(struct slot *slot)
 
     /* The fault is ours and not the job's, so another worker should have it at once. */
     rlq_release(slot->queue, &slot->message);
+    slot->is_busy = false;
     return STATUS_FAILED;
+}
+
+int64_t slot_deadline_ns(const struct slot *slot)
+{
+    return MIN(slot->touch_at_ns, slot->awaits_room ? slot->fail_again_at_ns : NEVER_NS);
+}
+
+enum status slot_tend(struct slot *slot)
+{
+    keep_lease(slot);
+    return slot->awaits_room && now_ns() >= slot->fail_again_at_ns ? fail_job(slot) : STATUS_OK;
 }

@@ -23,7 +23,10 @@ struct slot {
     /* The rest describes the job, while there is one. */
     bool is_busy;
     bool has_lost_lease;
+    bool awaits_room; /* Its handler has failed, but the store is too full to record that. */
     int64_t touch_at_ns;
+    int64_t fail_again_at_ns;
+    char reason[RLQ_MAX_REASON_BYTES + 1];
     rlq_message message;
     struct request request;
     char *variables;
@@ -45,7 +48,10 @@ struct pollfd slot_awaits(const struct slot *slot);
 /* Send more of the job, or settle it by its outcome. */
 enum status slot_step(struct slot *slot);
 
-/* Renew the lease of a busy slot, if touch_at_ns has come. */
-void slot_keep_lease(struct slot *slot);
+/* When a busy slot next needs slot_tend(). */
+int64_t slot_deadline_ns(const struct slot *slot);
+
+/* Do what is due: renew the lease, or try again to record a failure. */
+enum status slot_tend(struct slot *slot);
 
 #endif
