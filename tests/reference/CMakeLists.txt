@@ -1,0 +1,13 @@
+# Random calls on the library and on a model of its headers, which must agree.
+
+add_executable(test-reference
+               clock.c compare.c content.c journal.c main.c model.c model_leases.c model_time.c
+               verbs_admin.c verbs_by_id.c verbs_leases.c verbs_put.c world.c
+               ../crash/process.c ../crash/require.c)
+target_include_directories(test-reference PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(test-reference PRIVATE ringlane_static)
+target_link_options(test-reference PRIVATE LINKER:--wrap=clock_gettime,--wrap=nanosleep)
+
+add_test(NAME reference.fixed COMMAND test-reference 1)
+add_test(NAME reference.fresh COMMAND test-reference)
+set_tests_properties(reference.fixed reference.fresh PROPERTIES LABELS reference TIMEOUT 600)
