@@ -66,7 +66,10 @@ static bool succeeded(int rc, int allowed_error)
 /* A body must be there until it is settled, even if its lease is lost. */
 static uint32_t held_job(const struct desk *desk, uint32_t place)
 {
-    return fates_identify(desk->held[place].data, desk->held[place].size);
+    uint32_t number = desk->numbers[place];
+    REQUIRE(body_is_intact(desk->held[place].data, desk->held[place].size, number),
+            "job %u changed while it was held", number);
+    return number;
 }
 
 /* The error, if any, by which a lease may say that it is lost. */
@@ -77,26 +80,24 @@ static int allowed_loss(const struct desk *desk, uint32_t place)
     return may_be_lost ? -ETIMEDOUT : 0;
 }
 
-static void list_held(const struct desk *desk, uint32_t *numbers)
+static void check_bodies(const struct desk *desk)
 {
     for (uint32_t place = 0; place < desk->held_count; place++)
-        numbers[place] = held_job(desk, place);
+        held_job(desk, place);
 }
 
-static void forget(struct desk *desk, const uint32_t *numbers, uint32_t count)
+static void forget_latest(struct desk *desk, uint32_t count)
 {
-    for (uint32_t i = 0; i < count; i++)
-        cas32(&the_fates->jobs[numbers[i]].holder, actor_self() + 1, 0);
-    desk->held_count -= count;
+    while (count-- > 0)
+        cas32(&the_fates->jobs[desk->numbers[--desk->held_count]].holder, actor_self() + 1, 0);
 }
 
 void desk_close(struct desk *desk)
 {
-    uint32_t numbers[DESK_LEASES];
-    list_held(desk, numbers);
+    check_bodies(desk);
     rlq_queue_close(desk->queue);
     desk->queue = NULL;
-    forget(desk, numbers, desk->held_count);
+    forget_latest(desk, desk->held_count);
 }
 
 void desks_close(struct desk *desks)
@@ -133,6 +134,7 @@ uint32_t desk_take(struct desk *desk, uint32_t capacity)
             fates_end_returned(number, true);
         } else {
             the_fates->jobs[number].holder = is_timed ? 0 : actor_self() + 1;
+            desk->numbers[desk->held_count] = number;
             desk->taken_ns[desk->held_count++] = began_ns;
         }
     }
@@ -179,7 +181,7 @@ bool desk_settle(struct desk *desk, enum job_verb verb, int64_t delay_ns)
     if (verb == VERB_TOUCH && done)
         desk->taken_ns[place] = began_ns;
     if (verb != VERB_TOUCH && (done || rc == -ETIMEDOUT))
-        forget(desk, &number, 1);
+        forget_latest(desk, 1);
     return done;
 }
 
@@ -196,19 +198,18 @@ static int allowed_loss_of_any(const struct desk *desk)
 bool desk_ack_all(struct desk *desk)
 {
     uint32_t count = desk->held_count;
-    uint32_t numbers[DESK_LEASES];
-    list_held(desk, numbers);
+    check_bodies(desk);
     for (uint32_t i = 0; i < count; i++)
-        fates_end_begins(numbers[i]);
+        fates_end_begins(desk->numbers[i]);
     fates_call_begins(desk->index, VERB_ACK, count);
 
     int rc = rlq_ack_batch(desk->queue, desk->held, count);
     if (REQUIRE_OK_OR(allowed_loss_of_any(desk), rc) == 0) {
         fates_call_returned(desk->index, VERB_ACK, count, count);
         for (uint32_t i = 0; i < count; i++)
-            fates_end_returned(numbers[i], true);
+            fates_end_returned(desk->numbers[i], true);
     }
-    forget(desk, numbers, count);
+    forget_latest(desk, count);
     return rc == 0 && count > 0;
 }
 
@@ -216,13 +217,12 @@ bool desk_ack_all(struct desk *desk)
 bool desk_release_all(struct desk *desk)
 {
     uint32_t count = desk->held_count;
-    uint32_t numbers[DESK_LEASES];
-    list_held(desk, numbers);
+    check_bodies(desk);
     fates_call_begins(desk->index, VERB_RELEASE, count);
     bool done = succeeded(rlq_release_all(desk->queue), 0);
     if (done && allowed_loss_of_any(desk) == 0)
         fates_call_returned(desk->index, VERB_RELEASE, count, count);
-    forget(desk, numbers, count);
+    forget_latest(desk, count);
     return done;
 }
 
@@ -310,7 +310,7 @@ bool desk_ack_and_put(struct desk *desk, struct desk *target, struct job_order o
         fates_end_returned(parent, result.was_duplicate);
 
     if (result.rc == 0 || result.rc == -ETIMEDOUT)
-        forget(desk, &parent, 1);
+        forget_latest(desk, 1);
     return result.rc == 0;
 }
 

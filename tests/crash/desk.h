@@ -18,6 +18,7 @@ struct desk {
     bool auto_acks;
     uint32_t held_count;
     rlq_message held[DESK_LEASES];
+    uint32_t numbers[DESK_LEASES];
     int64_t taken_ns[DESK_LEASES];
 };
 

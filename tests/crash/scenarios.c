@@ -240,13 +240,14 @@ static void prefault_the_store(rlq_store *store, struct tracked *queue)
 #define RECOVERY(script_, point_, hit_)                                                            \
     {                                                                                              \
         .group = "recovery", .name = "recovering " #script_ " from " point_,                       \
-        .earlier = {{.script = script_}, point_, hit_, .stops = false},                            \
+        .earlier = {{.script = (script_)}, point_, hit_, .stops = false},                          \
     }
 
 #define PASSING(script_, point_)                                                                   \
     {                                                                                              \
         .group = "passing", .name = "passing " #script_ " at " point_,                             \
-        .victim.script = put_and_take, .earlier = {{.script = script_}, point_, 1, .stops = true}, \
+        .victim.script = put_and_take,                                                             \
+        .earlier = {{.script = (script_)}, point_, 1, .stops = true},                              \
     }
 
 const struct scenario message_scenarios[] = {

@@ -61,7 +61,7 @@ static void start_worker(struct storm *storm, struct worker *worker)
     uint64_t seed = random_next(&storm->random);
     *worker = (struct worker){.actor = actor_fork()};
     if (worker->actor.pid == 0) {
-        storm_work((worker - storm->workers) % TRADES, seed, storm->finish);
+        storm_work((uint32_t)(worker - storm->workers) % TRADES, seed, storm->finish);
         _exit(0);
     }
 }

@@ -208,7 +208,7 @@ static void grown_and_thinned(struct stage *stage)
 
 #define CONTEST(prepare, act, rival_, size, settings)                                              \
     NAMED(contests, #prepare ", " #act " against " #rival_ ", " #settings,                         \
-          .victim.transition = {prepare, act, size}, .rival = rival_, settings)
+          .victim.transition = {prepare, act, size}, .rival = (rival_), settings)
 
 /* The victim is the reaper of one who died in the act. */
 #define RECOVERY(prepare, act, point, hit, settings)                                               \
@@ -311,6 +311,7 @@ const struct scenario job_scenarios[] = {
     CONTEST(nothing, put_to_a_lane, put_to_a_lane, SMALL, UNTIMED),
     CONTEST(nothing, put_with_a_key, put_with_a_key, IN_BLOCK, UNTIMED),
     CONTEST(ready, take, wait_and_finish, IN_BLOCK, TIMED),
+    CONTEST(taken, touch, wait_and_finish, IN_BLOCK, TIMED),
     CONTEST(taken, ack, wait_and_finish, IN_BLOCK, TIMED),
     CONTEST(three_taken, ack, wait_and_take, SMALL, TIMED),
     CONTEST(three_taken, ack_all, wait_and_take, SMALL, TIMED),

@@ -26,7 +26,8 @@ int __wrap_clock_gettime(clockid_t clock, struct timespec *now)
         return __real_clock_gettime(clock, now);
     bool is_coarse = clock == CLOCK_MONOTONIC_COARSE || clock == CLOCK_REALTIME_COARSE;
     bool is_date = clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE;
-    int64_t reading_ns = is_coarse ? *time_ns / TICK_NS * TICK_NS : (*time_ns += READING_NS);
+    int64_t reading_ns =
+        is_coarse ? *time_ns / TICK_NS * TICK_NS : atomic_fetch_add(time_ns, READING_NS);
     *now = timespec_of(reading_ns + (is_date ? DATE_AT_BOOT_NS : 0));
     return 0;
 }
