@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <sys/random.h>
 
-#define DEFAULT_STEPS 300000
+#define DEFAULT_STEPS 500000
 #define MAX_EPISODE_STEPS 4000
 #define STEP_NS (2 * MILLISECOND)
 
@@ -63,7 +63,8 @@ static const struct verb_kind {
 
 static void step(uint32_t number, const struct verb_kind *kind, struct handle *handle)
 {
-    world_advance(STEP_NS);
+    world_advance(STEP_NS + world.pause_ns);
+    world.pause_ns = 0;
     journal_note("%u at %" PRId64 " ms: %s, handle %td on %s", number, model.now_ns / MILLISECOND,
                  kind->name, handle - world.handles, handle->queue->stats.name);
     world_notice(kind->notices_delays ? handle->queue : NULL);

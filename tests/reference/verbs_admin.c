@@ -89,7 +89,7 @@ void verb_unschedule(struct handle *handle)
 void verb_wait(struct handle *handle)
 {
     (void)handle;
-    world_advance(pick_duration_ns());
+    world.pause_ns = pick_duration_ns();
 }
 
 /* Crons follow within a minute, so let one pass. Nothing else may move. */
@@ -110,6 +110,7 @@ void verb_change_date(struct handle *handle)
         has_cron |= schedule->exists && schedule->cron[0] != '\0';
     }
     world_advance(has_cron ? MINUTE_NS + SECOND : SECOND);
+    world_notice(NULL);
 }
 
 void verb_compare(struct handle *handle)

@@ -51,6 +51,7 @@ struct handle {
 extern struct world {
     uint64_t random;
     uint32_t features;
+    int64_t pause_ns; /* Before the next step, whose call may then be the first to notice. */
     rlq_store *store;
     struct handle handles[HOLDER_COUNT];
 } world;
