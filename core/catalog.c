@@ -4,6 +4,7 @@
 #include "core/names.h"
 #include "core/sweep.h"
 #include "core/wait.h"
+#include "core/wal/confirm.h"
 #include "ipc/futex.h"
 
 #include <string.h>
@@ -101,8 +102,8 @@ void catalog_unlock(rlq_store *store)
     futex_wake(&store->header->creations);
 }
 
-static int add(rlq_store *store, const struct queue_settings *settings, const struct policy *policy,
-               struct queue_ref *out)
+int catalog_add(rlq_store *store, const struct queue_settings *settings,
+                const struct policy *policy, struct queue_ref *out)
 {
     uint32_t used = table_used(&store->queues);
     uint32_t index = 0;
@@ -119,6 +120,10 @@ static int add(rlq_store *store, const struct queue_settings *settings, const st
     queue->hash_seed = clock_noise();
     copy_shared(&queue->policies[0], policy, sizeof *policy);
     copy_shared(&queue->settings, settings, sizeof *settings);
+    if (settings->is_durable)
+        atomic_store(&store->header->log.has_durable_queue, true);
+    else if (index != JOURNAL_INDEX && settings->owner == NO_CLIENT)
+        atomic_store(&store->header->preamble.has_had_memory_queue, true);
     CRASH_POINT("catalog.entry_written");
 
     uint32_t generation = catalog_generation(atomic_load(&store->queues.words[index]));
@@ -129,14 +134,28 @@ static int add(rlq_store *store, const struct queue_settings *settings, const st
     return 0;
 }
 
-int catalog_create(rlq_store *store, const struct queue_settings *settings,
-                   const struct policy *policy, struct queue_ref *out)
+/* Logged first, so that its messages come after it. If we die in between, a reboot brings it,
+ * empty. */
+static int log_and_add(rlq_store *store, struct queue_settings *settings,
+                       const struct policy *policy, struct queue_ref *out)
+{
+    int rc = store_new_id(store, &settings->id);
+    if (rc == 0)
+        rc = confirm_log_queue(store, settings, policy);
+    CRASH_POINT("catalog.logged");
+    if (rc == 0 && (rc = catalog_add(store, settings, policy, out)) != 0)
+        confirm_log_drop(store, settings);
+    return rc;
+}
+
+int catalog_create(rlq_store *store, struct queue_settings settings, const struct policy *policy,
+                   struct queue_ref *out)
 {
     int rc = catalog_lock(store);
     if (rc < 0)
         return rc;
     CRASH_POINT("catalog.locked");
-    rc = look_up(store, settings->name, out) ? -EEXIST : add(store, settings, policy, out);
+    rc = look_up(store, settings.name, out) ? -EEXIST : log_and_add(store, &settings, policy, out);
     catalog_unlock(store);
     return rc;
 }

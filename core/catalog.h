@@ -17,9 +17,14 @@ uint32_t catalog_detail_for(const struct queue_settings *settings);
 /* Returns 0, or -ENOENT once the timeout has passed. */
 int catalog_find(rlq_store *store, const char *name, int64_t timeout_ns, struct queue_ref *out);
 
-/* Returns 0, or -EEXIST with no sentence and *out set. */
-int catalog_create(rlq_store *store, const struct queue_settings *settings,
-                   const struct policy *policy, struct queue_ref *out);
+/* Adds a queue with no lock and no log, to a store that nobody else can see yet. */
+int catalog_add(rlq_store *store, const struct queue_settings *settings,
+                const struct policy *policy, struct queue_ref *out);
+
+/* Gives it an id, and logs it unless it is owned. Returns 0, or -EEXIST with no sentence and *out
+ * set. */
+int catalog_create(rlq_store *store, struct queue_settings settings, const struct policy *policy,
+                   struct queue_ref *out);
 
 /* Returns -EBUSY, naming the process that has kept the lock too long. */
 int catalog_lock(rlq_store *store);
@@ -46,5 +51,21 @@ static inline bool catalog_read(const rlq_store *store, uint32_t index, struct q
     *out = (struct queue_ref){index, atomic_load(&store->queues.words[index])};
     return catalog_state(out->live_word) == QUEUE_LIVE;
 }
+
+/* The first live queue from entry `index` on; its index is 0 if there is none. */
+static inline struct queue_ref catalog_next(const rlq_store *store, uint32_t index)
+{
+    struct queue_ref ref;
+    for (; index < table_used(&store->queues); index++) {
+        if (catalog_read(store, index, &ref))
+            return ref;
+    }
+    return (struct queue_ref){0};
+}
+
+/* Leaves out the journal. */
+#define FOR_EACH_QUEUE(ref, store)                                                                 \
+    for (struct queue_ref(ref) = catalog_next(store, JOURNAL_INDEX + 1); (ref).index != 0;         \
+         (ref) = catalog_next(store, (ref).index + 1))
 
 #endif

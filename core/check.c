@@ -11,6 +11,7 @@
 #include "core/source.h"
 #include "core/stats.h"
 #include "core/sweep.h"
+#include "core/wal/recovery.h"
 
 #include <ringlane/admin.h>
 
@@ -46,7 +47,7 @@ struct checker {
 static __attribute__((format(printf, 2, 3))) void fault(struct checker *checker, const char *format,
                                                         ...)
 {
-    char sentence[512];
+    char sentence[1024];
     va_list arguments;
     va_start(arguments, format);
     (void)vsnprintf(sentence, sizeof sentence, format, arguments);
@@ -165,7 +166,11 @@ static const char *check_ring(rlq_queue *queue, struct ring *ring, struct audit 
 
         bool sealed = false;
         struct segment *header = (struct segment *)pin->block.data;
-        const char *problem = check_segment(pins->heap, pin, audit, &sealed);
+        const char *problem = NULL;
+        if (queue->ref.index == JOURNAL_INDEX) /* Its cells are no records. */
+            sealed = true;
+        else
+            problem = check_segment(pins->heap, pin, audit, &sealed);
         if (problem == NULL && header->first_position < position)
             problem = "its segments are out of order";
         position = header->first_position + 1;
@@ -299,6 +304,11 @@ int rlq_check(rlq_store *store, void (*report)(const char *fault, void *context)
     for (uint32_t index = 0; index < checker.queue_count; index++)
         judge(&checker, &checker.audits[index]);
     free(checker.audits);
+    rc = recovery_check_log(store);
+    if (rc == -EUCLEAN || rc == -EPROTO)
+        fault(&checker, "%s", error_sentence());
+    else if (rc != 0 && checker.faults == 0)
+        return rc;
 
     if (checker.faults > 0)
         return fail(EUCLEAN, "the store at %s has %" PRIu64 " faults", store->dir.path,

@@ -8,17 +8,20 @@
 #include "core/limits.h"
 #include "core/put.h"
 #include "core/timers.h"
+#include "core/wal/confirm.h"
+#include "core/wal/flush.h"
 
 #include <stdlib.h>
 
 #define IN_SCRATCH UINT32_MAX
 
 /* What rlq_draft.internal holds. */
-struct __attribute__((may_alias)) ticket {
+struct __attribute__((may_alias)) docket {
     uint64_t identity;  /* The block, or the scratch buffer's serial number. */
     uint32_t pin_index; /* Or IN_SCRATCH. */
     uint32_t reserved_bytes;
-    uint32_t lane;
+    uint16_t lane;
+    bool is_async;
     uint16_t header_bytes;
     uint16_t key_bytes;
     int64_t timeout_ns;
@@ -27,9 +30,10 @@ struct __attribute__((may_alias)) ticket {
     int64_t ttl_ns;
     uint64_t *ids;
     int *was_duplicate;
+    uint64_t *ticket;
 };
 
-static_assert(sizeof(struct ticket) <= sizeof((rlq_draft *)0)->internal, "a ticket must fit");
+static_assert(sizeof(struct docket) <= sizeof((rlq_draft *)0)->internal, "a docket must fit");
 
 static int reserve_scratch(rlq_queue *queue, const struct order *order, size_t size,
                            struct room *room)
@@ -95,11 +99,13 @@ int rlq_reserve(rlq_queue *queue, size_t size, const rlq_put_options *options, r
 
     out->data = data;
     out->size = size;
-    *(struct ticket *)out->internal = (struct ticket){
+    *(struct docket *)out->internal = (struct docket){
         .identity = block != NULL ? block->block.ref : queue->scratch_serial,
         .pin_index = block != NULL ? block->index : IN_SCRATCH,
         .reserved_bytes = (uint32_t)size,
-        .lane = order.lane,
+        .lane = (uint16_t)order.lane,
+        .is_async = order.is_async,
+        .ticket = order.ticket,
         .header_bytes = order.header_bytes,
         .key_bytes = (uint16_t)key_bytes,
         .timeout_ns = order.timeout_ns,
@@ -120,9 +126,9 @@ static int find_draft(rlq_queue *queue, const rlq_draft *draft, struct pin **blo
         return rc;
 
     if (draft != NULL) {
-        const struct ticket *ticket = (const struct ticket *)draft->internal;
-        uint64_t identity = ticket->identity;
-        *block = pins_find(&queue->pins, ticket->pin_index);
+        const struct docket *docket = (const struct docket *)draft->internal;
+        uint64_t identity = docket->identity;
+        *block = pins_find(&queue->pins, docket->pin_index);
         if (*block != NULL ? identity != 0 && load_relaxed((*block)->slot) == identity &&
                                  draft->data == (*block)->block.data
                            : identity == queue->scratch_serial && identity % 2 == 1 &&
@@ -143,24 +149,26 @@ static void close_draft(rlq_queue *queue, struct pin *block)
 /* Brings the trailer up to the end of the body, so the draft cannot grow back after this. */
 static struct order order_of(rlq_draft *draft)
 {
-    struct ticket *ticket = (struct ticket *)draft->internal;
+    struct docket *docket = (struct docket *)draft->internal;
     char *trailer = (char *)draft->data + draft->size;
-    size_t trailer_bytes = (size_t)ticket->header_bytes + ticket->key_bytes;
+    size_t trailer_bytes = (size_t)docket->header_bytes + docket->key_bytes;
     if (trailer_bytes > 0) {
-        memmove(trailer, (char *)draft->data + ticket->reserved_bytes, trailer_bytes);
-        ticket->reserved_bytes = (uint32_t)draft->size;
+        memmove(trailer, (char *)draft->data + docket->reserved_bytes, trailer_bytes);
+        docket->reserved_bytes = (uint32_t)draft->size;
     }
-    return (struct order){.timeout_ns = ticket->timeout_ns,
-                          .ids = ticket->ids,
-                          .was_duplicate = ticket->was_duplicate,
-                          .delay_ns = ticket->delay_ns,
-                          .deliver_at_ns = ticket->deliver_at_ns,
-                          .ttl_ns = ticket->ttl_ns,
-                          .lane = ticket->lane % LANES,
-                          .header_bytes = ticket->header_bytes,
+    return (struct order){.timeout_ns = docket->timeout_ns,
+                          .ids = docket->ids,
+                          .ticket = docket->ticket,
+                          .is_async = docket->is_async,
+                          .was_duplicate = docket->was_duplicate,
+                          .delay_ns = docket->delay_ns,
+                          .deliver_at_ns = docket->deliver_at_ns,
+                          .ttl_ns = docket->ttl_ns,
+                          .lane = docket->lane % LANES,
+                          .header_bytes = docket->header_bytes,
                           .headers = trailer,
                           .dedup_key =
-                              ticket->key_bytes > 0 ? trailer + ticket->header_bytes : NULL};
+                              docket->key_bytes > 0 ? trailer + docket->header_bytes : NULL};
 }
 
 int rlq_commit(rlq_queue *queue, rlq_draft *draft)
@@ -171,7 +179,7 @@ int rlq_commit(rlq_queue *queue, rlq_draft *draft)
         rc = handle_check(queue);
     if (rc != 0)
         return rc;
-    uint32_t reserved_bytes = ((const struct ticket *)draft->internal)->reserved_bytes;
+    uint32_t reserved_bytes = ((const struct docket *)draft->internal)->reserved_bytes;
     if (draft->size > reserved_bytes)
         return fail(EINVAL, "a draft can shrink, but not grow from %u bytes to %zu", reserved_bytes,
                     draft->size);
@@ -186,7 +194,9 @@ int rlq_commit(rlq_queue *queue, rlq_draft *draft)
                      block != NULL ? FOR_DRAFT : FOR_NEW_MESSAGE, &room);
     if (rc == 0 && (!stays_in_block || unpublished != NULL))
         close_draft(queue, block);
-    return room_finish(&room, rc);
+    if (room_finish(&room, rc) != 0)
+        return rc;
+    return confirm_put(queue, &order, queue->journal != NULL ? flush_keep_pace(queue->journal) : 0);
 }
 
 int rlq_abort(rlq_queue *queue, rlq_draft *draft)

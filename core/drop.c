@@ -5,6 +5,7 @@
 #include "core/holder.h"
 #include "core/transfer.h"
 #include "core/wait.h"
+#include "core/wal/confirm.h"
 
 #include <ringlane/admin.h>
 
@@ -20,6 +21,8 @@ void drop_with_handle(rlq_queue *queue)
         return;
     for (enum side side = 0; side < SIDES; side++)
         wake_waiters(queue, side, UINT32_MAX);
+    confirm_log_drop(queue->store, &queue->shared->settings);
+    queue->is_logged = false;
 
     /* Other handles may stay open for a long time, and must not keep the backlog. */
     if (holders_in_use(queue->store, queue->ref) > 1) {
@@ -45,6 +48,7 @@ int rlq_drop(rlq_store *store, const char *name)
     if (rc == 0) {
         drop_with_handle(queue);
         handle_detach(queue);
+        rc = confirm_catalog(store);
     }
     return rc;
 }

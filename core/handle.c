@@ -44,9 +44,9 @@ void handle_read_policy(rlq_queue *queue)
     queue->policy_version = version;
 
     queue->has_exact_limit = policy->limits[GAUGE_MESSAGES] || policy->limits[GAUGE_BYTES];
-    bool puts_plainly = !queue->has_exact_limit && policy->ttl_ns == 0;
-    bool takes_plainly =
-        queue->is_taker && !queue->auto_acks && policy->ttr_ns == 0 && policy->weight_count == 0;
+    bool puts_plainly = !queue->is_logged && !queue->has_exact_limit && policy->ttl_ns == 0;
+    bool takes_plainly = queue->is_taker && !queue->is_logged && !queue->auto_acks &&
+                         policy->ttr_ns == 0 && policy->weight_count == 0;
     queue->plain_put_version = puts_plainly ? version : NOT_PLAIN;
     queue->plain_take_version = takes_plainly ? version : NOT_PLAIN;
     handle_fit_to_share(queue);
@@ -135,6 +135,7 @@ int handle_attach(rlq_store *store, struct queue_ref ref, rlq_queue **out)
         .max_inline_bytes = settings->alignment > CELL_UNIT
                                 ? MIN(settings->alignment - 1, MAX_INLINE_BYTES)
                                 : MAX_INLINE_BYTES,
+        .is_logged = settings->is_durable && !store->log.is_loading,
         .max_leases = DEFAULT_MAX_LEASES,
         .lease_limit = DEFAULT_MAX_LEASES,
     };
@@ -174,6 +175,7 @@ static void give_up_holder(rlq_queue *queue)
         store_relaxed(&queue->shared->last_turn, queue->turn_left * LANES + queue->turn_lane);
     if (queue->auto_acks)
         handle_end_loans(queue);
+    atomic_store(&queue->holder->marks[SIDE_TAKE], MARK_NONE);
     lanes_leave(queue);
     announce_room(queue);
 
@@ -187,10 +189,8 @@ static void give_up_holder(rlq_queue *queue)
     catalog_try_to_free(store, queue->ref.index);
 }
 
-void handle_detach(rlq_queue *queue)
+static void detach(rlq_queue *queue)
 {
-    if (queue == NULL)
-        return;
     if (!store_is_inherited(queue->store))
         give_up_holder(queue);
     pins_destroy(&queue->pins);
@@ -199,4 +199,13 @@ void handle_detach(rlq_queue *queue)
     free(queue->headers);
     free(queue->copy);
     free(queue);
+}
+
+void handle_detach(rlq_queue *queue)
+{
+    if (queue == NULL)
+        return;
+    if (queue->journal != NULL)
+        detach(queue->journal);
+    detach(queue);
 }

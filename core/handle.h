@@ -58,6 +58,16 @@ struct rlq_queue {
     int64_t timers_rest_until_ns; /* They found no room. */
     TAILQ_HEAD(, pin) lent; /* The bodies of timed leases, or what an auto-ack take returned. */
 
+    /* Durability. Positions are in the journal. */
+    bool is_logged;
+    rlq_queue *journal;
+    uint64_t last_entry;    /* After the latest that this handle has written. */
+    uint64_t last_ticket;   /* Of its asynchronous puts. */
+    uint64_t reported;      /* How far its poller has said that they are confirmed. */
+    uint32_t seen_failures; /* Likewise. */
+    uint64_t unpaced_bytes; /* These two are for a handle on the journal itself. */
+    uint64_t paced_position;
+
     /* What the latest peek or browse copied. */
     char *copy;
     size_t copy_bytes;

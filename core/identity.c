@@ -64,7 +64,8 @@ static bool has_foreign_files(const struct store_dir *dir)
     struct stat status;
     if (fstatat(dir->fd, LOCK_FILE, &status, AT_SYMLINK_NOFOLLOW) == 0)
         return !S_ISREG(status.st_mode) || status.st_size != 0;
-    return (has_file(dir, POINTER_FILE) || has_file(dir, EPOCHS_FILE)) && !has_file(dir, LOCK_FILE);
+    return (has_file(dir, POINTER_FILE) || has_file(dir, EPOCHS_FILE) || has_file(dir, LOG_DIR)) &&
+           !has_file(dir, LOCK_FILE);
 }
 
 static int open_locks(struct store_dir *dir, bool create)
@@ -74,7 +75,7 @@ static int open_locks(struct store_dir *dir, bool create)
         return !create ? -ENOENT
                        : fail(EEXIST,
                               "%s is no store, but has a file named '" LOCK_FILE "', '" POINTER_FILE
-                              "' or '" EPOCHS_FILE
+                              "', '" LOG_DIR "' or '" EPOCHS_FILE
                               "', which a store would overwrite; choose another directory",
                               dir->path);
 
@@ -129,9 +130,26 @@ bool store_dir_is_gone(const struct store_dir *dir)
     return fstat(dir->locks.fd, &status) < 0 || status.st_nlink == 0;
 }
 
+void store_dir_show_progress(const struct store_dir *dir)
+{
+    futimens(dir->locks.fd, NULL);
+}
+
+int64_t store_dir_progress(const struct store_dir *dir)
+{
+    struct stat status = {0};
+    fstat(dir->locks.fd, &status);
+    return status.st_mtim.tv_sec * SECOND + status.st_mtim.tv_nsec;
+}
+
 int store_dir_lock_builder(const struct store_dir *dir)
 {
-    int rc = lock_within(dir->locks.fd, LOCK_BUILDER, BUILDER_PATIENCE_NS);
+    int rc;
+    int64_t progress;
+    do
+        progress = store_dir_progress(dir);
+    while ((rc = lock_within(dir->locks.fd, LOCK_BUILDER, BUILDER_PATIENCE_NS)) == -EAGAIN &&
+           store_dir_progress(dir) != progress);
     if (rc == -EAGAIN)
         return fail(EBUSY,
                     "another process has been creating or configuring the store at %s for "

@@ -5,6 +5,7 @@
  *   memory      which memory file is live
  *   epochs      as many bytes long as there have been ranges of message ids
  *   clients     empty; carries the locks, and the store's owner, group and mode
+ *   log/        see wal/files.h
  *   doorbell.*  see ipc/doorbell.h
  */
 #ifndef CORE_IDENTITY_H
@@ -22,6 +23,7 @@
 #define POINTER_FILE "memory"
 #define EPOCHS_FILE "epochs"
 #define LOCK_FILE "clients"
+#define LOG_DIR "log"
 
 #define DEFAULT_MEMORY_DIR "/dev/shm"
 #define MEMORY_PREFIX "ringlane-"
@@ -30,6 +32,7 @@
 enum {
     LOCK_ATTACHED = MAX_CLIENTS, /* Shared while using the memory; exclusive to replace it. */
     LOCK_BUILDER,                /* Exclusive while changing the directory's files. */
+    LOCK_LOG_READERS,            /* Shared while reading the log of a live store. */
 };
 
 #define MIN_BUDGET_BYTES MIB
@@ -88,7 +91,11 @@ int fail_no_store(const char *path);
 /* Whether the store was destroyed after we opened it. Ask once a lock is held. */
 bool store_dir_is_gone(const struct store_dir *dir);
 
-/* Waits a few seconds for the lock. Returns 0, -EBUSY or an error. */
+/* A builder shows progress during a long recovery, and those who wait for it see this change. */
+void store_dir_show_progress(const struct store_dir *dir);
+int64_t store_dir_progress(const struct store_dir *dir);
+
+/* Waits for the lock until a few seconds pass with no progress. Returns 0, -EBUSY or an error. */
 int store_dir_lock_builder(const struct store_dir *dir);
 
 int store_dir_ownership(const struct store_dir *dir, struct ownership *out);

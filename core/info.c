@@ -1,6 +1,8 @@
 /* Figures for the store as a whole. */
 #include "core/catalog.h"
 #include "core/stats.h"
+#include "core/wal/files.h"
+#include "core/wal/flush.h"
 #include "ipc/numa.h"
 
 #include <ringlane/admin.h>
@@ -56,9 +58,16 @@ int rlq_info(rlq_store *store, rlq_store_info *out)
         .group = ownership_has_group(&store->ownership) ? (int32_t)store->ownership.group : -1,
         .numa_policy = store->identity.numa_policy,
         .numa_node_mask = store->identity.numa_node_mask,
+        .log_dir = store->log.path,
+        .log_bytes = log_dir_bytes(store),
+        .log_version = LOG_VERSION,
+        .log_io = flush_describe_io(store),
+        .log_error = atomic_load(&store->header->log.error),
     };
-    for (uint32_t index = 0; index < table_used(&store->queues); index++)
-        out->queues += catalog_read(store, index, &(struct queue_ref){0});
+    if (out->log_error == 0 && atomic_load(&store->header->log.is_full))
+        out->log_error = ENOSPC;
+    FOR_EACH_QUEUE(ref, store)
+    out->queues++;
     sample_placement(&store->heap.pages, out->numa_node_bytes);
     return 0;
 }

@@ -11,6 +11,7 @@
 #define CORE_LAYOUT_H
 
 #include "core/ledger.h"
+#include "core/wal/state.h"
 #include "ipc/parking.h"
 
 #include <ringlane/ringlane.h>
@@ -19,6 +20,7 @@
 #define LAYOUT_VERSION 1
 
 #define MAX_QUEUES (UINT32_C(1) << 16)
+#define MAX_ALIGNMENT 4096
 #define MAX_HOLDERS (UINT32_C(1) << OWNER_BITS)
 
 /* The same in every layout, so that any version can explain a mismatch and collect garbage. */
@@ -28,6 +30,7 @@ struct preamble {
     uint32_t page_capacity;
     uint64_t mount_namespace; /* In which the path is meant. */
     char store_path[4096];
+    _Atomic uint64_t has_had_memory_queue; /* If not, the log has all that matters. */
 };
 
 struct store_header {
@@ -50,6 +53,7 @@ struct store_header {
     alignas(CACHE_LINE) _Atomic uint64_t next_position;
     _Atomic uint64_t epochs_recorded;
 
+    struct log_state log;
     struct heap_state heap;
     struct client_table clients;
 };
@@ -82,6 +86,9 @@ static inline uint32_t catalog_generation(uint64_t word)
     return bit_field(word, 2, 30);
 }
 
+/* The first entry is the log's journal (wal/journal.h), which has no name. */
+#define JOURNAL_INDEX 0
+
 /* One life of one catalog entry. */
 struct queue_ref {
     uint32_t index;
@@ -108,6 +115,9 @@ enum side {
 
 /* What a queue is created with and keeps. */
 struct queue_settings {
+    uint64_t id; /* From the same series as messages' ids. */
+    uint32_t is_durable;
+    uint32_t unused;
     uint32_t alignment;
     uint32_t owner; /* A client, or NO_CLIENT. */
     char name[RLQ_MAX_NAME_BYTES + 1];
@@ -205,9 +215,10 @@ struct holder {
 
     _Atomic uint32_t marks[SIDES]; /* Futexes. */
     _Atomic uint64_t doorbell;
+    _Atomic uint64_t last_claim; /* In the journal: a position inside its latest cell. */
 };
 
-static_assert(sizeof(struct store_header) == 23936, "this needs a new LAYOUT_VERSION");
+static_assert(sizeof(struct store_header) == 24192, "this needs a new LAYOUT_VERSION");
 static_assert(sizeof(struct queue) == 1664, "this needs a new LAYOUT_VERSION");
 static_assert(sizeof(struct holder) == 960, "this needs a new LAYOUT_VERSION");
 

@@ -4,6 +4,8 @@
 #include "core/seek.h"
 #include "core/sweep.h"
 #include "core/transfer.h"
+#include "core/wal/flush.h"
+#include "core/wal/upkeep.h"
 
 #include <inttypes.h>
 
@@ -64,6 +66,10 @@ static int apply_and_count(struct source *message, void *context)
     struct verb *verb = context;
     int rc = verb->apply(message, verb);
     verb->done += rc == 0;
+    rlq_queue *logged =
+        verb->target != NULL && verb->target->is_logged ? verb->target : message->queue;
+    if (logged->journal != NULL)
+        (void)flush_keep_pace(logged->journal);
     return verb->done == verb->limit ? LIMIT_REACHED : MIN(rc, 0);
 }
 
@@ -90,7 +96,7 @@ static int check_move(rlq_queue *queue, rlq_queue *target)
         return fail(EINVAL, "a message cannot be moved from the queue '%s' to itself",
                     queue->shared->settings.name);
     timers_poll(target);
-    return 0;
+    return target->is_logged ? upkeep_admit(target->store) : 0;
 }
 
 int rlq_delete(rlq_queue *queue, uint64_t id)

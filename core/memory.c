@@ -130,7 +130,7 @@ static int fail_damaged(const rlq_store *store, const char *how)
 {
     return fail(EUCLEAN,
                 "the memory file %s %s; stop the store's clients and delete that file, which "
-                "discards its memory queues",
+                "discards the messages of its memory queues",
                 store->memory_file, how);
 }
 
@@ -140,11 +140,16 @@ static int read_preamble(const rlq_store *store, uint64_t file_bytes, uint32_t *
     if (pread(store->region.fd, &preamble, sizeof preamble, 0) != (ssize_t)sizeof preamble ||
         memcmp(preamble.magic, LAYOUT_MAGIC, sizeof preamble.magic) != 0)
         return fail_damaged(store, "has a damaged header");
-    if (preamble.layout_version != LAYOUT_VERSION)
-        return fail(EPROTO,
-                    "the store's memory has layout version %u and this library uses version %u; "
-                    "upgrade all of its clients together: drain it, stop them, and delete %s",
-                    preamble.layout_version, LAYOUT_VERSION, store->memory_file);
+    if (preamble.layout_version != LAYOUT_VERSION) {
+        int rc =
+            fail(EPROTO,
+                 "the store's memory has layout version %u and this library uses version %u; "
+                 "upgrade all of its clients together: stop them, and delete %s, which discards "
+                 "the messages of its memory queues",
+                 preamble.layout_version, LAYOUT_VERSION, store->memory_file);
+        bool is_in_use = lock_is_held(store->dir.locks.fd, 0, MAX_CLIENTS);
+        return preamble.has_had_memory_queue || is_in_use ? rc : MEMORY_OUTDATED;
+    }
 
     *page_capacity = preamble.page_capacity;
     if (*page_capacity > MAX_PAGES || *page_capacity < MIN_RANGE_BYTES / PAGE_BYTES)
@@ -213,6 +218,10 @@ int memory_join(rlq_store *store)
         rc = verify_extents(store);
     if (rc == 0)
         update_store_path(store);
+    if (rc == MEMORY_OUTDATED) {
+        close(store->region.fd);
+        store->region.fd = -1;
+    }
     return rc;
 }
 
@@ -236,8 +245,8 @@ static int format(rlq_store *store)
         return rc;
 
     struct store_header *header = store->header;
-    header->preamble =
-        (struct preamble){LAYOUT_MAGIC, LAYOUT_VERSION, page_capacity, namespace_id("mnt"), ""};
+    header->preamble = (struct preamble){
+        LAYOUT_MAGIC, LAYOUT_VERSION, page_capacity, namespace_id("mnt"), "", false};
     memcpy(header->preamble.store_path, store->dir.path, PATH_MAX);
     atomic_store(&header->next_position, (uint64_t)epoch << EPOCH_BITS);
     atomic_store(&header->epochs_recorded, (uint64_t)epoch + 1);
@@ -279,13 +288,17 @@ int memory_build(rlq_store *store)
     if (store->region.fd < 0)
         return fail_errno("cannot create the store's memory in %s", store->identity.memory_dir);
 
-    struct memory_pointer pointer;
     int rc = file_set_ownership(store->region.fd, "the memory file", &store->ownership);
     if (rc == 0)
         rc = format(store);
     CRASH_POINT("memory.formatted");
-    if (rc == 0)
-        rc = describe(store, &pointer);
+    return rc;
+}
+
+int memory_publish(rlq_store *store)
+{
+    struct memory_pointer pointer;
+    int rc = describe(store, &pointer);
     if (rc == 0)
         rc = pointer_write(store->dir.fd, &pointer, &store->ownership);
     if (rc < 0)

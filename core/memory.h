@@ -17,13 +17,16 @@
 enum memory_absence {
     MEMORY_GONE = 1,
     MEMORY_OUT_OF_SIGHT, /* It is on the host, and we are in a container. */
+    MEMORY_OUTDATED,     /* It has another layout, and holds nothing that the log does not. */
 };
 
 /* Maps the live memory. The caller holds LOCK_ATTACHED. */
 int memory_join(rlq_store *store);
 
-/* Makes new memory. The caller holds LOCK_BUILDER, and LOCK_ATTACHED exclusively. */
+/* These make new memory, and then let others find it. The caller holds LOCK_BUILDER, and
+ * LOCK_ATTACHED exclusively. */
 int memory_build(rlq_store *store);
+int memory_publish(rlq_store *store);
 
 /* Removes the memory file that the directory records as its own, if there is one. */
 int memory_remove(int dir_fd, const struct identity *identity);

@@ -8,11 +8,13 @@ struct order {
     int64_t timeout_ns;
     uint64_t *ids;
     int *was_duplicate;
+    uint64_t *ticket;
     int64_t delay_ns;
     int64_t deliver_at_ns;
     int64_t ttl_ns;
     uint32_t lane;
     uint16_t header_bytes;
+    bool is_async;
     const void *headers; /* Encoded. */
     const char *dedup_key;
     struct source *ack; /* A lease to settle in the same move. */
@@ -36,13 +38,17 @@ ALWAYS_INLINE int order_read(rlq_queue *queue, const rlq_put_options *options, s
     if (rc != 0 || options == NULL)
         return rc;
 
-    rc = CHECK_OPTIONS(rlq_put_options, options, RLQ_PUT_NO_WAIT);
+    rc = CHECK_OPTIONS(rlq_put_options, options, RLQ_PUT_NO_WAIT | RLQ_PUT_ASYNC);
     if (rc == 0)
         rc = check_timeout(options->timeout_ns);
     if (rc != 0)
         return rc;
     out->ids = options->ids;
     out->lane = options->priority;
+    out->is_async = options->flags & RLQ_PUT_ASYNC;
+    out->ticket = options->ticket;
+    if (out->ticket != NULL)
+        *out->ticket = 0;
     if (options->flags & RLQ_PUT_NO_WAIT)
         out->timeout_ns = 0;
     else if (options->timeout_ns != 0)
@@ -54,10 +60,10 @@ int order_check_body(const rlq_queue *queue, const struct order *order, const vo
                      size_t size);
 
 /* Whether its messages cannot simply be written to a ring. */
-static inline bool order_needs_transfer(const struct order *order)
+static inline bool order_needs_transfer(const rlq_queue *queue, const struct order *order)
 {
-    return order->delay_ns != 0 || order->deliver_at_ns != 0 || order->dedup_key != NULL ||
-           order->ack != NULL;
+    return queue->is_logged || order->delay_ns != 0 || order->deliver_at_ns != 0 ||
+           order->dedup_key != NULL || order->ack != NULL;
 }
 
 /* Whether its messages are plain records. */

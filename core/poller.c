@@ -11,6 +11,7 @@
 #include "core/sweep.h"
 #include "core/take.h"
 #include "core/wait.h"
+#include "core/wal/confirm.h"
 #include "ipc/doorbell.h"
 
 #include <ringlane/poll.h>
@@ -21,7 +22,7 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
-#define KNOWN_EVENTS (RLQ_POLL_MESSAGE | RLQ_POLL_ROOM)
+#define KNOWN_EVENTS (RLQ_POLL_MESSAGE | RLQ_POLL_ROOM | RLQ_POLL_CONFIRMED)
 
 struct rlq_poller {
     rlq_store *store;
@@ -186,6 +187,17 @@ static bool has_room(rlq_queue *queue, bool trust)
     return true;
 }
 
+static bool has_confirmation(rlq_queue *queue, bool arm)
+{
+    if (!(queue->polled.events & RLQ_POLL_CONFIRMED) || queue->reported >= queue->last_ticket)
+        return false;
+    if (arm) {
+        atomic_store(&queue->journal->holder->doorbell, queue->polled.poller->doorbell);
+        wait_arm(queue->journal, SIDE_TAKE, MARK_POLLING);
+    }
+    return confirm_has_news(queue, arm);
+}
+
 void poller_await_room(rlq_queue *queue)
 {
     if (queue->polled.events & RLQ_POLL_ROOM) {
@@ -233,7 +245,8 @@ int rlq_poller_add(rlq_poller *poller, rlq_queue *queue, uint32_t events, void *
     queue->polled.context = context;
     queue->polled.wants_room &= (events & RLQ_POLL_ROOM) != 0;
     disarm(queue, SIDE_TAKE);
-    if (has_message(queue, true, false, coarse_now_ns()))
+    if (has_message(queue, true, false, coarse_now_ns()) ||
+        (events & RLQ_POLL_CONFIRMED && queue->reported < queue->last_ticket))
         keep_ringing(poller);
     else
         bring_timer_forward(poller, timers_next_ns(queue));
@@ -270,7 +283,8 @@ static size_t gather(rlq_poller *poller, bool arm, rlq_poll_event *out, size_t c
         turn = turn < poller->count ? turn : 0;
         rlq_queue *queue = poller->members[turn];
         uint32_t events = (has_message(queue, arm, trust, now) ? RLQ_POLL_MESSAGE : 0U) |
-                          (has_room(queue, trust) ? RLQ_POLL_ROOM : 0U);
+                          (has_room(queue, trust) ? RLQ_POLL_ROOM : 0U) |
+                          (has_confirmation(queue, arm) ? RLQ_POLL_CONFIRMED : 0U);
         if (events != 0) {
             out[found++] = (rlq_poll_event){queue, queue->polled.context, events};
             poller->next_turn = turn + 1;

@@ -7,7 +7,7 @@
 /* Has the handle's poller report room, if it watches for that. The caller must then try again. */
 void poller_await_room(rlq_queue *queue);
 
-/* After a wait of the handle's own has displaced the poller's mark. */
+/* After a wait of the handle's own has displaced the poller's mark, or when it needs a new one. */
 void poller_rearm_soon(rlq_queue *queue);
 
 #endif

@@ -8,6 +8,9 @@
 #include "core/names.h"
 #include "core/timers.h"
 #include "core/transfer.h"
+#include "core/wal/confirm.h"
+#include "core/wal/flush.h"
+#include "core/wal/upkeep.h"
 
 #include <ringlane/jobs.h>
 
@@ -213,10 +216,13 @@ static bool is_duplicate(rlq_queue *queue, const struct order *order, int *rc)
         return false;
     source_let_go(&original);
 
-    *rc = order->ack != NULL ? transfer_out(order->ack, 0) : 0;
+    *rc = queue->is_logged ? journal_of(queue, &(rlq_queue *){0}) : 0;
+    if (*rc == 0)
+        *rc = order->ack != NULL ? transfer_out(order->ack, 0) : 0;
     if (*rc != 0)
         return true;
     ledger_count_call(&queue->holder->ledger, COUNT_DUPLICATES);
+    confirm_cover_all(queue); /* The original may not be on disk yet. */
     if (order->ids != NULL)
         *order->ids = original.parcel.extra.id;
     if (order->was_duplicate != NULL)
@@ -232,13 +238,11 @@ static int put_by_transfer(rlq_queue *queue, const struct order *order, struct p
         .to = queue,
         .message = {message, due_ns != 0 ? TO_PARKING : TO_LANE_END, KIND_DELAYED, due_ns},
         .new_block = *block,
-        .purpose = purpose};
-    if (due_ns != 0 || order->dedup_key != NULL) {
-        int rc = store_new_id(queue->store, &message->extra.id);
-        if (rc < 0)
-            return rc;
-        message->is_plain = false;
-    }
+        .purpose = purpose,
+        .is_awaited = queue->is_logged};
+    int rc = transfer_give_id(queue, message, order->dedup_key != NULL);
+    if (rc < 0)
+        return rc;
 
     struct parcel key = {.extra.id = message->extra.id, .note = order->dedup_key};
     if (order->dedup_key != NULL) {
@@ -247,7 +251,7 @@ static int put_by_transfer(rlq_queue *queue, const struct order *order, struct p
                                          now_ns() + queue->policy.dedup_window_ns};
     }
 
-    int rc = transfer_run(&transfer);
+    rc = transfer_run(&transfer);
     *block = transfer.new_block;
     if (rc == 0 && order->ids != NULL)
         *order->ids = transfer.id;
@@ -262,13 +266,14 @@ static bool replaces_a_message(const rlq_queue *queue, const struct order *order
 int put_message(rlq_queue *queue, const struct order *order, struct iovec body, struct pin **block,
                 enum purpose purpose, struct room *room)
 {
-    if (*block == NULL && !order_needs_transfer(order))
+    if (*block == NULL && !order_needs_transfer(queue, order))
         return MIN(put_inline(queue, order, &body, 1, purpose, room), 0);
 
     const void *headers = order->headers;
     int rc;
     do {
-        if (is_duplicate(queue, order, &rc))
+        if (is_duplicate(queue, order, &rc) ||
+            (queue->is_logged && (rc = upkeep_admit(queue->store)) != 0))
             return rc;
         struct parcel message;
         int64_t due_ns = order_stamp(queue, order, body.iov_base, body.iov_len, &message);
@@ -278,7 +283,7 @@ int put_message(rlq_queue *queue, const struct order *order, struct iovec body, 
             body.iov_base = (*block)->block.data;
             headers = (*block)->block.data + body.iov_len;
         }
-        rc = order_needs_transfer(order)
+        rc = order_needs_transfer(queue, order)
                  ? put_by_transfer(queue, order, &message, due_ns, block,
                                    *block != NULL || replaces_a_message(queue, order) ? FOR_DRAFT
                                                                                       : purpose)
@@ -327,7 +332,7 @@ static NOINLINE int put_all(rlq_queue *queue, struct order *order, const struct 
                0) {
         const struct iovec *next = &bodies[*done];
         size_t put = 0;
-        if (!order_needs_transfer(order) &&
+        if (!order_needs_transfer(queue, order) &&
             body_fits_inline(queue, next->iov_len, order->header_bytes)) {
             rc = put_inline(queue, order, next, count - *done, FOR_NEW_MESSAGE, &room);
             put = (size_t)MAX(rc, 0);
@@ -339,8 +344,11 @@ static NOINLINE int put_all(rlq_queue *queue, struct order *order, const struct 
         *done += put;
         if (order->ids != NULL)
             order->ids += put;
+        if (rc == 0 && queue->journal != NULL)
+            rc = flush_keep_pace(queue->journal);
     }
-    return room_finish(&room, rc);
+    rc = room_finish(&room, rc);
+    return *done > 0 ? confirm_put(queue, order, rc) : rc;
 }
 
 static NOINLINE int put_one(rlq_queue *queue, const void *data, size_t size,
@@ -354,7 +362,7 @@ static NOINLINE int put_one(rlq_queue *queue, const void *data, size_t size,
 
     struct iovec body = {(void *)data, size};
     if (size <= queue->max_inline_bytes && data != NULL && order_is_plain(queue, &order) &&
-        !order_needs_transfer(&order)) {
+        !order_needs_transfer(queue, &order)) {
         struct run run = plan_run(queue, NULL, &body, 1);
         run.put_at_ms = put_time_ms();
         rc = publish(queue, order.lane, &run, FOR_NEW_MESSAGE, order.ids);
@@ -411,14 +419,19 @@ struct relay {
     rlq_queue *target;
     struct order order;
     struct iovec body;
+    int result;
 };
 
+/* Once the message is put the lease is over, even if the disk then fails. */
 static int relay_once(struct source *lease, void *context)
 {
     struct relay *relay = context;
     struct order order = relay->order;
     order.ack = lease;
-    return put_all(relay->target, &order, &relay->body, 1, &(size_t){0});
+    size_t done = 0;
+    int rc = put_all(relay->target, &order, &relay->body, 1, &done);
+    relay->result = done > 0 ? rc : 0;
+    return done > 0 ? 0 : rc;
 }
 
 int rlq_ack_and_put(rlq_queue *queue, const rlq_message *message, rlq_queue *target,
@@ -435,5 +448,6 @@ int rlq_ack_and_put(rlq_queue *queue, const rlq_message *message, rlq_queue *tar
     if (lease_find(queue, message, &lease) == NOT_HELD)
         return fail_not_held();
     timers_poll(target);
-    return lease_end(queue, lease, relay_once, &relay);
+    rc = lease_end(queue, lease, relay_once, &relay);
+    return rc != 0 ? rc : relay.result;
 }

@@ -5,14 +5,13 @@
 #include "core/policy.h"
 #include "core/sweep.h"
 #include "core/wait.h"
+#include "core/wal/confirm.h"
 
 #include <ringlane/admin.h>
 #include <ringlane/poll.h>
 
 #define SETTING_FLAGS (RLQ_QUEUE_MEMORY | RLQ_QUEUE_DROP_OLDEST | RLQ_QUEUE_WAIT_WHEN_FULL)
 #define HANDLE_FLAGS (RLQ_QUEUE_EXISTING | RLQ_QUEUE_NO_SPIN | RLQ_QUEUE_OWNED | RLQ_QUEUE_AUTO_ACK)
-
-#define MAX_ALIGNMENT 4096
 
 /* Sets *policy to what a new queue would have. */
 static int check_options(rlq_store *store, const char *name, const rlq_queue_options *options,
@@ -47,6 +46,9 @@ static bool has_alignment(const rlq_queue *queue, const rlq_queue_options *optio
 static int compare_settings(const rlq_queue *queue, const rlq_queue_options *options)
 {
     const char *name = queue->shared->settings.name;
+    if (options->flags & RLQ_QUEUE_MEMORY && queue->shared->settings.is_durable)
+        return fail(EEXIST, "the queue '%s' exists as a durable queue, not a memory one", name);
+
     struct policy wanted = queue->policy;
     int rc = policy_apply(&wanted, name, options);
     if (rc == 0)
@@ -64,16 +66,17 @@ static struct queue_settings settings_named(const char *name)
 }
 
 /* It comes first, so that no message can be given up before it is there. */
-static int create_dead_letter_queue(rlq_store *store, const char *name)
+static int create_dead_letter_queue(rlq_store *store, const char *name, bool is_durable)
 {
     if (name == NULL || name[0] == '\0')
         return 0;
     struct queue_settings settings = settings_named(name);
+    settings.is_durable = is_durable;
     struct policy policy;
     policy_set_defaults(&policy);
 
     struct queue_ref ref;
-    int rc = catalog_create(store, &settings, &policy, &ref);
+    int rc = catalog_create(store, settings, &policy, &ref);
     if (rc == 0)
         holder_keep_spare(store, ref);
     return rc == -EEXIST ? 0 : rc;
@@ -88,17 +91,16 @@ static int find_or_create(rlq_store *store, const char *name, const rlq_queue_op
     if (rc != -ENOENT || existing)
         return rc == 0 ? -EEXIST : rc;
 
-    if (!(options->flags & RLQ_QUEUE_MEMORY))
-        return fail(ENOTSUP,
-                    "there is no queue named '%s', and a new one would be durable, which this "
-                    "version cannot provide; create a memory queue with RLQ_QUEUE_MEMORY or "
-                    "'ringlane create --memory'",
-                    name);
     struct queue_settings settings = settings_named(name);
+    settings.is_durable = !(options->flags & (RLQ_QUEUE_MEMORY | RLQ_QUEUE_OWNED));
     settings.alignment = options->alignment;
     settings.owner = options->flags & RLQ_QUEUE_OWNED ? store->client : NO_CLIENT;
-    rc = create_dead_letter_queue(store, options->dead_letter);
-    return rc < 0 ? rc : catalog_create(store, &settings, policy, ref);
+    rc = confirm_prepare(store, &settings);
+    if (rc == 0)
+        rc = create_dead_letter_queue(store, options->dead_letter, settings.is_durable);
+    if (rc == 0)
+        rc = catalog_create(store, settings, policy, ref);
+    return rc == 0 && settings.owner == NO_CLIENT ? confirm_catalog(store) : rc;
 }
 
 static int attach(rlq_store *store, const char *name, const rlq_queue_options *options,
@@ -150,6 +152,8 @@ int rlq_queue_open(rlq_store *store, const char *name, const rlq_queue_options *
     if (options->max_leases != 0)
         queue->lease_limit = queue->max_leases = options->max_leases;
     queue->auto_acks = options->flags & RLQ_QUEUE_AUTO_ACK;
+    if (queue->is_logged)
+        atomic_store(&store->log.uses_durable_queues, true);
     wait_configure(queue, options);
     holder_keep_spare(store, queue->ref);
 
@@ -172,17 +176,20 @@ void rlq_queue_close(rlq_queue *queue)
     store_lock_lists(queue->store);
     LIST_REMOVE(queue, link);
     store_unlock_lists(queue->store);
+    confirm_before_close(queue);
     handle_detach(queue);
 }
 
 static int change_policy(rlq_queue *queue, const rlq_queue_options *options)
 {
-    int rc = catalog_lock(queue->store);
-    if (rc < 0)
+    int rc = confirm_prepare(queue->store, &queue->shared->settings);
+    if (rc < 0 || (rc = catalog_lock(queue->store)) < 0)
         return rc;
     struct policy policy;
     policy_read(queue->shared, &policy);
     rc = policy_apply(&policy, queue->shared->settings.name, options);
+    if (rc == 0)
+        rc = confirm_log_queue(queue->store, &queue->shared->settings, &policy);
     if (rc == 0)
         policy_write(queue->shared, &policy);
     catalog_unlock(queue->store);
@@ -208,10 +215,17 @@ int rlq_configure(rlq_store *store, const char *name, const rlq_queue_options *o
     rc = handle_attach_by_name(store, name, &queue);
     if (rc != 0)
         return rc;
-    rc = has_alignment(queue, options) ? create_dead_letter_queue(store, options->dead_letter)
-                                       : fail_alignment(EINVAL, queue, options->alignment);
+    if (options->flags & RLQ_QUEUE_MEMORY && queue->shared->settings.is_durable)
+        rc = fail(EINVAL, "the queue '%s' is durable, and cannot be made a memory queue", name);
+    else
+        rc = has_alignment(queue, options)
+                 ? create_dead_letter_queue(store, options->dead_letter,
+                                            queue->shared->settings.is_durable)
+                 : fail_alignment(EINVAL, queue, options->alignment);
     if (rc == 0)
         rc = change_policy(queue, options);
+    if (rc == 0)
+        rc = confirm_catalog(store);
     handle_detach(queue);
     return rc;
 }

@@ -1,24 +1,19 @@
 #include "core/record.h"
 
-/* An empty part may have a NULL address. */
-static char *append(char *to, const void *from, size_t bytes)
-{
-    return bytes > 0 ? mempcpy(to, from, bytes) : to;
-}
-
 uint64_t parcel_write(const struct parcel *parcel, struct cell *record)
 {
     char *next = (char *)(record + 1);
     if (!parcel->is_plain)
-        next = append(next, &parcel->extra, sizeof parcel->extra);
+        next = append_bytes(next, &parcel->extra, sizeof parcel->extra);
 
     if (parcel->block != 0)
         *(struct record_block *)next =
             (struct record_block){parcel->block, parcel->block_bytes, parcel->size};
     else
-        append(append(next, parcel->body, parcel->size), parcel->headers,
-               parcel->extra.header_bytes);
-    append((char *)record + parcel_note_offset(parcel), parcel->note, parcel->extra.note_bytes);
+        append_bytes(append_bytes(next, parcel->body, parcel->size), parcel->headers,
+                     parcel->extra.header_bytes);
+    append_bytes((char *)record + parcel_note_offset(parcel), parcel->note,
+                 parcel->extra.note_bytes);
 
     uint32_t flags =
         (parcel->is_plain ? 0 : RECORD_HAS_EXTRA) | (parcel->block ? RECORD_IN_BLOCK : 0);

@@ -178,6 +178,12 @@ static inline bool parcel_is_sound(const struct heap *heap, const struct parcel 
                 : payload_bytes <= MAX_INLINE_BYTES);
 }
 
+/* Returns the end. An empty part may have a NULL address. */
+static inline char *append_bytes(char *to, const void *from, size_t bytes)
+{
+    return bytes > 0 ? mempcpy(to, from, bytes) : to;
+}
+
 /* Writes all but the struct cell, and returns the label without its span. */
 uint64_t parcel_write(const struct parcel *parcel, struct cell *record);
 

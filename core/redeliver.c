@@ -16,7 +16,7 @@ void parcel_renew(struct parcel *parcel, const rlq_queue *queue)
 }
 
 /* `dead` is the message as it would be buried. Returns an error if it must be. */
-static int dead_letter(struct source *source, const struct parcel *dead, event_set counted)
+static int dead_letter(struct source *source, struct parcel *dead, event_set counted)
 {
     rlq_queue *queue = source->queue;
     const char *name = queue->policy.dead_letter;
@@ -44,13 +44,13 @@ static int dead_letter(struct source *source, const struct parcel *dead, event_s
     return rc;
 }
 
-static int bury(struct source *source, const struct parcel *parcel, event_set counted)
+static int bury(struct source *source, struct parcel *parcel, event_set counted)
 {
-    return transfer_within(source, (struct target){parcel, TO_PARKING, KIND_BURIED, 0}, FOR_DRAFT,
-                           counted);
+    return transfer_within(source, (struct target){parcel, TO_PARKING, KIND_BURIED, now_ns()},
+                           FOR_DRAFT, counted);
 }
 
-static int dead_letter_or_bury(struct source *source, const struct parcel *dead, event_set counted)
+static int dead_letter_or_bury(struct source *source, struct parcel *dead, event_set counted)
 {
     int rc = dead_letter(source, dead, counted);
     return rc < 0 ? bury(source, dead, counted) : rc;
@@ -67,8 +67,7 @@ static int64_t backoff_ns(const struct policy *policy, uint32_t attempts)
     return delay_ns - (int64_t)(clock_noise() % (uint64_t)(delay_ns / 4 + 1));
 }
 
-static int retry(struct source *lease, const struct parcel *parcel, int64_t delay_ns,
-                 event_set counted)
+static int retry(struct source *lease, struct parcel *parcel, int64_t delay_ns, event_set counted)
 {
     if (delay_ns == 0)
         return transfer_within(lease,

@@ -1,5 +1,6 @@
 /* Removing a whole store, and memory that has lost its store. */
 #include "core/memory.h"
+#include "core/wal/files.h"
 #include "ipc/doorbell.h"
 
 #include <ringlane/admin.h>
@@ -34,13 +35,19 @@ static int remove_files(const struct store_dir *dir)
     doorbells_reap(dir->fd, NULL);
 
     static const char *const names[] = {
-        POINTER_FILE ".new", IDENTITY_FILE ".new", EPOCHS_FILE ".new", POINTER_FILE,
-        IDENTITY_FILE,       EPOCHS_FILE,          LOCK_FILE,
+        POINTER_FILE ".new", IDENTITY_FILE ".new",
+        EPOCHS_FILE ".new",  POINTER_FILE,
+        IDENTITY_FILE,       LOG_DIR,
+        EPOCHS_FILE,         LOCK_FILE,
     };
     for (size_t i = 0; i < sizeof names / sizeof names[0]; i++) {
         CRASH_POINT("destroy.removing");
-        if (unlinkat(dir->fd, names[i], 0) < 0 && errno != ENOENT)
-            return fail_errno("cannot remove %s/%s", dir->path, names[i]);
+        if (strcmp(names[i], LOG_DIR) == 0)
+            rc = log_dir_remove(dir);
+        else if (unlinkat(dir->fd, names[i], 0) < 0 && errno != ENOENT)
+            rc = fail_errno("cannot remove %s/%s", dir->path, names[i]);
+        if (rc < 0)
+            return rc;
     }
     rmdir(dir->path); /* Unless it holds files that are not ours. */
     return 0;

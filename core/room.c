@@ -5,6 +5,7 @@
 #include "core/poller.h"
 #include "core/sweep.h"
 #include "core/transfer.h"
+#include "core/wal/service.h"
 
 /* From the lowest lane, since those are the messages that matter least. */
 bool room_by_dropping(rlq_queue *queue)
@@ -53,6 +54,8 @@ static int make_room_or_wait(struct room *room)
 int room_step(struct room *room)
 {
     rlq_queue *queue = room->wait.queue;
+    if (queue->journal != NULL) /* What a batch has put so far should not wait with it. */
+        service_request(queue->store, WANT_FLUSH_LATER, queue->last_entry);
     uint32_t shortage = queue->shortage;
     keep_time(queue);
     queue->shortage = shortage;

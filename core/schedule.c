@@ -10,6 +10,8 @@
 #include "core/stats.h"
 #include "core/timers.h"
 #include "core/transfer.h"
+#include "core/wal/confirm.h"
+#include "core/wal/upkeep.h"
 
 #include <ringlane/schedule.h>
 
@@ -33,6 +35,18 @@ struct plan {
     uint64_t remaining; /* 0 for no end. */
     uint64_t fired;
 };
+
+static_assert(sizeof(struct plan) == 576, "this needs a new LAYOUT_VERSION and LOG_VERSION");
+
+bool schedule_shift_note(void *note, size_t bytes, int64_t offset_ns)
+{
+    struct plan *plan = note;
+    if (bytes != sizeof *plan || plan->period_ns < 0 || plan->period_ns > RLQ_MAX_DELAY_NS ||
+        plan->ttl_ns < 0 || plan->ttl_ns > RLQ_MAX_DELAY_NS)
+        return false;
+    return plan->period_ns == 0 ||
+           !__builtin_add_overflow(plan->next_ns, offset_ns, &plan->next_ns);
+}
 
 static int read_plan(const struct source *schedule, struct plan *out)
 {
@@ -68,7 +82,7 @@ static int put_and_advance(struct source *schedule, struct plan plan, int64_t no
     plan.remaining -= plan.remaining != 0;
     plan.fired++;
     if (plan.period_ns > 0)
-        plan.next_ns += ((now - plan.next_ns) / plan.period_ns + 1) * plan.period_ns;
+        plan.next_ns += (MAX(now - plan.next_ns, 0) / plan.period_ns + 1) * plan.period_ns;
     else
         plan.next_ns = cron_next_ns(&plan.cron, MAX(wall_now_ns(), plan.next_ns));
 
@@ -110,8 +124,9 @@ static int make_plan(const char *name, const rlq_schedule_options *options, stru
     int rc = name_check("a schedule's name", name);
     if (rc != 0)
         return rc;
-    *out = (struct plan){
-        .period_ns = options->period_ns, .ttl_ns = options->ttl_ns, .remaining = options->count};
+    *out = (struct plan){.period_ns = options->period_ns,
+                         .ttl_ns = MAX(options->ttl_ns, 0),
+                         .remaining = options->count};
     memcpy(out->name, name, strlen(name));
 
     if ((options->cron != NULL) == (options->period_ns != 0))
@@ -176,7 +191,8 @@ int rlq_schedule(rlq_queue *queue, const char *name, const void *data, size_t si
     struct plan plan;
     if ((rc = order_read(queue, &put, &order)) != 0 ||
         (rc = order_check_body(queue, &order, data, size)) != 0 ||
-        (rc = make_plan(name, options, &plan)) != 0)
+        (rc = make_plan(name, options, &plan)) != 0 ||
+        (queue->is_logged && (rc = upkeep_admit(queue->store)) != 0))
         return rc;
 
     struct parcel record = {.extra.header_bytes = order.header_bytes,
@@ -193,6 +209,8 @@ int rlq_schedule(rlq_queue *queue, const char *name, const void *data, size_t si
         continue;
     if (transfer.new_block != NULL)
         body_free(queue, transfer.new_block);
+    if (rc == 0)
+        return confirm_put(queue, &order, 0);
     return rc == -EAGAIN ? limits_fail_full(queue) : rc;
 }
 
@@ -220,7 +238,7 @@ int rlq_unschedule(rlq_queue *queue, const char *name)
         rc = transfer_out(&schedule, 0);
         source_let_go(&schedule);
         if (rc != SOURCE_GONE)
-            return rc;
+            return rc == 0 && queue->is_logged ? rlq_sync(queue, RLQ_EVERYTHING, RLQ_FOREVER) : rc;
     }
     return fail(ENOENT, "the queue '%s' has no schedule named '%s'", queue->shared->settings.name,
                 name);

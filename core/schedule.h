@@ -8,6 +8,9 @@
 
 #include "core/source.h"
 
+/* Adds to the monotonic time in a schedule's note, if it has one. False if it is no such note. */
+bool schedule_shift_note(void *note, size_t bytes, int64_t offset_ns);
+
 /* Returns as transfer_run() does. */
 int schedule_fire(struct source *schedule, int64_t now);
 

@@ -6,6 +6,7 @@
 
 /* What the caller asked for, checked and resolved. Zeros and empty strings ask for nothing. */
 struct wanted_settings {
+    struct salvage *salvage; /* See wal/survey.h. */
     struct identity identity;
     bool has_group;
     gid_t group;

@@ -1,6 +1,7 @@
 #include "core/settle.h"
 
 #include "core/lease.h"
+#include "core/transfer.h"
 #include "core/wait.h"
 
 /* A holder's settle_run: the run's offset << 32, plus this if it is TIMED, plus the leases. */
@@ -162,6 +163,21 @@ ALWAYS_INLINE int settle_run(rlq_queue *queue, const rlq_message *messages, size
     }
 }
 
+static int remove_acked(struct source *lease, void *context)
+{
+    (void)context;
+    return transfer_out(lease, 0);
+}
+
+/* The ack and its entry in the log must be one step, and so a transfer. Returns 0 or an error. */
+static NOINLINE int settle_and_log(rlq_queue *queue, const rlq_message *message)
+{
+    struct spot lease;
+    return lease_find(queue, message, &lease) != NOT_HELD
+               ? lease_end(queue, lease, remove_acked, NULL)
+               : fail_not_held();
+}
+
 static NOINLINE int ack_all(rlq_queue *queue, const rlq_message *messages, size_t count)
 {
     int rc = handle_check_owner(queue);
@@ -171,7 +187,8 @@ static NOINLINE int ack_all(rlq_queue *queue, const rlq_message *messages, size_
         return fail(EINVAL, "the message to ack is NULL");
 
     for (size_t next = 0; next < count;) {
-        int done = settle_run(queue, messages + next, count - next);
+        int done = unlikely(queue->is_logged) ? settle_and_log(queue, messages + next)
+                                              : settle_run(queue, messages + next, count - next);
         if (unlikely(done < 0))
             rc = done;
         next += (size_t)MAX(done, 1);
@@ -179,7 +196,7 @@ static NOINLINE int ack_all(rlq_queue *queue, const rlq_message *messages, size_
     return rc;
 }
 
-/* The common cases make no call, and so save no registers. */
+/* The common cases make no call, and so save no registers. A durable message is never plain. */
 int rlq_ack(rlq_queue *queue, const rlq_message *message)
 {
     struct settlement one = {0};

@@ -40,6 +40,14 @@ static inline uint32_t bay_lane(const struct bay *bay)
     return bay_sort(bay->word) % LANES;
 }
 
+/* A buried message is never due. Its time is when it was buried, plus this. */
+#define BURIED_NS (FAR_NS + FAR_NS / 2)
+
+static inline int64_t bay_time_ns(const struct bay *bay)
+{
+    return bay->due_ns - (bay_kind(bay) == KIND_BURIED ? BURIED_NS : 0);
+}
+
 static inline bool kind_is_message(enum kind kind)
 {
     return kind == KIND_DELAYED || kind == KIND_BURIED;

@@ -83,7 +83,8 @@ static bool read_stats(rlq_store *store, struct queue_ref ref, rlq_queue_stats *
     uint64_t acked = less(of[COUNT_OUT + GAUGE_MESSAGES], of[COUNT_REMOVED]);
     *out = (rlq_queue_stats){
         .struct_size = sizeof *out,
-        .flags = RLQ_QUEUE_MEMORY | (settings.owner != NO_CLIENT ? RLQ_QUEUE_OWNED : 0U),
+        .flags = (settings.is_durable ? 0U : RLQ_QUEUE_MEMORY) |
+                 (settings.owner != NO_CLIENT ? RLQ_QUEUE_OWNED : 0U),
         .ready = less(totals_in_rings(&totals), totals.leases),
         .taken = totals.leases,
         .delayed = totals_parked(&totals, KIND_DELAYED),
@@ -159,7 +160,8 @@ int rlq_list(rlq_store *store, int (*visit)(const rlq_queue_stats *stats, void *
 
     rlq_queue_stats stats = {.struct_size = sizeof stats};
     int rc = stats_begin(store, &stats.struct_size, "rlq_queue_stats", sizeof stats);
-    for (uint32_t index = 0; rc == 0 && index < table_used(&store->queues); index++) {
+    for (uint32_t index = JOURNAL_INDEX + 1; rc == 0 && index < table_used(&store->queues);
+         index++) {
         struct queue_ref ref;
         if (catalog_read(store, index, &ref) && read_stats(store, ref, &stats))
             rc = visit(&stats, context);

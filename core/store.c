@@ -7,6 +7,9 @@
 #include "core/segments.h"
 #include "core/settings.h"
 #include "core/sweep.h"
+#include "core/wal/confirm.h"
+#include "core/wal/files.h"
+#include "core/wal/recovery.h"
 
 #include <ringlane/admin.h>
 #include <ringlane/poll.h>
@@ -23,7 +26,7 @@
 
 /* Positive, and beside enum memory_absence. */
 enum {
-    NO_STORE_YET = MEMORY_OUT_OF_SIGHT + 1,
+    NO_STORE_YET = MEMORY_OUTDATED + 1,
     START_AGAIN
 };
 
@@ -96,7 +99,7 @@ static int build(rlq_store *store, const struct wanted_settings *wanted, int abs
     if (absence == NO_STORE_YET)
         rc = settings_create(store, wanted);
     if (rc == 0)
-        rc = memory_build(store);
+        rc = recovery_build_memory(store, wanted->salvage);
     return rc < 0 ? rc : lock_try(lock_fd, LOCK_ATTACHED, F_RDLCK);
 }
 
@@ -122,6 +125,7 @@ static int find_memory(rlq_store *store, const char *path, const struct wanted_s
                        bool create)
 {
     mode_t parent_mode = wanted->has_group ? 0711 : 0700;
+    int64_t progress = 0;
     int64_t deadline_ns = now_ns() + OPEN_PATIENCE_NS;
     for (int64_t pause_ns = 100 * MICROSECOND;; pause_ns = MIN(2 * pause_ns, MAX_PAUSE_NS)) {
         int rc = store_dir_open(&store->dir, path, create ? parent_mode : 0);
@@ -131,6 +135,10 @@ static int find_memory(rlq_store *store, const char *path, const struct wanted_s
             rc = START_AGAIN; /* It may have been destroyed as we made it. */
         if (rc != START_AGAIN)
             return rc;
+        if (store->dir.locks.fd >= 0 && store_dir_progress(&store->dir) != progress) {
+            progress = store_dir_progress(&store->dir);
+            deadline_ns = now_ns() + OPEN_PATIENCE_NS;
+        }
         if (now_ns() > deadline_ns)
             return fail(EBUSY,
                         "another process has been creating or destroying the store at %s for too "
@@ -141,20 +149,32 @@ static int find_memory(rlq_store *store, const char *path, const struct wanted_s
     }
 }
 
+int store_become_client(rlq_store *store)
+{
+    int rc = client_attach(&store->header->clients, store->dir.locks.fd, &store->client);
+    if (rc == -EUSERS) {
+        sweep_dead_clients(store);
+        rc = client_attach(&store->header->clients, store->dir.locks.fd, &store->client);
+    }
+    store->heap.pages.client = store->client;
+    return rc;
+}
+
 static int attach(rlq_store *store, const struct wanted_settings *wanted, uint32_t flags)
 {
     int rc = settings_compare(store, wanted);
     if (rc < 0)
         return rc;
 
-    rc = client_attach(&store->header->clients, store->dir.locks.fd, &store->client);
-    if (rc == -EUSERS) {
-        sweep_dead_clients(store);
-        rc = client_attach(&store->header->clients, store->dir.locks.fd, &store->client);
-    }
+    if (store->client == NO_CLIENT)
+        rc = store_become_client(store);
     if (rc < 0)
         return rc;
-    store->heap.pages.client = store->client;
+
+    if (wanted->salvage != NULL && (rc = log_dir_create(store)) < 0)
+        return rc;
+    if ((rc = log_dir_open(store)) < 0)
+        return rc;
     barrier_register();
 
     /* So that a command run right after a kill sees its effects, where that is cheap. */
@@ -181,6 +201,12 @@ static int attach(rlq_store *store, const struct wanted_settings *wanted, uint32
 
 int rlq_open(const char *path, const rlq_store_options *options, rlq_store **out)
 {
+    return store_attach(path, options, NULL, out);
+}
+
+int store_attach(const char *path, const rlq_store_options *options, struct salvage *salvage,
+                 rlq_store **out)
+{
     static const rlq_store_options defaults = {.struct_size = sizeof defaults};
     if (options == NULL)
         options = &defaults;
@@ -197,7 +223,8 @@ int rlq_open(const char *path, const rlq_store_options *options, rlq_store **out
     rlq_store *store = calloc(1, sizeof *store);
     if (store == NULL)
         return fail(ENOMEM, "out of memory for a store handle");
-    store->region.fd = -1;
+    wanted.salvage = salvage;
+    store->region.fd = store->log.dir_fd = -1;
     pthread_mutex_init(&store->mutex, NULL);
 
     rc = find_memory(store, path, &wanted, !(options->flags & RLQ_STORE_EXISTING));
@@ -220,6 +247,7 @@ void rlq_close(rlq_store *store)
         rlq_poller_close(LIST_FIRST(&store->pollers));
     while (!LIST_EMPTY(&store->handles))
         rlq_queue_close(LIST_FIRST(&store->handles));
+    log_close(store);
     if (store->client != NO_CLIENT && !store_is_inherited(store))
         client_detach(&store->header->clients, store->client);
 

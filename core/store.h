@@ -17,6 +17,32 @@
 #define SWEEP_PERIOD_NS (50 * MILLISECOND)
 #define MAX_SLEEP_NS (80 * MILLISECOND)
 
+#define LOG_TIMERS 4
+
+/* One client's side of the log. */
+struct log_client {
+    int dir_fd;
+    char path[PATH_MAX + sizeof "/" LOG_DIR];
+    bool is_loading; /* The queues are being rebuilt from the log, so nothing is logged. */
+    _Atomic bool has_written;
+    _Atomic uint32_t files_made;
+    struct log_writer *_Atomic idle_writer;
+
+    /* See wal/service.h. The last four are the thread's. */
+    _Atomic bool uses_durable_queues;
+    _Atomic bool is_serving_itself;
+    bool is_listed;
+    _Atomic uint32_t wants;
+    _Atomic uint64_t last_entry;
+    TAILQ_ENTRY(rlq_store) link;
+    rlq_queue *journal;
+    int64_t upkeep_at_ns;
+    struct log_timer {
+        int64_t at_ns; /* 0 if it is not running. */
+        uint64_t position;
+    } timers[LOG_TIMERS];
+};
+
 struct rlq_store {
     struct store_header *header;
     struct table queues;
@@ -30,6 +56,7 @@ struct rlq_store {
     struct ownership ownership;
     char memory_file[PATH_MAX];
 
+    struct log_client log;
     _Atomic uint32_t next_doorbell;
     _Atomic int64_t next_scavenge_ns;
 
@@ -63,6 +90,13 @@ static inline uint64_t store_budget_bytes(const rlq_store *store)
 {
     return atomic_load(&store->header->heap.budget.bytes);
 }
+
+/* As rlq_open(). With `salvage`, a damaged log is read as far as it can be. */
+struct salvage;
+int store_attach(const char *path, const rlq_store_options *options, struct salvage *salvage,
+                 rlq_store **out);
+
+int store_become_client(rlq_store *store);
 
 /* Returns 0 if the handle can be used. */
 int store_check_handle(const rlq_store *store);

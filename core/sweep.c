@@ -5,6 +5,7 @@
 #include "core/holder.h"
 #include "core/recover.h"
 #include "core/tidy.h"
+#include "core/wal/upkeep.h"
 #include "ipc/doorbell.h"
 
 #include <stdlib.h>
@@ -83,6 +84,7 @@ static bool sweep_and_tidy(rlq_store *store, enum tidiness tidiness)
     drop_orphans(store);
     bool recovered = recover_and_free(store);
     reap_pages_and_doorbells(store);
+    upkeep_flush_leftovers(store);
 
     bool shrank = tidy(store, recovered ? tidiness : TIDY_ALL_QUEUES);
     if (!recovered && shrank)

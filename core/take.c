@@ -12,6 +12,7 @@
 #include "core/settle.h"
 #include "core/sweep.h"
 #include "core/wait.h"
+#include "core/wal/changes.h"
 
 /* Clearing a hint and setting it again cost far more than a few looks at an empty ring. */
 #define IDLE_LOOKS_BEFORE_CLEARING 32
@@ -311,6 +312,8 @@ static int try_take(rlq_queue *queue, rlq_message *out, size_t capacity, bool is
                                                    : take_by_priority(queue, request);
     if (unlikely(queue->auto_acks) && rc > 0)
         settle_on_loan(queue, out, (uint32_t)rc);
+    else if (unlikely(queue->is_logged) && rc > 0)
+        changes_log_takes(queue, out, (uint32_t)rc);
     return rc;
 }
 

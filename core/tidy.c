@@ -148,6 +148,8 @@ static bool tidy_queue(struct evictions *evictions, enum tidiness tidiness)
     bool quiet[RINGS_PER_LANE];
     for (enum ring_name name = 0; name < RINGS_PER_LANE; name++) {
         uint64_t puts = totals.of[name == RING_FRESH ? COUNT_IN + GAUGE_MEMORY : COUNT_REDELIVERED];
+        if (evictions->queue.index == JOURNAL_INDEX) /* It keeps no counts. */
+            puts = atomic_load(&store->header->log.durable);
         quiet[name] = atomic_exchange(&shared->puts_when_tidied[name], puts) == puts ||
                       tidiness == TIDY_ALL_QUEUES;
     }

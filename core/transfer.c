@@ -6,6 +6,9 @@
 #include "core/names.h"
 #include "core/room.h"
 #include "core/seek.h"
+#include "core/wal/changes.h"
+#include "core/wal/flush.h"
+#include "core/wal/service.h"
 
 /* Positive, beside the others: the move was aborted, and may well work next time. */
 #define TRY_AGAIN 3
@@ -20,6 +23,7 @@ struct attempt {
     uint32_t bay_count;
     struct ring_view *ring; /* Set while a cell is claimed there. */
     uint32_t span;
+    struct journal_cell logged;
     bool is_due_soon;
 };
 
@@ -125,7 +129,7 @@ static int park(struct attempt *attempt, const struct target *target)
 
     /* The reserve's other half is kept for giving messages back. */
     enum heap_zone zone = attempt->transfer->purpose >= FOR_DRAFT ? HEAP_RESERVE_HALF : HEAP_NORMAL;
-    int64_t due_ns = target->kind == KIND_BURIED ? FAR_NS + now_ns() : target->due_ns;
+    int64_t due_ns = target->due_ns + (target->kind == KIND_BURIED ? BURIED_NS : 0);
     struct bay *bay = &attempt->bays[attempt->bay_count];
     rc = parking_prepare(&to->lot, record, due_ns, zone, bay);
     if (rc == -EAGAIN)
@@ -170,7 +174,7 @@ static int enqueue(struct attempt *attempt, const struct target *target)
 
 /* The move ---------------------------------------------------------------- */
 
-/* The ring comes last, because its consumers wait for a claim. */
+/* The rings come last, because their readers wait for a claim. */
 static int lock_all(struct attempt *attempt)
 {
     struct transfer *transfer = attempt->transfer;
@@ -190,6 +194,8 @@ static int lock_all(struct attempt *attempt)
     }
     if (rc == 0)
         rc = enqueue(attempt, &transfer->message);
+    if (rc == 0 && (rc = changes_lock(transfer, &attempt->move, &attempt->logged)) == -EAGAIN)
+        rc = TRY_AGAIN;
     if (rc == 0 && source != NULL)
         seek_disturb(source->queue,
                      source_is_message(source) ? source->parcel.extra.id : SEEK_ANY + source->kind);
@@ -248,12 +254,39 @@ static void announce(const struct attempt *attempt)
         announce_room(transfer->source->queue);
 }
 
+static void note_logged(const struct transfer *transfer, uint64_t position)
+{
+    rlq_queue *queues[] = {transfer->to, transfer->source != NULL ? transfer->source->queue : NULL};
+    for (size_t i = 0; i < LENGTH(queues); i++) {
+        if (queues[i] != NULL)
+            queues[i]->last_entry = position;
+    }
+    if (!transfer->is_awaited)
+        service_request((queues[0] != NULL ? queues[0] : queues[1])->store, WANT_FLUSH_LATER,
+                        position);
+}
+
+/* Returns TRY_AGAIN, or -EAGAIN if flushing has not made room and the transfer must be logged. */
+static int make_room_in_journal(struct transfer *transfer, bool has_flushed)
+{
+    rlq_queue *queue =
+        transfer->to != NULL && transfer->to->is_logged ? transfer->to : transfer->source->queue;
+    if (!has_flushed)
+        (void)flush_all(queue->journal);
+    else if (changes_may_be_skipped(transfer))
+        transfer->skips_log = true;
+    else
+        queue->shortage = SHORT_OF_BUDGET;
+    return !has_flushed || transfer->skips_log ? TRY_AGAIN : -EAGAIN;
+}
+
 static int try_transfer(struct transfer *transfer)
 {
     struct attempt attempt;
     attempt.transfer = transfer;
     attempt.bay_count = 0;
     attempt.ring = NULL;
+    attempt.logged.journal = NULL;
     attempt.is_due_soon = false;
     move_begin(&attempt.move);
     note_blocks(transfer, true);
@@ -271,24 +304,45 @@ static int try_transfer(struct transfer *transfer)
     note_blocks(transfer, false);
     if (attempt.ring != NULL)
         ring_put_done(attempt.ring, attempt.span);
+    uint64_t logged_to = attempt.logged.journal != NULL ? journal_end(&attempt.logged) : 0;
     move_close(&attempt.move);
     clear_bays(&attempt, committed);
     if (committed)
         announce(&attempt);
+    if (committed && logged_to != 0)
+        note_logged(transfer, logged_to);
     return committed || rc != 0 ? rc : TRY_AGAIN;
+}
+
+/* A durable message always carries its id, so that it takes no more memory after a recovery. */
+int transfer_give_id(rlq_queue *to, struct parcel *message, bool is_needed)
+{
+    if (message->extra.id != 0 || !(is_needed || to->is_logged))
+        return 0;
+    message->is_plain = false;
+    return store_new_id(to->store, &message->extra.id);
 }
 
 int transfer_run(struct transfer *transfer)
 {
-    const struct parcel *message = transfer->message.parcel;
+    struct parcel *message = transfer->message.parcel;
     if (message != NULL) {
+        int rc =
+            transfer_give_id(transfer->to, message, transfer->message.destination == TO_PARKING);
+        if (rc < 0)
+            return rc;
         transfer->id = message->extra.id;
         if (message->extra.expires_ns != 0)
             handle_note_ttl(transfer->to);
     }
 
+    bool has_flushed = false;
     for (int64_t pause_ns = 64;; pause_ns = MIN(2 * pause_ns, MAX_RETRY_PAUSE_NS)) {
         int rc = try_transfer(transfer);
+        if (rc == JOURNAL_FULL) {
+            rc = make_room_in_journal(transfer, has_flushed);
+            has_flushed = true;
+        }
         if (rc != TRY_AGAIN)
             return rc;
         if (transfer->source != NULL && !source_stands(transfer->source))

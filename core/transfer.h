@@ -19,10 +19,10 @@ enum destination {
 };
 
 struct target {
-    const struct parcel *parcel; /* NULL for none. */
+    struct parcel *parcel; /* NULL for none. */
     enum destination destination;
     enum kind kind; /* If parked. A key's or a schedule's name starts its note. */
-    int64_t due_ns; /* Likewise, unless it is buried. */
+    int64_t due_ns; /* Likewise; or when it was buried. */
 };
 
 struct transfer {
@@ -35,12 +35,19 @@ struct transfer {
     bool is_same_message;  /* `message` is the source, going on in its own queue. */
     struct pin *new_block; /* A draft that a target refers to. */
     enum purpose purpose;
+    bool is_awaited; /* The caller will see to it that it reaches the disk. */
 
+    bool skips_log;
     uint64_t id; /* Set to the message's. */
 };
 
-/* Returns 0, SOURCE_GONE, NAME_TAKEN, -EAGAIN with to->shortage set, or an error. Never waits. */
+/* Returns 0, SOURCE_GONE, NAME_TAKEN, -EAGAIN with to->shortage set, or an error. Never waits for
+ * room. */
 int transfer_run(struct transfer *transfer);
+
+/* Gives a new message its id now, if that is needed or its queue is durable. transfer_run() does
+ * too. */
+int transfer_give_id(rlq_queue *to, struct parcel *message, bool is_needed);
 
 /* Removes the source. */
 int transfer_out(struct source *source, event_set counted);

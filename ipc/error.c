@@ -34,3 +34,13 @@ const char *error_sentence(void)
 {
     return current;
 }
+
+void error_save(struct saved_error *out)
+{
+    (void)snprintf(out->sentence, sizeof out->sentence, "%s", current);
+}
+
+void error_restore(const struct saved_error *saved)
+{
+    error_format(0, "%s", saved->sentence);
+}

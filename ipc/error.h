@@ -14,6 +14,14 @@ void error_set(const char *sentence);
 
 const char *error_sentence(void);
 
+/* For a failure whose clearing up may set another sentence. */
+struct saved_error {
+    char sentence[1024];
+};
+
+void error_save(struct saved_error *out);
+void error_restore(const struct saved_error *saved);
+
 /* Never 0, even to a static analyser. */
 static inline int negative_errno(void)
 {

@@ -156,7 +156,7 @@ int ring_find_room(struct ring_view *ring, uint32_t span)
 }
 
 /* Takes a use of the put cursor's pin, if its segment is still the tail. */
-static bool hold_full_segment(struct ring_view *ring)
+static bool hold_tail_segment(struct ring_view *ring)
 {
     if (cursor_wake(&ring->put, &ring->shared->tail))
         return true;
@@ -164,9 +164,24 @@ static bool hold_full_segment(struct ring_view *ring)
     return false;
 }
 
+uint64_t ring_tail_position(struct ring_view *ring)
+{
+    for (;;) {
+        int rc = ring_find_room(ring, 0);
+        if (rc < 0 || ring->put.pin == NULL)
+            return 0;
+        if (hold_tail_segment(ring)) {
+            uint64_t position =
+                cursor_segment(&ring->put)->first_position + ring->put.offset / CELL_UNIT;
+            pin_unuse(ring->pins, ring->put.pin);
+            return position;
+        }
+    }
+}
+
 bool ring_describe_full(struct ring_view *ring, uint32_t *bytes, int64_t *created_ns)
 {
-    if (ring->put.pin == NULL || !hold_full_segment(ring))
+    if (ring->put.pin == NULL || !hold_tail_segment(ring))
         return false;
     *bytes = ring->put.pin->block.bytes;
     *created_ns = cursor_segment(&ring->put)->created_ns;
@@ -218,7 +233,7 @@ int ring_extend(struct ring_view *ring, uint32_t bytes, enum heap_zone zone,
             return ring_fail_damaged();
         return link_new_segment(ring, &ring->shared->head, bytes, zone, first_position);
     }
-    if (!hold_full_segment(ring))
+    if (!hold_tail_segment(ring))
         return 0;
     _Atomic block_ref *next = &cursor_segment(&ring->put)->next;
     return give_up(ring, &ring->put, link_new_segment(ring, next, bytes, zone, first_position));
@@ -280,6 +295,15 @@ static void pass_writer(struct cell *cell, uint64_t claimed)
     CRASH_POINT("ring.claim_doubted");
     barrier_heavy();
     cell_decide_claim(cell);
+}
+
+bool ring_decide_cell(struct ring_view *ring, struct cell *cell, uint64_t word)
+{
+    if (cell_state(word) == CELL_PREPARED)
+        return move_await(&ring->pins->roster, &cell->word, word);
+    if (cell_state(word) == CELL_CLAIMED && word_stalls(&cell->word, word, &cell->label))
+        pass_writer(cell, word);
+    return cell_state(word) == CELL_CLAIMED;
 }
 
 int ring_peek_searching(struct ring_view *ring, struct sighting *out)

@@ -193,6 +193,9 @@ static inline int ring_seal(struct ring_view *ring)
     return ring_find_room(ring, MAX_SEGMENT_BYTES); /* Fits nowhere. */
 }
 
+/* A position after every cell that has been claimed, and no later than any that is yet to be. */
+uint64_t ring_tail_position(struct ring_view *ring);
+
 /* The tail segment's size and age, if it is still ring_full_segment(); else false. */
 bool ring_describe_full(struct ring_view *ring, uint32_t *bytes, int64_t *created_ns);
 
@@ -266,6 +269,10 @@ ALWAYS_INLINE bool ring_take(struct ring_view *ring, uint64_t word, uint64_t tak
     store_release(&cursor_segment(&run)->take_hint, run.offset + span);
     return true;
 }
+
+/* For a reader that can neither skip a CLAIMED or PREPARED cell nor wait for it. False means
+ * damage. */
+bool ring_decide_cell(struct ring_view *ring, struct cell *cell, uint64_t word);
 
 /* The size of the last segment, or 0. Needs no board, and may be out of date. */
 uint32_t ring_tail_bytes(const struct heap *heap, const struct ring *ring);

@@ -35,6 +35,8 @@ static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the log is little-endi
 #define MAX_FRAME_BYTES ((uint32_t)MIB)
 #define MAX_LOG_SEGMENT_BYTES ((uint32_t)(32 * MIB))
 
+#define MAX_DATE_NS (INT64_C(4000000000) * SECOND)
+
 /* A place between two frames. */
 struct log_place {
     uint32_t segment; /* From 1; 0 for none. */
@@ -67,14 +69,14 @@ enum entry_type {
 };
 
 /* Entries start at multiples of 8, and none spans two frames. */
-struct entry {
+struct log_entry {
     uint32_t bytes; /* With this header, and without the padding. */
     uint32_t type;
 };
 
 /* In these two, `checkpoint` is 0 for a change, and in a copy is the id of its checkpoint. */
 struct queue_entry {
-    struct entry head;
+    struct log_entry head;
     uint64_t id;
     uint64_t checkpoint;
     uint32_t is_durable;
@@ -100,7 +102,7 @@ enum record_entry_flags {
  * schedule is known not by `id` but by named_identity().
  */
 struct record_entry {
-    struct entry head;
+    struct log_entry head;
     uint64_t id;
     uint64_t checkpoint;
     uint64_t queue;
@@ -121,20 +123,20 @@ struct record_entry {
 
 /* Followed by bytes of the payload, from `offset` on. */
 struct part_entry {
-    struct entry head;
+    struct log_entry head;
     uint64_t id;
     uint64_t offset;
 };
 
 /* REMOVE names records or queues, and TAKE messages that have been delivered once more. */
 struct ids_entry {
-    struct entry head;
+    struct log_entry head;
     uint64_t ids[];
 };
 
 /* The entries before `start` are obsolete, and so are other checkpoints' copies. */
 struct checkpoint_entry {
-    struct entry head;
+    struct log_entry head;
     uint64_t id;
     struct log_place start;
 };
@@ -144,7 +146,7 @@ static_assert(sizeof(struct frame) == 64 && sizeof(struct queue_entry) == 696 &&
                   sizeof(struct checkpoint_entry) == 24,
               "this needs a new LOG_VERSION");
 
-static inline uint32_t entry_span(const struct entry *entry)
+static inline uint32_t entry_span(const struct log_entry *entry)
 {
     return (uint32_t)round_up(entry->bytes, 8);
 }
@@ -186,8 +188,8 @@ bool frame_is_whole(const struct frame *frame, uint64_t available, struct log_pl
 int frame_check_entries(const struct frame *frame);
 
 #define FOR_EACH_ENTRY(entry_, frame)                                                              \
-    for (struct entry * (entry_) = (struct entry *)((frame) + 1);                                  \
+    for (struct log_entry * (entry_) = (struct log_entry *)((frame) + 1);                          \
          (char *)(entry_) < (char *)(frame) + (frame)->bytes;                                      \
-         (entry_) = (struct entry *)((char *)(entry_) + entry_span(entry_)))
+         (entry_) = (struct log_entry *)((char *)(entry_) + entry_span(entry_)))
 
 #endif

@@ -65,8 +65,8 @@ RLQ_API int rlq_bury(rlq_queue *queue, const rlq_message *message, const char *r
  * one store handle, and may be the same. `data` may point into the message. If the
  * new message is a duplicate, this is just an ack.
  *
- * Returns as rlq_ack() does, having put nothing; or as rlq_put() does, and then the
- * lease is still held.
+ * Returns as rlq_ack() does, having put nothing; or as rlq_put() does, and then, unless that is
+ * -EIO, the lease is still held.
  */
 RLQ_API int rlq_ack_and_put(rlq_queue *queue, const rlq_message *message, rlq_queue *target,
                             const void *data, size_t size, const rlq_put_options *options);

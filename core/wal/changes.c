@@ -1,0 +1,255 @@
+#include "core/wal/changes.h"
+
+#include "core/lanes.h"
+#include "core/schedule.h"
+#include "core/wal/flush.h"
+#include "core/wal/service.h"
+
+#include <stdlib.h>
+
+/* The most that one record takes in a cell. */
+#define MAX_RECORD_BYTES (sizeof(struct record_entry) + MAX_NOTE_BYTES + MAX_INLINE_BYTES)
+
+#define REMOVAL_BYTES (sizeof(struct ids_entry) + sizeof(uint64_t))
+
+/* Large bodies count for this much less towards a producer's lead over the disk. */
+#define BODY_PACE_DIVISOR 16
+
+int log_check_writable(const rlq_store *store)
+{
+    const struct log_state *log = &store->header->log;
+    int cause = load_relaxed(&log->error);
+    if (likely(cause == 0 && !load_relaxed(&log->is_full)))
+        return 0;
+    if (cause == 0 || cause == ENOSPC)
+        return fail(ENOSPC,
+                    "the disk that holds the log, %s, is full; make room there, or drain the "
+                    "durable queues",
+                    store->log.path);
+    error_format(cause, "nothing was changed, because the log in %s cannot be written",
+                 store->log.path);
+    return -EROFS;
+}
+
+static bool must_skip(const struct log_state *log)
+{
+    return load_relaxed(&log->error) != 0 || load_relaxed(&log->is_cramped);
+}
+
+/* Records ----------------------------------------------------------------- */
+
+/* All clients use one offset until the date is changed, so times keep their exact order. */
+static int64_t date_offset_ns(struct log_state *log)
+{
+    int64_t offset_ns = load_relaxed(&log->date_offset_ns);
+    if (llabs(clock_ns(CLOCK_REALTIME_COARSE) - coarse_now_ns() - offset_ns) > 2 * COARSE_LAG_NS) {
+        offset_ns = date_of(0);
+        store_relaxed(&log->date_offset_ns, offset_ns);
+    }
+    return offset_ns;
+}
+
+static int64_t date_for(struct log_state *log, int64_t time_ns)
+{
+    return MAX(MIN(time_ns + date_offset_ns(log), MAX_DATE_NS), 1);
+}
+
+static uint32_t record_bytes(const struct parcel *parcel)
+{
+    size_t bytes = sizeof(struct record_entry) + parcel->extra.note_bytes;
+    return (uint32_t)(parcel->block != 0
+                          ? round_up(bytes, 8) + sizeof(struct record_block)
+                          : round_up(bytes + parcel->size + parcel->extra.header_bytes, 8));
+}
+
+static char *write_record(char *to, rlq_queue *journal, const rlq_queue *queue,
+                          const struct target *target)
+{
+    struct log_state *log = log_of(journal);
+    const struct parcel *parcel = target->parcel;
+    const struct record_extra *extra = &parcel->extra;
+    bool is_parked = target->destination == TO_PARKING;
+    char *end = to + record_bytes(parcel);
+    memset(end - sizeof(struct record_block) - 8, 0,
+           sizeof(struct record_block) + 8); /* Where there may be padding. */
+
+    struct record_entry *entry = (struct record_entry *)to;
+    *entry = (struct record_entry){
+        .head.type = ENTRY_RECORD,
+        .id = extra->id,
+        .queue = queue->shared->settings.id,
+        .put_at_ns = (int64_t)parcel->put_at_ms * MILLISECOND,
+        .due_at_ns = is_parked ? date_for(log, target->due_ns) : 0,
+        .expires_at_ns = extra->expires_ns != 0 ? date_for(log, extra->expires_ns) : 0,
+        .size = parcel->size,
+        .deliveries = extra->deliveries,
+        .header_bytes = extra->header_bytes,
+        .note_bytes = extra->note_bytes,
+        .lane = (uint8_t)parcel->lane,
+        .place = (uint8_t)(is_parked                              ? AT_PARKING + target->kind
+                           : target->destination == TO_LANE_FRONT ? AT_LANE_FRONT
+                                                                  : AT_LANE_END),
+        .cause = extra->cause,
+        .hops = extra->hops,
+        .flags = (extra->is_suspect ? ENTRY_IS_SUSPECT : 0U) |
+                 (parcel->block != 0 ? ENTRY_HAS_PARTS : 0U),
+    };
+    char *next = append_bytes((char *)(entry + 1), parcel->note, extra->note_bytes);
+    if (is_parked && target->kind == KIND_SCHEDULE)
+        schedule_shift_note(entry + 1, extra->note_bytes, date_offset_ns(log));
+
+    if (parcel->block != 0) {
+        ((struct record_block *)end)[-1] =
+            (struct record_block){parcel->block, parcel->block_bytes, parcel->size};
+        journal->unpaced_bytes += parcel->size / BODY_PACE_DIVISOR;
+    } else {
+        next = append_bytes(append_bytes(next, parcel->body, parcel->size), parcel->headers,
+                            extra->header_bytes);
+    }
+    entry->head.bytes = (uint32_t)(next - to);
+    return end;
+}
+
+static char *write_removal(char *to, uint64_t identity)
+{
+    struct ids_entry *entry = (struct ids_entry *)to;
+    entry->head = (struct log_entry){REMOVAL_BYTES, ENTRY_REMOVE};
+    entry->ids[0] = identity;
+    return to + REMOVAL_BYTES;
+}
+
+/* Transfers --------------------------------------------------------------- */
+
+/* 0 if nothing need be said: a key ends by its time, and a later entry replaces an earlier. */
+static uint64_t identity_removed_by(const struct transfer *transfer)
+{
+    const struct source *source = transfer->source;
+    if (source == NULL || !source->queue->is_logged || transfer->is_same_message)
+        return 0;
+    if (source->place != PLACE_PARKED || kind_is_message(source->kind))
+        return source->parcel.extra.id;
+    return source->kind == KIND_SCHEDULE && transfer->named.parcel == NULL
+               ? named_identity(source->queue->shared->settings.id, KIND_SCHEDULE,
+                                source->parcel.note)
+               : 0;
+}
+
+static bool adds_records(const struct transfer *transfer)
+{
+    return transfer->to != NULL && transfer->to->is_logged;
+}
+
+bool changes_may_be_skipped(const struct transfer *transfer)
+{
+    return !adds_records(transfer) || transfer->is_same_message;
+}
+
+int changes_lock(const struct transfer *transfer, struct move *move, struct journal_cell *out)
+{
+    uint64_t removed = identity_removed_by(transfer);
+    if (removed == 0 && !adds_records(transfer))
+        return 0;
+
+    rlq_queue *queue = adds_records(transfer) ? transfer->to : transfer->source->queue;
+    rlq_queue *journal;
+    if (changes_may_be_skipped(transfer) &&
+        (transfer->skips_log || must_skip(log_of(queue)) || journal_of(queue, &journal) != 0)) {
+        atomic_fetch_add(&log_of(queue)->skips, 1);
+        CRASH_POINT("changes.skipped");
+        return 0;
+    }
+    int rc = changes_may_be_skipped(transfer) ? 0 : log_check_writable(queue->store);
+    if (rc != 0 || (rc = journal_of(queue, &journal)) != 0)
+        return rc;
+
+    const struct target *targets[] = {&transfer->message, &transfer->named};
+    uint32_t bytes = removed != 0 ? REMOVAL_BYTES : 0;
+    for (size_t i = 0; adds_records(transfer) && i < LENGTH(targets); i++)
+        bytes += targets[i]->parcel != NULL ? record_bytes(targets[i]->parcel) : 0;
+    if ((rc = journal_claim(journal, bytes, out)) != 0)
+        return rc;
+
+    char *next = removed != 0 ? write_removal(out->entries, removed) : out->entries;
+    for (size_t i = 0; adds_records(transfer) && i < LENGTH(targets); i++)
+        next = targets[i]->parcel != NULL ? write_record(next, journal, queue, targets[i]) : next;
+    return journal_lock(out, move) ? 0 : -EAGAIN;
+}
+
+void changes_log_takes(rlq_queue *queue, const rlq_message *messages, uint32_t count)
+{
+    uint64_t words[1 + MAX_RUN_CELLS];
+    struct log_entry head = {(uint32_t)((1 + count) * sizeof *words), ENTRY_TAKE};
+    memcpy(words, &head, sizeof head);
+    for (uint32_t i = 0; i < count; i++)
+        words[1 + i] = messages[i].id;
+
+    rlq_queue *journal;
+    if (!must_skip(log_of(queue)) && journal_of(queue, &journal) == 0 &&
+        journal_append(journal, words, head.bytes, &queue->last_entry) == 0)
+        service_request(queue->store, WANT_FLUSH_LATER, queue->last_entry);
+}
+
+/* Everything else --------------------------------------------------------- */
+
+/* Others may take the room that a flush makes, so it takes a few tries to be sure there is none. */
+static int append(rlq_queue *journal, const void *entries, size_t bytes)
+{
+    for (int tries = 0; tries < 8; tries++) {
+        int rc = journal_append(journal, entries, (uint32_t)bytes, &journal->last_entry);
+        if (rc != JOURNAL_FULL || (rc = flush_all(journal)) != 0)
+            return rc;
+    }
+    return fail(ENOSPC, "the store has no room for the log's entries; drain a queue, or raise the "
+                        "budget with 'ringlane init --budget'");
+}
+
+int changes_log_queue(rlq_queue *journal, const struct queue_settings *settings,
+                      const struct policy *policy, uint64_t checkpoint)
+{
+    struct queue_entry entry = {.head = {sizeof entry, ENTRY_QUEUE},
+                                .id = settings->id,
+                                .checkpoint = checkpoint,
+                                .is_durable = settings->is_durable,
+                                .alignment = settings->alignment,
+                                .policy = *policy};
+    memcpy(entry.name, settings->name, sizeof entry.name);
+    return append(journal, &entry, sizeof entry);
+}
+
+int changes_log_drop(rlq_queue *journal, uint64_t queue_id)
+{
+    uint64_t entry[REMOVAL_BYTES / sizeof(uint64_t)];
+    char *end = write_removal((char *)entry, queue_id);
+    return append(journal, entry, (size_t)(end - (char *)entry));
+}
+
+int changes_log_copy(rlq_queue *journal, const struct source *record, uint64_t checkpoint)
+{
+    struct parcel parcel = record->parcel;
+    struct target target = {.parcel = &parcel, .destination = TO_LANE_END};
+    if (record->place == PLACE_PARKED)
+        target = (struct target){&parcel, TO_PARKING, record->kind, bay_time_ns(&record->bay)};
+    else if (pin_tag(&record->queue->pins, record->spot.run.pin) % RINGS_PER_LANE == RING_RETURNED)
+        target.destination = TO_LANE_FRONT;
+
+    union {
+        struct record_entry entry;
+        char bytes[MAX_RECORD_BYTES];
+    } copy;
+    char *end = write_record(copy.bytes, journal, record->queue, &target);
+    copy.entry.checkpoint = checkpoint;
+    copy.entry.flags |= record->place == PLACE_LEASED ? ENTRY_IS_TAKEN : 0U;
+    return append(journal, &copy, (size_t)(end - copy.bytes));
+}
+
+int changes_log_checkpoint(rlq_queue *journal, uint64_t checkpoint, struct log_place start)
+{
+    struct checkpoint_entry entry = {{sizeof entry, ENTRY_CHECKPOINT}, checkpoint, start};
+    return append(journal, &entry, sizeof entry);
+}
+
+int changes_log_nothing(rlq_queue *journal)
+{
+    struct log_entry entry = {sizeof entry, ENTRY_TAKE};
+    return append(journal, &entry, sizeof entry);
+}

@@ -1,0 +1,142 @@
+#include "core/wal/disk.h"
+
+#include <fcntl.h>
+#include <liburing.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+struct disk_writer {
+    struct io_uring ring;
+    bool has_ring;
+    bool is_submitted;
+
+    /* What is left of the write. */
+    int fd;
+    const char *data;
+    uint32_t bytes;
+    uint64_t offset;
+};
+
+struct disk_writer *disk_writer_new(void)
+{
+    struct disk_writer *writer = calloc(1, sizeof *writer);
+    if (writer == NULL || io_uring_queue_init(1, &writer->ring, 0) < 0)
+        return writer;
+
+    writer->ring.enter_ring_fd = writer->ring.ring_fd = fd_above_stdio(writer->ring.ring_fd);
+    writer->has_ring = writer->ring.ring_fd >= 0;
+    if (!writer->has_ring)
+        io_uring_queue_exit(&writer->ring);
+    return writer;
+}
+
+static void give_up_ring(struct disk_writer *writer)
+{
+    if (writer->has_ring)
+        io_uring_queue_exit(&writer->ring);
+    writer->has_ring = false;
+}
+
+void disk_writer_free(struct disk_writer *writer)
+{
+    if (writer != NULL)
+        give_up_ring(writer);
+    free(writer);
+}
+
+bool disk_writer_has_io_uring(const struct disk_writer *writer)
+{
+    return writer->has_ring;
+}
+
+int disk_create(int dir_fd, const char *name, uint64_t bytes, const struct ownership *ownership)
+{
+    int fd = fd_above_stdio(openat(dir_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+    if (fd < 0)
+        return -errno;
+
+    int rc = file_set_ownership(fd, name, ownership);
+    while (rc == 0 && (rc = -posix_fallocate(fd, 0, (off_t)bytes)) == -EINTR)
+        rc = 0;
+    if (rc == 0)
+        rc = disk_sync(fd);
+    close(fd);
+    if (rc < 0)
+        unlinkat(dir_fd, name, 0);
+    return rc;
+}
+
+int disk_open(int dir_fd, const char *name)
+{
+    int flags = O_WRONLY | O_DSYNC | O_NOFOLLOW | O_CLOEXEC;
+    int fd = openat(dir_fd, name, flags | O_DIRECT);
+    if (fd < 0 && errno != ENOENT)
+        fd = openat(dir_fd, name, flags);
+    fd = fd_above_stdio(fd);
+    return fd >= 0 ? fd : -errno;
+}
+
+void disk_write_begin(struct disk_writer *writer, int fd, const void *data, uint32_t bytes,
+                      uint64_t offset)
+{
+    writer->fd = fd;
+    writer->data = data;
+    writer->bytes = bytes;
+    writer->offset = offset;
+    if (!writer->has_ring)
+        return;
+
+    io_uring_prep_write(io_uring_get_sqe(&writer->ring), fd, data, bytes, offset);
+    writer->is_submitted = io_uring_submit(&writer->ring) == 1;
+    if (!writer->is_submitted)
+        give_up_ring(writer); /* A sandbox may allow the setup and deny the rest. */
+}
+
+static ssize_t await_completion(struct disk_writer *writer)
+{
+    struct io_uring_cqe *completion;
+    while (io_uring_wait_cqe(&writer->ring, &completion) < 0)
+        continue; /* The buffer is the kernel's until then. */
+    int result = completion->res;
+    io_uring_cqe_seen(&writer->ring, completion);
+    writer->is_submitted = false;
+    return result;
+}
+
+/* A request that was cancelled, as one is when its thread exits, says nothing about the disk. */
+int disk_write_end(struct disk_writer *writer)
+{
+    while (writer->bytes > 0) {
+        ssize_t done;
+        if (writer->is_submitted)
+            done = await_completion(writer);
+        else if ((done = pwrite(writer->fd, writer->data, writer->bytes, (off_t)writer->offset)) <
+                 0)
+            done = -errno;
+
+        if (done == -EINTR || done == -ECANCELED || done == -EAGAIN)
+            continue;
+        if (done <= 0)
+            return done < 0 ? (int)done : -EIO;
+        writer->data += done;
+        writer->bytes -= (uint32_t)done;
+        writer->offset += (uint64_t)done;
+    }
+    return 0;
+}
+
+int disk_sync(int fd)
+{
+    return fsync(fd) == 0 ? 0 : -errno;
+}
+
+int disk_rename(int dir_fd, const char *from, const char *to)
+{
+    return renameat2(dir_fd, from, dir_fd, to, RENAME_NOREPLACE) == 0 ? 0 : -errno;
+}
+
+int disk_remove(int dir_fd, const char *name)
+{
+    return unlinkat(dir_fd, name, 0) == 0 ? 0 : -errno;
+}

@@ -1,0 +1,38 @@
+/*
+ * The one thread that a process may have, which does for its durable queues what nobody
+ * waits for: it flushes acks and asynchronous puts, and looks after the log. It serves each
+ * store that has asked for something, and ends when the last of them closes. If it cannot
+ * be started, the work is done at once by whoever asks.
+ */
+#ifndef CORE_WAL_SERVICE_H
+#define CORE_WAL_SERVICE_H
+
+#include "core/store.h"
+
+enum wants {
+    WANT_FLUSH_LATER = 1 << 0, /* Within some milliseconds. */
+    WANT_FLUSH_SOON = 1 << 1,  /* Once a burst of puts has had time to end. */
+    WANT_FLUSH_NOW = 1 << 2,
+    WANT_UPKEEP = 1 << 3,
+};
+
+void service_ask(rlq_store *store, uint32_t want);
+
+/* For the entries before `position`. Does nothing for a client that has opened no durable queue. */
+static inline void service_request(rlq_store *store, enum wants want, uint64_t position)
+{
+    raise_to64(&store->log.last_entry, position);
+    if (unlikely(!(atomic_load(&store->log.wants) & want)))
+        service_ask(store, want);
+}
+
+/* Whether a flush that was asked for has yet to happen. */
+static inline bool service_is_wanted(const rlq_store *store)
+{
+    return atomic_load(&store->log.last_entry) > atomic_load(&store->header->log.durable);
+}
+
+/* Returns once the thread is done with the store. */
+void service_leave(rlq_store *store);
+
+#endif

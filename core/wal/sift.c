@@ -1,0 +1,266 @@
+#include "core/wal/sift.h"
+
+#include "core/policy.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* What the log says last about one id. */
+struct verdict {
+    uint64_t id;
+    uint32_t entry;  /* Which one stands, counting queues and records from 1; 0 for none. */
+    bool is_changed; /* That is a logged change, which no copy outranks. */
+    bool is_taken;
+    bool is_stand_in; /* For a queue whose entry a repair has not found. */
+};
+
+struct queue_copy {
+    uint32_t number;
+    struct queue_entry entry;
+};
+
+struct sifter {
+    struct survey *survey;
+    struct verdict *verdicts;
+    uint64_t mask;
+    uint32_t number; /* Of the latest queue or record entry. */
+    uint32_t last_copy;
+
+    struct queue_copy *queues;
+    size_t queue_count;
+
+    /* The latest record, while its parts are coming. */
+    struct record_entry record;
+    uint64_t identity;
+    uint64_t bytes_come;
+    bool wants_parts;
+
+    bool wants_copies;
+    int (*visit)(struct log_entry *entry, void *context);
+    void *context;
+};
+
+/* Its place, or the free one where it would go. Ids come in runs, so 16 in a row lie together. */
+static struct verdict *look_up(const struct sifter *sifter, uint64_t id)
+{
+    uint64_t hash = (id >> 4) * UINT64_C(0x9e3779b97f4a7c15);
+    uint64_t at = (hash ^ hash >> 32) << 4 | ((id + (hash >> 60)) & 15);
+    while (sifter->verdicts[at & sifter->mask].id != id &&
+           sifter->verdicts[at & sifter->mask].id != 0)
+        at += 17;
+    return &sifter->verdicts[at & sifter->mask];
+}
+
+static struct verdict *verdict_on(const struct sifter *sifter, uint64_t id)
+{
+    struct verdict *verdict = look_up(sifter, id);
+    verdict->id = id;
+    return verdict;
+}
+
+/* Judging ----------------------------------------------------------------- */
+
+static void judge(struct sifter *sifter, uint64_t id, uint64_t checkpoint, bool is_taken)
+{
+    struct verdict *verdict = verdict_on(sifter, id);
+    uint32_t number = sifter->number;
+    if (checkpoint == 0) {
+        *verdict = (struct verdict){id, number, true, false, false};
+    } else if (checkpoint == sifter->survey->checkpoint && !verdict->is_changed) {
+        if (verdict->entry == 0 || verdict->is_stand_in)
+            verdict->entry = number;
+        verdict->is_stand_in = false;
+        verdict->is_taken |= is_taken;
+        sifter->last_copy = number;
+    }
+}
+
+static int remember_queue(struct sifter *sifter, const struct queue_entry *entry, uint32_t number)
+{
+    if (powerof2(sifter->queue_count)) {
+        struct queue_copy *queues =
+            reallocarray(sifter->queues, MAX(2 * sifter->queue_count, (size_t)1), sizeof *queues);
+        if (queues == NULL)
+            return fail(ENOMEM, "out of memory for reading the log");
+        sifter->queues = queues;
+    }
+    sifter->queues[sifter->queue_count++] = (struct queue_copy){number, *entry};
+    return 0;
+}
+
+/* Keeps a place for messages whose queue's entry has been lost to damage. */
+static int stand_in_for_queue(struct sifter *sifter, uint64_t id)
+{
+    struct verdict *verdict = verdict_on(sifter, id);
+    if (id == 0 || verdict->entry != 0 || verdict->is_changed)
+        return 0;
+    *verdict = (struct verdict){id, sifter->number, false, false, true};
+
+    struct queue_entry entry = {.head = {sizeof entry, ENTRY_QUEUE}, .id = id, .is_durable = true};
+    (void)snprintf(entry.name, sizeof entry.name, "recovered-%" PRIu64, id);
+    policy_set_defaults(&entry.policy);
+    return remember_queue(sifter, &entry, sifter->number);
+}
+
+static bool is_next_part(const struct sifter *sifter, const struct log_entry *entry)
+{
+    const struct part_entry *part = (const struct part_entry *)entry;
+    return sifter->wants_parts && entry->type == ENTRY_PART && part->id == sifter->record.id &&
+           part->offset == sifter->bytes_come;
+}
+
+static void begin_record(struct sifter *sifter, const struct record_entry *record)
+{
+    sifter->record = *record;
+    sifter->identity = entry_identity(record);
+    sifter->bytes_come = record->flags & ENTRY_HAS_PARTS ? 0 : entry_payload_bytes(record);
+}
+
+static int judge_entry(struct log_entry *entry, void *context)
+{
+    struct sifter *sifter = context;
+    const struct queue_entry *queue = (const struct queue_entry *)entry;
+    const struct ids_entry *ids = (const struct ids_entry *)entry;
+    bool continues = is_next_part(sifter, entry);
+    sifter->wants_parts = false;
+    sifter->number += entry->type == ENTRY_QUEUE || entry->type == ENTRY_RECORD;
+
+    switch (entry->type) {
+    case ENTRY_QUEUE:
+        judge(sifter, queue->id, queue->checkpoint, false);
+        return remember_queue(sifter, queue, sifter->number);
+    case ENTRY_REMOVE:
+        for (size_t i = 0; i < entry_id_count(ids); i++)
+            *verdict_on(sifter, ids->ids[i]) =
+                (struct verdict){.id = ids->ids[i], .is_changed = true};
+        return 0;
+    case ENTRY_TAKE:
+        for (size_t i = 0; i < entry_id_count(ids); i++)
+            verdict_on(sifter, ids->ids[i])->is_taken = true;
+        return 0;
+    case ENTRY_RECORD:
+        begin_record(sifter, (const struct record_entry *)entry);
+        break;
+    default:
+        if (!continues)
+            return 0;
+        sifter->bytes_come += entry->bytes - sizeof(struct part_entry);
+    }
+
+    const struct record_entry *record = &sifter->record;
+    sifter->wants_parts = sifter->bytes_come < entry_payload_bytes(record);
+    if (sifter->bytes_come == entry_payload_bytes(record))
+        judge(sifter, sifter->identity, record->checkpoint, record->flags & ENTRY_IS_TAKEN);
+    return sifter->survey->salvage != NULL ? stand_in_for_queue(sifter, record->queue) : 0;
+}
+
+/* Handing on -------------------------------------------------------------- */
+
+static int by_id(const void *left, const void *right)
+{
+    uint64_t a = ((const struct queue_copy *)left)->entry.id;
+    uint64_t b = ((const struct queue_copy *)right)->entry.id;
+    return (a > b) - (a < b);
+}
+
+static int by_name_then_id(const void *left, const void *right)
+{
+    int order = strcmp(((const struct queue_copy *)left)->entry.name,
+                       ((const struct queue_copy *)right)->entry.name);
+    return order != 0 ? order : by_id(left, right);
+}
+
+/* Two have one name if a process died before it could log a drop. The later is the real one. */
+static int hand_on_queues(struct sifter *sifter)
+{
+    struct queue_copy *queues = sifter->queues;
+    size_t count = 0;
+    for (size_t i = 0; i < sifter->queue_count; i++) {
+        if (verdict_on(sifter, queues[i].entry.id)->entry == queues[i].number)
+            queues[count++] = queues[i];
+    }
+    if (count == 0)
+        return 0;
+
+    qsort(queues, count, sizeof *queues, by_name_then_id);
+    for (size_t i = 0; i + 1 < count; i++) {
+        if (strcmp(queues[i].entry.name, queues[i + 1].entry.name) == 0)
+            verdict_on(sifter, queues[i].entry.id)->entry = 0;
+    }
+    qsort(queues, count, sizeof *queues, by_id);
+
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < count; i++) {
+        queues[i].entry.checkpoint = 0;
+        if (verdict_on(sifter, queues[i].entry.id)->entry != 0)
+            rc = sifter->visit(&queues[i].entry.head, sifter->context);
+    }
+    return rc;
+}
+
+/* Positive: no more copies count. */
+#define PASS_IS_OVER 1
+
+static int hand_on_record(struct log_entry *entry, void *context)
+{
+    struct sifter *sifter = context;
+    if (is_next_part(sifter, entry)) {
+        sifter->bytes_come += entry->bytes - sizeof(struct part_entry);
+        sifter->wants_parts = sifter->bytes_come < entry_payload_bytes(&sifter->record);
+        return sifter->visit(entry, sifter->context);
+    }
+    sifter->wants_parts = false;
+    sifter->number += entry->type == ENTRY_QUEUE || entry->type == ENTRY_RECORD;
+    if (sifter->wants_copies && sifter->number > sifter->last_copy)
+        return PASS_IS_OVER;
+
+    struct record_entry *record = (struct record_entry *)entry;
+    if (entry->type != ENTRY_RECORD || (record->checkpoint != 0) != sifter->wants_copies)
+        return 0;
+    begin_record(sifter, record);
+    const struct verdict *verdict = look_up(sifter, sifter->identity);
+    if (verdict->entry != sifter->number || look_up(sifter, record->queue)->entry == 0)
+        return 0;
+
+    record->checkpoint = 0;
+    record->flags |= verdict->is_taken && record->place < AT_PARKING ? ENTRY_IS_TAKEN : 0U;
+    sifter->wants_parts = record->flags & ENTRY_HAS_PARTS;
+    return sifter->visit(entry, sifter->context);
+}
+
+static int hand_on_records(struct sifter *sifter, bool copies)
+{
+    sifter->number = 0;
+    sifter->wants_parts = false;
+    sifter->wants_copies = copies;
+    return MIN(survey_read(sifter->survey, hand_on_record, sifter), 0);
+}
+
+int sift_log(struct survey *survey, int (*visit)(struct log_entry *entry, void *context),
+             void *context)
+{
+    if (survey->ids > UINT32_MAX)
+        return fail(EFBIG, "the log has more than 4 billion entries since its last checkpoint");
+    uint64_t capacity = UINT64_C(2) << log2_floor(survey->ids + survey->ids / 2 + 64);
+    struct sifter sifter = {.survey = survey,
+                            .verdicts = calloc(capacity, sizeof *sifter.verdicts),
+                            .mask = capacity - 1,
+                            .visit = visit,
+                            .context = context};
+    if (sifter.verdicts == NULL)
+        return fail(ENOMEM, "out of memory for reading the log");
+
+    /* What a checkpoint copied was in its lane before anything that was logged after it began. */
+    int rc = survey_read(survey, judge_entry, &sifter);
+    if (rc == 0)
+        rc = hand_on_queues(&sifter);
+    if (rc == 0 && sifter.last_copy != 0)
+        rc = hand_on_records(&sifter, true);
+    if (rc == 0)
+        rc = hand_on_records(&sifter, false);
+    free(sifter.queues);
+    free(sifter.verdicts);
+    return rc;
+}

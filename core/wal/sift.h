@@ -1,0 +1,15 @@
+/* Picking out of the log the entries that still stand. */
+#ifndef CORE_WAL_SIFT_H
+#define CORE_WAL_SIFT_H
+
+#include "core/wal/survey.h"
+
+/*
+ * Calls `visit` for each queue by rising id, and then for each live record and its parts, in
+ * the order of its lane. Ends at the first non-zero result. A delivery that was under way is
+ * marked ENTRY_IS_TAKEN. Memory follows the number of entries, at 24 to 48 bytes for each.
+ */
+int sift_log(struct survey *survey, int (*visit)(struct log_entry *entry, void *context),
+             void *context);
+
+#endif

@@ -1,0 +1,280 @@
+#include "core/wal/survey.h"
+
+#include "core/wal/files.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* For the newest segment, whose end nothing records. */
+#define UNKNOWN_END UINT32_MAX
+
+/* A segment, in the survey's buffer. */
+struct file {
+    struct survey *survey;
+    uint32_t number;
+    uint32_t bytes;
+    bool is_missing;
+};
+
+/* Pages that were cached while the file was being written around the cache may be stale. */
+static int read_file(struct survey *survey, struct log_place end, bool is_first_read,
+                     struct file *out)
+{
+    rlq_store *store = survey->store;
+    struct file_name name = segment_name(end.segment);
+    *out = (struct file){survey, end.segment, 0, false};
+    int fd =
+        fd_above_stdio(openat(store->log.dir_fd, name.text, O_RDONLY | O_NOFOLLOW | O_CLOEXEC));
+    out->is_missing = fd < 0 && errno == ENOENT;
+    if (fd < 0)
+        return out->is_missing ? 0 : fail_errno("cannot open %s/%s", store->log.path, name.text);
+    if (is_first_read)
+        (void)posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
+
+    int rc = 0;
+    uint32_t wanted = MIN(end.offset, MAX_LOG_SEGMENT_BYTES);
+    for (ssize_t step = 1; rc == 0 && step > 0 && out->bytes < wanted;
+         out->bytes += (uint32_t)step) {
+        step = pread(fd, survey->buffer + out->bytes, wanted - out->bytes, out->bytes);
+        if (step < 0 && errno == EIO && survey->salvage != NULL)
+            memset(survey->buffer + out->bytes, 0,
+                   (size_t)(step = MIN(wanted - out->bytes, DISK_BLOCK_BYTES)));
+        else if (step < 0)
+            rc = fail_errno("cannot read %s/%s at offset %u", store->log.path, name.text,
+                            out->bytes);
+    }
+    close(fd);
+    if (store->log.is_loading)
+        store_dir_show_progress(&store->dir);
+    return rc;
+}
+
+/* The first whole frame from `offset` on, with that salt if one is given. NULL if there is none. */
+static struct frame *next_frame(const struct file *file, uint32_t offset, const struct frame *like)
+{
+    for (; offset < file->bytes; offset += DISK_BLOCK_BYTES) {
+        struct frame *frame = (struct frame *)(file->survey->buffer + offset);
+        if (frame_is_whole(frame, file->bytes - offset, (struct log_place){file->number, offset}) &&
+            (like == NULL || frame->salt == like->salt))
+            return frame;
+    }
+    return NULL;
+}
+
+/* Returns 0 in a repair. */
+static int found_damage(const struct file *file, uint32_t offset, uint32_t end)
+{
+    struct salvage *salvage = file->survey->salvage;
+    const char *path = file->survey->store->log.path;
+    struct file_name name = segment_name(file->number);
+    const char *how = file->is_missing        ? "is missing"
+                      : offset >= file->bytes ? "is cut short"
+                                              : "is damaged";
+    if (salvage == NULL)
+        return fail(EUCLEAN,
+                    "the log's file %s/%s %s at offset %u; restore it, or save what is left with "
+                    "'ringlane check --repair'",
+                    path, name.text, how, offset);
+
+    error_format(0, "%s/%s %s: whatever was in its bytes %u to %u is lost", path, name.text, how,
+                 offset, end);
+    if (salvage->report != NULL)
+        salvage->report(error_sentence(), salvage->context);
+    uint32_t *damaged = reallocarray(salvage->damaged, salvage->damaged_count + 1, sizeof *damaged);
+    if (damaged == NULL)
+        return fail(ENOMEM, "out of memory for repairing the log");
+    salvage->damaged = damaged;
+    damaged[salvage->damaged_count++] = file->number;
+    return 0;
+}
+
+/* Surveying --------------------------------------------------------------- */
+
+/* What one segment holds. */
+struct findings {
+    uint32_t committed_bytes; /* To the end of its last whole flush. */
+    struct checkpoint_entry latest;
+    struct checkpoint_entry latest_committed;
+    bool has_first_frame;
+    struct log_place previous;
+};
+
+static bool is_later(struct log_place a, struct log_place b)
+{
+    return a.segment != b.segment ? a.segment > b.segment : a.offset >= b.offset;
+}
+
+static void note_entries(struct survey *survey, struct frame *frame, struct findings *findings)
+{
+    FOR_EACH_ENTRY(entry, frame)
+    {
+        const struct checkpoint_entry *checkpoint = (const struct checkpoint_entry *)entry;
+        if (entry->type == ENTRY_REMOVE || entry->type == ENTRY_TAKE)
+            survey->ids += entry_id_count((const struct ids_entry *)entry);
+        else if (entry->type != ENTRY_CHECKPOINT)
+            survey->ids += entry->type == ENTRY_PART ? 0U : 1U + (survey->salvage != NULL);
+        else if (is_later(checkpoint->start, findings->latest.start))
+            findings->latest = *checkpoint;
+    }
+    if (frame->flags & FRAME_COMMITS) {
+        findings->committed_bytes = frame->place.offset + frame_span(frame);
+        findings->latest_committed = findings->latest;
+    }
+}
+
+static int examine(const struct file *file, uint32_t end, struct findings *out)
+{
+    *out = (struct findings){0};
+    const struct frame *first = NULL;
+    for (uint32_t offset = 0; offset < end;) {
+        struct frame *frame = next_frame(file, offset, first);
+        if (frame == NULL)
+            return end == UNKNOWN_END ? 0 : found_damage(file, offset, end);
+
+        int rc =
+            frame->place.offset != offset ? found_damage(file, offset, frame->place.offset) : 0;
+        offset = frame->place.offset + frame_span(frame);
+        if (rc == 0 && (rc = frame_check_entries(frame)) == 0)
+            note_entries(file->survey, frame, out);
+        else if (rc == -EUCLEAN && frame_check_entries(frame) == -EUCLEAN)
+            rc = found_damage(file, frame->place.offset, offset);
+        if (rc != 0)
+            return rc;
+
+        first = first != NULL ? first : frame;
+        if (frame->place.offset == 0) {
+            out->has_first_frame = true;
+            out->previous = frame->previous;
+        }
+    }
+    return 0;
+}
+
+struct search {
+    uint32_t below;
+    uint32_t found;
+};
+
+static int note_number(int dir_fd, const char *name, void *context)
+{
+    (void)dir_fd;
+    struct search *search = context;
+    uint32_t number = segment_number(name);
+    if (number < search->below)
+        search->found = MAX(number, search->found);
+    return 0;
+}
+
+/* Leads to the highest segment below a number, whose end is unknown. Its number is 0 if there is
+ * none. */
+static int look_below(const struct survey *survey, uint32_t number, struct log_place *out)
+{
+    struct search search = {number, 0};
+    int rc = directory_scan(survey->store->log.dir_fd, "", note_number, &search);
+    *out = (struct log_place){search.found, UNKNOWN_END};
+    return rc;
+}
+
+/* Frames after the last whole flush are left out, though they may fill several segments. */
+static int add_findings(struct survey *survey, struct log_place end,
+                        const struct findings *findings)
+{
+    bool is_last = survey->count == 0 || end.offset == UNKNOWN_END;
+    if (is_last && findings->committed_bytes == 0)
+        return 0;
+
+    struct log_place *ends = reallocarray(survey->ends, survey->count + 1, sizeof *ends);
+    if (ends == NULL)
+        return fail(ENOMEM, "out of memory for reading the log");
+    survey->ends = ends;
+    ends[survey->count++] =
+        (struct log_place){end.segment, is_last ? findings->committed_bytes : end.offset};
+
+    const struct checkpoint_entry *checkpoint =
+        is_last ? &findings->latest_committed : &findings->latest;
+    if (checkpoint->id != 0 &&
+        (survey->checkpoint == 0 || !is_later(survey->start, checkpoint->start))) {
+        survey->checkpoint = checkpoint->id;
+        survey->start = checkpoint->start;
+    }
+    return 0;
+}
+
+int survey_make(rlq_store *store, const struct log_place *end, struct salvage *salvage,
+                struct survey *out)
+{
+    *out = (struct survey){
+        .store = store, .salvage = salvage, .buffer = malloc(MAX_LOG_SEGMENT_BYTES)};
+    if (out->buffer == NULL)
+        return fail(ENOMEM, "out of memory for reading the log");
+    struct log_place next;
+    int rc = look_below(out, UINT32_MAX, &next);
+    out->highest = next.segment;
+    if (end != NULL)
+        next = *end;
+
+    while (rc == 0 && next.segment != 0 && next.segment >= out->start.segment) {
+        struct file file;
+        struct findings findings;
+        if ((rc = read_file(out, next, true, &file)) != 0 ||
+            (rc = examine(&file, next.offset, &findings)) != 0 ||
+            (rc = add_findings(out, next, &findings)) != 0)
+            break;
+        if (findings.has_first_frame && findings.previous.segment < next.segment)
+            next = findings.previous;
+        else
+            rc = look_below(out, next.segment, &next);
+    }
+    return rc;
+}
+
+void survey_free(struct survey *survey)
+{
+    free(survey->buffer);
+    free(survey->ends);
+}
+
+/* Reading ----------------------------------------------------------------- */
+
+static int read_entries(const struct file *file, uint32_t offset, uint32_t end,
+                        int (*visit)(struct log_entry *entry, void *context), void *context)
+{
+    bool skips_damage = file->survey->salvage != NULL;
+    while (offset < end) {
+        struct frame *frame = next_frame(file, offset, NULL);
+        bool is_sound = frame != NULL && frame_check_entries(frame) == 0;
+        if (!skips_damage && (!is_sound || frame->place.offset != offset))
+            return found_damage(file, offset, end);
+        if (frame == NULL)
+            break;
+
+        offset = frame->place.offset + frame_span(frame);
+        if (!is_sound)
+            continue;
+        FOR_EACH_ENTRY(entry, frame)
+        {
+            int rc = visit(entry, context);
+            if (rc != 0)
+                return rc;
+        }
+    }
+    return 0;
+}
+
+int survey_read(struct survey *survey, int (*visit)(struct log_entry *entry, void *context),
+                void *context)
+{
+    int rc = 0;
+    for (size_t i = survey->count; rc == 0 && i-- > 0;) {
+        struct log_place end = survey->ends[i];
+        struct file file;
+        rc = read_file(survey, end, false, &file);
+        if (rc == 0)
+            rc =
+                read_entries(&file, end.segment == survey->start.segment ? survey->start.offset : 0,
+                             end.offset, visit, context);
+    }
+    return rc;
+}

@@ -1,0 +1,40 @@
+/*
+ * Keeping the log small, and ready for more.
+ *
+ * A checkpoint notes where the log ends, copies every live record from memory into the
+ * journal, and then logs that reading may begin at that place. Others go on meanwhile. A
+ * record that moves may be missed or copied stale, but its move is logged, in full, after
+ * that place, and a logged change always outranks a copy.
+ *
+ * One is made when the log is twice the size of what is live, so it copies no more than
+ * was written since the last, and the log peaks at three times that size.
+ */
+#ifndef CORE_WAL_UPKEEP_H
+#define CORE_WAL_UPKEEP_H
+
+#include "core/wal/journal.h"
+
+/* Whether the log is failing, or is behind the memory. */
+static inline bool log_is_ailing(const struct log_state *log)
+{
+    return atomic_load(&log->error) != 0 || atomic_load(&log->is_full) ||
+           atomic_load(&log->skips) != atomic_load(&log->skips_mended);
+}
+
+/* Does whatever is due. With `for_more`, that includes making a spare segment. */
+void upkeep_run(rlq_queue *journal, bool for_more);
+
+/* Makes a checkpoint now, if the log allows, whoever else may be making one. */
+void upkeep_mend(rlq_queue *journal);
+
+/* Makes a checkpoint in a new segment, and removes every older file. */
+int upkeep_rewrite(rlq_queue *journal, int (*before_removing)(void *context), void *context);
+
+/* For a call that would add to the log: tries to cure it, and returns as log_check_writable() does.
+ */
+int upkeep_admit(rlq_store *store);
+
+/* For a sweep: flushes what a client that has died left in the journal. */
+void upkeep_flush_leftovers(rlq_store *store);
+
+#endif

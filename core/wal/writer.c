@@ -1,0 +1,260 @@
+#include "core/wal/writer.h"
+
+#include "core/wal/files.h"
+
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* A frame's header and the largest entry that is not a part. */
+#define MIN_FRAME_BYTES (2 * DISK_BLOCK_BYTES)
+
+/* One frame is filled while the one before it is written. */
+struct log_writer {
+    struct disk_writer *disk;
+    char *buffers;
+};
+
+struct stream {
+    struct writing *writing;
+    rlq_store *store;
+    struct log_writer *writer;
+    int fd;
+    uint32_t segment_bytes;
+    struct log_place previous;
+
+    struct frame *frame; /* NULL until there is an entry for it. */
+    uint32_t used;
+    uint32_t capacity;
+    uint32_t frames;
+    int64_t write_began_ns; /* 0 if none is in flight. */
+};
+
+struct log_writer *writer_take(rlq_store *store)
+{
+    struct log_writer *writer = atomic_exchange(&store->log.idle_writer, NULL);
+    if (writer != NULL || (writer = malloc(sizeof *writer)) == NULL)
+        return writer;
+    *writer = (struct log_writer){disk_writer_new(),
+                                  aligned_alloc(DISK_BLOCK_BYTES, 2 * (size_t)MAX_FRAME_BYTES)};
+    if (writer->disk != NULL && writer->buffers != NULL)
+        return writer;
+    writer_free(writer);
+    return NULL;
+}
+
+void writer_give_back(rlq_store *store, struct log_writer *writer)
+{
+    writer_free(atomic_exchange(&store->log.idle_writer, writer));
+}
+
+void writer_free(struct log_writer *writer)
+{
+    if (writer == NULL)
+        return;
+    disk_writer_free(writer->disk);
+    free(writer->buffers);
+    free(writer);
+}
+
+bool writer_has_io_uring(const struct log_writer *writer)
+{
+    return disk_writer_has_io_uring(writer->disk);
+}
+
+/* Frames ------------------------------------------------------------------ */
+
+static int end_write(struct stream *stream)
+{
+    if (stream->write_began_ns == 0)
+        return 0;
+    struct writing *writing = stream->writing;
+    int rc = disk_write_end(stream->writer->disk);
+    CRASH_POINT("writer.write_ended");
+    writing->write_failed |= rc < 0;
+    writing->slowest_write_ns = MAX(now_ns() - stream->write_began_ns, writing->slowest_write_ns);
+    stream->write_began_ns = 0;
+    return rc;
+}
+
+static int send_frame(struct stream *stream, uint32_t flags)
+{
+    struct writing *writing = stream->writing;
+    struct frame *frame = stream->frame;
+    stream->frame = NULL;
+    *frame = (struct frame){.flags = flags,
+                            .salt = stream->store->header->log.secret + writing->place.segment,
+                            .place = writing->place,
+                            .previous = writing->place.offset == 0 ? stream->previous
+                                                                   : (struct log_place){0}};
+    uint32_t span = frame_seal(frame, stream->used);
+
+    int rc = end_write(stream);
+    if (rc < 0 || !writing->keep_turn(writing, NULL))
+        return rc < 0 ? rc : -EAGAIN;
+    CRASH_POINT("writer.about_to_write");
+    stream->write_began_ns = now_ns();
+    disk_write_begin(stream->writer->disk, stream->fd, frame, span, writing->place.offset);
+    writing->place.offset += span;
+    writing->bytes += span;
+    return 0;
+}
+
+/* For each flush, or an idle client would keep a deleted segment on the disk. */
+static int open_segment(struct stream *stream)
+{
+    if (stream->fd >= 0)
+        close(stream->fd);
+    stream->fd =
+        disk_open(stream->store->log.dir_fd, segment_name(stream->writing->place.segment).text);
+    struct stat status;
+    if (stream->fd < 0 || fstat(stream->fd, &status) < 0)
+        return stream->fd < 0 ? stream->fd : negative_errno();
+    stream->segment_bytes =
+        (uint32_t)MIN(status.st_size, (off_t)MAX_LOG_SEGMENT_BYTES) & ~(DISK_BLOCK_BYTES - 1);
+    return 0;
+}
+
+static int add_segment(struct stream *stream)
+{
+    struct writing *writing = stream->writing;
+    uint32_t number;
+    int rc = end_write(stream);
+    if (rc < 0 || !writing->keep_turn(writing, &number))
+        return rc < 0 ? rc : -EAGAIN;
+    if (writing->first_added == 0)
+        writing->first_added = number;
+    writing->last_added = number;
+    writing->needs_segment = false;
+
+    /* A segment with no frame cannot be a link in the chain. */
+    if (writing->place.offset != 0)
+        stream->previous = writing->place;
+    writing->place = (struct log_place){number, 0};
+    rc = files_add_segment(stream->store, number);
+    if (rc < 0 || (rc = open_segment(stream)) < 0)
+        return rc;
+
+    struct log_state *log = &stream->store->header->log;
+    atomic_store(&log->segment_bytes, stream->segment_bytes);
+    atomic_fetch_add(&log->started_bytes, stream->segment_bytes);
+    atomic_store(&log->has_rolled, true);
+    return 0;
+}
+
+/* Makes sure that the frame has room for `bytes`, which is no more than a block. */
+static int make_room(struct stream *stream, uint32_t bytes)
+{
+    if (likely(stream->frame != NULL && stream->used + bytes <= stream->capacity))
+        return 0;
+
+    struct writing *writing = stream->writing;
+    int rc = stream->frame != NULL ? send_frame(stream, 0) : 0;
+    if (rc == 0 && stream->fd < 0 && !writing->needs_segment)
+        rc = open_segment(stream);
+    while (rc == 0 && (writing->needs_segment ||
+                       writing->place.offset + MIN_FRAME_BYTES > stream->segment_bytes))
+        rc = add_segment(stream);
+    if (rc < 0)
+        return rc;
+
+    stream->frame =
+        (struct frame *)(stream->writer->buffers + stream->frames++ % 2 * (size_t)MAX_FRAME_BYTES);
+    stream->used = sizeof *stream->frame;
+    stream->capacity = MIN(stream->segment_bytes - writing->place.offset, MAX_FRAME_BYTES);
+    return 0;
+}
+
+/* Entries ----------------------------------------------------------------- */
+
+/*
+ * The body is not pinned, so it is read through the file, where a page that has been given
+ * back cannot fault, and trusted only if its block is still there afterwards.
+ */
+static int read_body(const struct stream *stream, const struct record_block *block, uint64_t offset,
+                     void *to, uint32_t bytes)
+{
+    const rlq_store *store = stream->store;
+    off_t start = block_address(&store->heap, block->ref, block->bytes) - store->region.base;
+    for (ssize_t done = 0, step; done < bytes; done += step) {
+        step = pread(store->region.fd, (char *)to + done, bytes - (size_t)done,
+                     start + (off_t)offset + done);
+        if (step <= 0)
+            return step < 0 ? negative_errno() : -EUCLEAN;
+    }
+    CRASH_POINT("writer.body_read");
+    return block_state(atomic_load(block_word(&store->heap, block->ref)), block->ref) != BLOCK_FREE;
+}
+
+/*
+ * A body that has been freed is left unfinished, which cancels its entry. Whatever removed
+ * the message is in the journal by now, and must be part of this flush: it may have moved
+ * the message to another queue.
+ */
+static int add_parts(struct stream *stream, const struct record_entry *record,
+                     const struct record_block *block)
+{
+    if (!block_is_in_range(&stream->store->heap, block->ref))
+        return -EUCLEAN;
+    for (uint64_t offset = 0, end = entry_payload_bytes(record); offset < end;) {
+        int rc = make_room(stream, sizeof(struct part_entry) + CACHE_LINE);
+        if (rc < 0)
+            return rc;
+        struct part_entry *part = (struct part_entry *)((char *)stream->frame + stream->used);
+        uint32_t bytes =
+            (uint32_t)MIN(end - offset, stream->capacity - stream->used - sizeof *part);
+        rc = read_body(stream, block, offset, part + 1, bytes);
+        if (rc <= 0) {
+            stream->writing->to = MAX(journal_tail(stream->writing->journal), stream->writing->to);
+            return rc;
+        }
+        *part =
+            (struct part_entry){{(uint32_t)sizeof *part + bytes, ENTRY_PART}, record->id, offset};
+        memset((char *)part + part->head.bytes, 0, entry_span(&part->head) - part->head.bytes);
+        stream->used += entry_span(&part->head);
+        offset += bytes;
+    }
+    return 0;
+}
+
+static int add_cell(const char *entries, uint32_t bytes, void *context)
+{
+    struct stream *stream = context;
+    for (const char *end = entries + bytes; entries < end;) {
+        const struct record_entry *entry = (const struct record_entry *)entries;
+        uint32_t span = entry_span(&entry->head);
+        if (span == 0 || span > (size_t)(end - entries) || span > DISK_BLOCK_BYTES)
+            return -EUCLEAN;
+        int rc = make_room(stream, span);
+        if (rc < 0)
+            return rc;
+        memcpy((char *)stream->frame + stream->used, entry, span);
+        stream->used += span;
+        entries += span;
+
+        if (entry->head.type == ENTRY_RECORD && entry->flags & ENTRY_HAS_PARTS) {
+            if ((rc = add_parts(stream, entry, (const struct record_block *)entries)) < 0)
+                return rc;
+            entries += sizeof(struct record_block);
+        }
+    }
+    return 0;
+}
+
+int writer_run(struct writing *writing)
+{
+    rlq_store *store = writing->journal->store;
+    struct stream stream = {
+        .writing = writing, .store = store, .writer = writer_take(store), .fd = -1};
+    if (stream.writer == NULL)
+        return -ENOMEM;
+
+    int rc = journal_read(writing->journal, writing->from, &writing->to, add_cell, &stream);
+    if (rc == 0 && stream.frame != NULL)
+        rc = send_frame(&stream, FRAME_COMMITS);
+    int ended = end_write(&stream);
+    if (stream.fd >= 0)
+        close(stream.fd);
+    writer_give_back(store, stream.writer);
+    return rc < 0 ? rc : ended;
+}

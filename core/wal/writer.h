@@ -1,0 +1,35 @@
+/* Turning the journal's cells into frames, and writing them. Steps 2 and 3 are flush.c's. */
+#ifndef CORE_WAL_WRITER_H
+#define CORE_WAL_WRITER_H
+
+#include "core/wal/journal.h"
+
+/* Buffers and a way to the disk, which a store keeps between flushes. NULL if there is no memory.
+ */
+struct log_writer *writer_take(rlq_store *store);
+void writer_give_back(rlq_store *store, struct log_writer *writer);
+void writer_free(struct log_writer *writer);
+bool writer_has_io_uring(const struct log_writer *writer);
+
+/* One flush. */
+struct writing {
+    rlq_queue *journal;
+    uint64_t from;
+    uint64_t to;            /* May be raised. */
+    struct log_place place; /* Where the next frame goes. */
+    bool needs_segment;
+
+    /* Called before each write, and with `number` for a new segment's. False ends the flush. */
+    bool (*keep_turn)(struct writing *writing, uint32_t *number);
+
+    uint32_t first_added; /* The segments that it has added, if not 0. */
+    uint32_t last_added;
+    bool write_failed; /* So nobody knows what is in those files. */
+    uint64_t bytes;
+    int64_t slowest_write_ns;
+};
+
+/* Returns 0, -EAGAIN if someone else has got ahead, or a negative errno with no sentence. */
+int writer_run(struct writing *writing);
+
+#endif
