@@ -24,6 +24,10 @@ static int compare_holdings(const void *left, const void *right)
 {
     uint64_t a = ((const struct holding *)left)->order;
     uint64_t b = ((const struct holding *)right)->order;
+    if (a == b) { /* Pins on one segment must be neighbours. */
+        a = ((const struct holding *)left)->seen;
+        b = ((const struct holding *)right)->seen;
+    }
     return (a > b) - (a < b);
 }
 

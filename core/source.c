@@ -40,7 +40,10 @@ int source_from_bay(rlq_queue *queue, const struct bay *bay, struct source *out)
 int source_at_head(rlq_queue *queue, struct ring_view *ring, struct source *out)
 {
     struct sighting seen;
-    int rc = ring_peek(ring, &seen);
+    int rc;
+    while ((rc = ring_peek(ring, &seen)) == 0 &&
+           !cell_sighting_stands(cursor_cell(&ring->take), seen))
+        pin_unuse(&queue->pins, ring->take.pin);
     if (rc != 0)
         return rc;
     rc = source_from_spot(queue, &(struct spot){ring->take, seen.word, ring->take.offset, 0}, out);

@@ -218,6 +218,12 @@ ALWAYS_INLINE struct sighting cell_look(const struct cell *cell)
     return (struct sighting){word, cell_ready_label(cell, word)};
 }
 
+/* For a reader that makes no exchange: a label that came with a later word is no commit. */
+static inline bool cell_sighting_stands(const struct cell *cell, struct sighting seen)
+{
+    return seen.label == 0 || atomic_load(&cell->word) == seen.word;
+}
+
 /*
  * The label of a ready cell that is to join a run, or 0. No exchange will check
  * this cell's word, and a mover fills in the label once the cell is PREPARED, so the

@@ -23,6 +23,8 @@ static bool enter_run(struct walk *walk)
 {
     struct spot *next = &walk->next;
     struct sighting seen = cell_look(cursor_cell(&next->run));
+    if (!cell_sighting_stands(cursor_cell(&next->run), seen))
+        return true;
     walk->sealed = seen.word == CELL_SEALED;
     if (seen.word == CELL_EMPTY || walk->sealed ||
         (walk->stops_at_head && !is_behind_head(seen.word)))

@@ -11,12 +11,13 @@
  * Attempts are counted at delivery. A message whose lease ends without an ack on
  * its last attempt is given up: it goes to the queue's dead-letter queue, as a new
  * message that says why. It is buried instead if there is no such queue, if that
- * is full, if the message came from there, or if it has been sent on 8 times.
+ * is full, if it is the message's origin, or if it has been sent on 8 times.
  *
- * When a handle loses several leases together (by its death, its close, the ttr or
- * rlq_release_all()), any of the messages may be the cause. Each becomes a suspect
- * and is not given up yet. A suspect is delivered in a batch of its own, and from its
- * last attempt on, only to a handle that holds nothing else.
+ * When a handle loses a lease while it holds others (by its death, its close, the ttr or
+ * rlq_release_all()), any of the messages may be the cause. Each becomes a suspect and is not given
+ * up yet. A suspect is delivered in a batch of its own, and from its last attempt on, only to a
+ * handle that has no other lease. A release, fail or bury of that message alone clears it. Handles
+ * that ack as they take ignore all this.
  *
  * Every call that settles a lease returns as rlq_release() does.
  */
@@ -35,7 +36,8 @@ extern "C" {
 /* Leases ------------------------------------------------------------------ */
 
 /**
- * Start the lease's ttr again. A lease that was taken with no ttr stays so.
+ * Start the lease's ttr again. This never shortens it. A lease that was taken with no ttr stays so,
+ * and one whose queue has none any more gets RLQ_MAX_TTR_NS.
  *
  * Returns 0, or:
  *   -EINVAL     this handle does not hold the message
@@ -43,7 +45,7 @@ extern "C" {
  */
 RLQ_API int rlq_touch(rlq_queue *queue, const rlq_message *message);
 
-/** As rlq_release(), but the message is delayed first. */
+/** As rlq_release(), but the message is delayed first. A delay ends when the ttl does. */
 RLQ_API int rlq_release_after(rlq_queue *queue, const rlq_message *message, int64_t delay_ns);
 
 /** Release every message that the handle holds, and let go of those that it has lost. */
@@ -63,7 +65,8 @@ RLQ_API int rlq_bury(rlq_queue *queue, const rlq_message *message, const char *r
  * Ack `message` and put a new one, both or neither. So a pipeline within one store
  * passes each message on exactly once, whoever is killed. The handles must come from
  * one store handle, and may be the same. `data` may point into the message. If the
- * new message is a duplicate, this is just an ack.
+ * new message is a duplicate, this is just an ack. In the same queue, it takes the place of the old
+ * one under max_messages.
  *
  * Returns as rlq_ack() does, having put nothing; or as rlq_put() does, and then the
  * lease is still held.

@@ -185,7 +185,7 @@ typedef struct rlq_queue_options {
      * The queue's own settings. For a queue that exists, those that are given must
      * match; rlq_configure() changes them.
      *
-     * A message counts against the limits from the start of its put until it leaves
+     * A message counts against the limits from its put or commit until it leaves
      * the queue, whether it is ready, taken, delayed or buried.
      */
 
