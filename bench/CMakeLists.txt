@@ -6,6 +6,7 @@ include(CheckCCompilerFlag)
 include(CheckLanguage)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
+pkg_check_modules(BENCH_URING REQUIRED IMPORTED_TARGET liburing)
 
 # The harness is a library so that its own test can drive it with a faulty peer.
 add_library(bench-harness STATIC cpus.c histogram.c run.c setting.c system.c units.c worker.c)
@@ -20,9 +21,11 @@ endif()
 
 add_executable(ringlane-bench
   machine.c main.c options.c peer.c placement.c report_json.c report_table.c rounds.c scenario.c
-  series.c study.c target.c peers/bare.c peers/ringlane.c peers/ringlane_jobs.c peers/unix.c
-  studies/costs.c studies/delayed.c studies/memory.c studies/punctuality.c studies/subject.c)
-target_link_libraries(ringlane-bench PRIVATE bench-harness ringlane PkgConfig::JANSSON)
+  series.c study.c target.c peers/bare.c peers/beanstalkd.c peers/disk.c peers/ringlane.c
+  peers/ringlane_durable.c peers/ringlane_jobs.c peers/server.c peers/unix.c studies/costs.c
+  studies/delayed.c studies/memory.c studies/punctuality.c studies/recovery.c studies/subject.c)
+target_link_libraries(ringlane-bench PRIVATE bench-harness ringlane PkgConfig::JANSSON
+  PkgConfig::BENCH_URING)
 install(TARGETS ringlane-bench)
 
 # bench_peer(NAME PACKAGES text IF_FOUND variable... SOURCES file... [INCLUDE dir] [LINK library])
@@ -65,6 +68,14 @@ pkg_check_modules(ZEROMQ QUIET IMPORTED_TARGET libzmq>=4.3.3)
 bench_peer(zeromq PACKAGES libzmq3-dev IF_FOUND ZEROMQ_FOUND
   SOURCES peers/zeromq.c LINK PkgConfig::ZEROMQ)
 
+pkg_check_modules(RABBITMQ QUIET IMPORTED_TARGET librabbitmq)
+bench_peer(rabbitmq PACKAGES librabbitmq-dev IF_FOUND RABBITMQ_FOUND
+  SOURCES peers/rabbitmq.c peers/rabbitmq_node.c LINK PkgConfig::RABBITMQ)
+
+pkg_check_modules(HIREDIS QUIET IMPORTED_TARGET hiredis)
+bench_peer(redis PACKAGES libhiredis-dev IF_FOUND HIREDIS_FOUND
+  SOURCES peers/redis.c LINK PkgConfig::HIREDIS)
+
 if(RINGLANE_TESTS)
   enable_testing()
   add_executable(bench-audit-test audit_test.c)
@@ -73,11 +84,11 @@ if(RINGLANE_TESTS)
 
   # Without iceoryx, whose daemon cannot run twice on one machine.
   set(smoke ringlane-bench --rounds 1 --duration 5ms --backlog 5000
-    --peer ringlane,unix,line,futex)
+    --peer ringlane,unix,line,futex,disk,rabbitmq,redis,beanstalkd)
   add_test(NAME bench_runs_every_scenario COMMAND ${smoke})
   add_test(NAME bench_runs_any_shape
-    COMMAND ${smoke} --scenario single,batch,lanes,lanes-batch,memory --size 3001 --producers 3
-      --consumers 2 --json)
+    COMMAND ${smoke} --scenario single,batch,lanes,lanes-batch,durable-256,memory --size 3001
+      --producers 3 --consumers 2 --json)
   set_tests_properties(bench_runs_every_scenario bench_runs_any_shape PROPERTIES
     TIMEOUT 120 SKIP_REGULAR_EXPRESSION "two CPUs are needed")
 endif()

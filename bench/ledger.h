@@ -27,7 +27,7 @@ HOT struct ledger ledger_open(const struct workload *workload, size_t size_bytes
         next_stamps[i] = stamp_first(i % workload->producers);
 
     struct ledger ledger = {
-        {0, 0}, size_bytes, workload->producers, workload->consumers == 1, next_stamps};
+        {0, 0}, size_bytes, workload->producers, workload->consumers <= 1, next_stamps};
     return ledger;
 }
 

@@ -22,7 +22,7 @@ static bool went_wrong(const struct report *report)
             return true;
     for (size_t i = 0; i < list->count; i++) {
         const struct series *series = &list->items[i];
-        if (series->failures > 0 || (series->stalls > 0 && peer_is_ringlane(series->peer)))
+        if (series->failures > 0 || (series->stalls > 0 && series->peer->ringlane))
             return true;
     }
     return false;

@@ -26,15 +26,19 @@ static const char usage[] =
     "                        These three change the chosen scenarios (default: single).\n"
     "      --batch N         messages per call in the batch scenarios (default: 64)\n"
     "      --backlog N       messages in the delayed and memory studies, which also run\n"
-    "                        with ten times as many; 1000 to 10000000 (default: 1000000)\n"
+    "                        with ten times as many, and in recovery, with four times;\n"
+    "                        1000 to 10000000 (default: 1000000)\n"
     "      --queue-memory BYTES\n"
     "                        max_memory_bytes of Ringlane's queue (default: 4MiB)\n"
     "      --setting A,B     try these instead of each peer's own settings; each is\n"
     "                        spin|pause|back-off|yield|block[:CAPACITY[:VARIANT]]\n"
+    "                        The durable scenarios ignore this.\n"
     "      --far TIME        the cache-line round trip from which two CPUs count as far\n"
     "                        (default: 280ns)\n"
     "      --store DIR       where to make temporary stores; a store that is already\n"
     "                        there is not touched (default: $TMPDIR or /tmp)\n"
+    "      --dir DIR         the same for the durable scenarios, their peers' data and\n"
+    "                        recovery; on a real disk (default: --store, or /var/tmp)\n"
     "      --json            print JSON, with every run's figures\n"
     "  -v, --verbose         list every setting, and not only each peer's best\n"
     "  -h, --help\n"
@@ -55,6 +59,7 @@ static const struct option long_options[] = {
     {"setting", required_argument, NULL, 'T'},
     {"far", required_argument, NULL, 'F'},
     {"store", required_argument, NULL, 'S'},
+    {"dir", required_argument, NULL, 'D'},
     {"json", no_argument, NULL, 'J'},
     {"verbose", no_argument, NULL, 'v'},
     {"help", no_argument, NULL, 'h'},
@@ -65,10 +70,10 @@ static void print_help(void)
 {
     printf("%s\nScenarios:\n", usage);
     for (size_t i = 0; i < scenario_count; i++)
-        printf("  %-13s%s\n", scenarios[i].name, scenarios[i].summary);
+        printf("  %-15s%s\n", scenarios[i].name, scenarios[i].summary);
     printf("\nStudies of Ringlane alone, always with 64B bodies:\n");
     for (const struct study *const *study = studies; *study; study++)
-        printf("  %-13s%s\n", (*study)->name, (*study)->summary);
+        printf("  %-15s%s\n", (*study)->name, (*study)->summary);
     printf("\nPeers in this build:");
     for (const struct peer *const *peer = peers; *peer; peer++)
         printf(" %s", (*peer)->name);
@@ -155,6 +160,10 @@ static bool apply(struct options *options, int key, char **value)
         return parse_duration(*value, &options->far_ns);
     case 'S':
         options->parent_dir = *value;
+        options->disk_dir = options->disk_dir ? options->disk_dir : *value;
+        return **value != '\0';
+    case 'D':
+        options->disk_dir = *value;
         return **value != '\0';
     case 'J':
         options->json = true;
@@ -208,6 +217,8 @@ void options_parse(int argc, char **argv, struct options *out)
     if (optind < argc)
         refuse(argv[optind]);
 
+    if (!out->disk_dir)
+        out->disk_dir = "/var/tmp";
     if (out->scenario_count + out->study_count == 0)
         choose_default_scenarios(out);
     if (out->peer_count == 0)
@@ -238,6 +249,16 @@ bool options_have_ringlane(const struct options *options)
         if (options->peers[i] == &peer_ringlane)
             return true;
     return false;
+}
+
+bool options_use_disk(const struct options *options)
+{
+    bool found = false;
+    for (size_t i = 0; i < options->scenario_count; i++)
+        found |= workload_is_durable(&options->scenarios[i]->workload);
+    for (size_t i = 0; i < options->study_count; i++)
+        found |= options->studies[i]->durable;
+    return found;
 }
 
 bool options_are_free_form(const struct options *options)

@@ -36,6 +36,7 @@ struct options {
     int64_t duration_ns;
     int64_t far_ns;
     const char *parent_dir;
+    const char *disk_dir; /* Instead of parent_dir, for whatever is durable. */
     bool json;
     bool verbose;
 };
@@ -47,6 +48,9 @@ void options_parse(int argc, char **argv, struct options *out);
 struct workload options_workload(const struct options *options, const struct scenario *scenario);
 
 bool options_have_ringlane(const struct options *options);
+
+/* Whether any chosen scenario or study is durable. */
+bool options_use_disk(const struct options *options);
 
 /* Whether the workloads differ from those that the targets were set for. */
 bool options_are_free_form(const struct options *options);

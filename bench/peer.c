@@ -3,6 +3,30 @@
 
 #include <string.h>
 
+#if !defined(HAVE_RABBITMQ) || !defined(HAVE_REDIS)
+static const char *refuse_unbuilt(const struct workload *workload)
+{
+    (void)workload;
+    return "its client library was not installed when this program was built";
+}
+
+static const struct setting unbuilt_setting = {.uses = FOR_BROKERS};
+
+/* A target is against the best of the brokers, so the report must name any that is missing. */
+#define UNBUILT_BROKER(peer_name)                                                                  \
+    {                                                                                              \
+        .name = (peer_name), .durable = true, .settings = &unbuilt_setting, .setting_count = 1,    \
+        .refuse = refuse_unbuilt,                                                                  \
+    }
+#endif
+
+#ifndef HAVE_RABBITMQ
+const struct peer peer_rabbitmq = UNBUILT_BROKER("rabbitmq");
+#endif
+#ifndef HAVE_REDIS
+const struct peer peer_redis = UNBUILT_BROKER("redis");
+#endif
+
 /* clang-format off */
 const struct peer *const peers[] = {
     &peer_ringlane,
@@ -21,9 +45,33 @@ const struct peer *const peers[] = {
     &peer_unix,
     &peer_line,
     &peer_futex,
+    &peer_disk,
+    &peer_rabbitmq,
+    &peer_redis,
+    &peer_beanstalkd,
     NULL,
 };
 /* clang-format on */
+
+const struct peer *const choice_peers[] = {&peer_memory, &peer_plain_puts, &peer_async_puts, NULL};
+
+const struct peer *peer_form(const struct peer *peer, const struct workload *workload)
+{
+    if (!workload_is_durable(workload))
+        return peer->durable ? NULL : peer;
+    if (peer == &peer_ringlane)
+        return &peer_ringlane_durable;
+    for (size_t i = 0; i < peer->setting_count; i++)
+        if (setting_suits(&peer->settings[i], workload))
+            return peer;
+    return NULL;
+}
+
+const char *peer_absence(const struct peer *peer, const struct workload *workload)
+{
+    bool belongs = workload_has_rivals(workload) && !peer->bare && peer_form(peer, workload);
+    return belongs && peer->refuse ? peer->refuse(workload) : NULL;
+}
 
 const struct peer *peer_find(const char *name)
 {

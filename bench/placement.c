@@ -7,7 +7,14 @@
 
 const char *placement_name(enum placement placement)
 {
-    return placement == PLACEMENT_NEAR ? "near" : "far";
+    static const char *const names[] = {
+        [PLACEMENT_NEAR] = "near", [PLACEMENT_FAR] = "far", [PLACEMENT_ANY] = "any"};
+    return names[placement];
+}
+
+bool placement_applies(enum placement placement, const struct workload *workload)
+{
+    return (placement == PLACEMENT_ANY) == workload_is_durable(workload);
 }
 
 enum placement placement_probe(int64_t far_ns, double *round_trip_ns)

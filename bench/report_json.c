@@ -71,11 +71,34 @@ static json_t *series_json(const struct series_list *list, const struct series *
     for (unsigned i = 0; i < series->sample_count; i++)
         json_array_append_new(runs, sample_json(&series->samples[i]));
 
-    return json_pack("{s:s, s:s, s:o, s:o, s:i, s:i, s:s?, s:o}", "peer", series->peer->name,
-                     "setting", setting, "near", medians_json(list, series, PLACEMENT_NEAR), "far",
-                     medians_json(list, series, PLACEMENT_FAR), "stalls", series->stalls,
-                     "failures", series->failures, "error", *series->error ? series->error : NULL,
-                     "runs", runs);
+    json_t *json = json_pack("{s:s, s:s, s:i, s:i, s:s?}", "peer", series->peer->name, "setting",
+                             setting, "stalls", series->stalls, "failures", series->failures,
+                             "error", *series->error ? series->error : NULL);
+    for (enum placement placement = 0; placement < PLACEMENT_COUNT; placement++)
+        if (placement_applies(placement, &series->scenario->workload))
+            json_object_set_new(json, placement_name(placement),
+                                medians_json(list, series, placement));
+    json_object_set_new(json, "runs", runs);
+    return json;
+}
+
+static json_t *absences_json(const struct options *options, const struct workload *workload)
+{
+    json_t *json = json_object();
+    for (size_t i = 0; i < options->peer_count; i++) {
+        const char *reason = peer_absence(options->peers[i], workload);
+        if (reason)
+            json_object_set_new(json, options->peers[i]->name, json_string(reason));
+    }
+    return json;
+}
+
+static json_t *disk_json(const struct options *options)
+{
+    if (!options_use_disk(options))
+        return json_null();
+    return json_pack("{s:o?, s:b}", "dir", json_string(options->disk_dir), "tmpfs",
+                     dir_is_in_memory(options->disk_dir));
 }
 
 static json_t *scenario_json(const struct report *report, const struct scenario *scenario)
@@ -88,10 +111,12 @@ static json_t *scenario_json(const struct report *report, const struct scenario 
         if (list->items[i].scenario == scenario)
             json_array_append_new(series, series_json(list, &list->items[i]));
 
-    return json_pack("{s:s, s:I, s:I, s:i, s:i, s:s, s:o}", "name", scenario->name, "size_bytes",
-                     (json_int_t)workload.size_bytes, "batch", (json_int_t)workload.batch,
+    return json_pack("{s:s, s:I, s:I, s:I, s:i, s:i, s:s, s:o, s:o}", "name", scenario->name,
+                     "size_bytes", (json_int_t)workload.size_bytes, "batch",
+                     (json_int_t)workload.batch, "in_flight", (json_int_t)workload.window,
                      "producers", workload.producers, "consumers", workload.consumers, "metric",
-                     metric_keys[scenario->metric], "series", series);
+                     metric_keys[scenario->metric], "series", series, "left_out",
+                     absences_json(report->options, &workload));
 }
 
 static json_t *target_json(const struct series_list *list, const struct target *target)
@@ -100,6 +125,8 @@ static json_t *target_json(const struct series_list *list, const struct target *
                              target->summary, "bound", bound_symbol(target->bound));
 
     for (enum placement placement = 0; placement < PLACEMENT_COUNT; placement++) {
+        if (!target_has_placement(target, placement))
+            continue;
         double value = target_value(target, list, placement);
         json_object_set_new(json, placement_name(placement),
                             json_pack("{s:o, s:f, s:s}", "value", number(value), "limit",
@@ -167,11 +194,12 @@ int report_json(const struct report *report)
     for (size_t i = 0; i < options->study_count; i++)
         json_array_append_new(findings, findings_json(&report->findings[i]));
 
-    json_t *json = json_pack(
-        "{s:s, s:s, s:o, s:i, s:I, s:I, s:o, s:o, s:o}", "ringlane", rlq_version(), "date",
-        report->machine->date, "machine", machine_json(report->machine), "rounds", options->rounds,
-        "duration_ns", (json_int_t)options->duration_ns, "far_ns", (json_int_t)options->far_ns,
-        "scenarios", results, "targets", verdicts, "studies", findings);
+    json_t *json =
+        json_pack("{s:s, s:s, s:o, s:o, s:i, s:I, s:I, s:o, s:o, s:o}", "ringlane", rlq_version(),
+                  "date", report->machine->date, "machine", machine_json(report->machine), "disk",
+                  disk_json(options), "rounds", options->rounds, "duration_ns",
+                  (json_int_t)options->duration_ns, "far_ns", (json_int_t)options->far_ns,
+                  "scenarios", results, "targets", verdicts, "studies", findings);
     int rc = json_dumpf(json, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
     json_decref(json);
     putchar('\n');

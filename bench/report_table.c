@@ -13,13 +13,18 @@ static void print_heading(const struct scenario *scenario, const struct workload
 {
     char size[BYTES_TEXT_BYTES];
     format_bytes(workload->size_bytes, size);
-    printf("\n%s: %s (%s, %u to %u", scenario->name, scenario->summary, size, workload->producers,
-           workload->consumers);
+    printf("\n%s: %s (%s", scenario->name, scenario->summary, size);
+    if (workload->consumers > 0)
+        printf(", %u to %u", workload->producers, workload->consumers);
+    if (workload->window > 1)
+        printf(", %zu in flight", workload->window);
     if (workload->batch > 1)
         printf(", %zu per call", workload->batch);
-    printf(")\n  %-5s %-9s %-22s %4s", "CPUs", "peer", "setting", "runs");
+    printf(")\n  %-5s %-10s %-22s %4s", "CPUs", "peer", "setting", "runs");
 
-    if (scenario->metric == METRIC_RATE)
+    if (workload_is_durable(workload))
+        printf(" %9s %9s", "msg/s", "MB/s");
+    else if (scenario->metric == METRIC_RATE)
         printf(" %9s %9s", "M msg/s", "GB/s");
     else if (scenario->metric == METRIC_CPU)
         printf(" %9s", "% of core");
@@ -36,12 +41,15 @@ static void print_row(const struct report *report, const struct series *series,
     char setting[SETTING_TEXT_BYTES];
 
     setting_format(&series->setting, setting);
-    printf("  %-5s %-9s %-22s %4u", placement_name(placement), series->peer->name, setting,
+    printf("  %-5s %-10s %-22s %4u", placement_name(placement), series->peer->name, setting,
            series_runs(series, placement));
 
     if (scenario->metric == METRIC_RATE) {
         size_t size_bytes = options_workload(report->options, scenario).size_bytes;
-        printf(" %#9.4g %9.2f", figure / 1e6, figure * (double)size_bytes / 1e9);
+        if (workload_is_durable(&scenario->workload))
+            printf(" %9.0f %9.1f", figure, figure * (double)size_bytes / 1e6);
+        else
+            printf(" %#9.4g %9.2f", figure / 1e6, figure * (double)size_bytes / 1e9);
     } else if (scenario->metric == METRIC_CPU) {
         printf(" %9.3f", figure);
     } else {
@@ -75,9 +83,9 @@ static void print_rows(const struct report *report, const struct scenario *scena
 static void print_notes(const struct report *report, const struct scenario *scenario,
                         const struct workload *workload)
 {
-    for (size_t i = 0; !workload->jobs && i < report->options->peer_count; i++) {
+    for (size_t i = 0; i < report->options->peer_count; i++) {
         const struct peer *peer = report->options->peers[i];
-        const char *reason = peer->refuse && !peer->bare ? peer->refuse(workload) : NULL;
+        const char *reason = peer_absence(peer, workload);
         if (reason)
             printf("  %s is left out: %s\n", peer->name, reason);
     }
@@ -100,6 +108,8 @@ static void print_run_counts(const struct report *report)
     for (size_t i = 0; i < report->list->count; i++)
         for (enum placement placement = 0; placement <= PLACEMENT_UNKNOWN; placement++)
             runs[placement] += series_runs(&report->list->items[i], placement);
+    if (runs[PLACEMENT_NEAR] + runs[PLACEMENT_FAR] + runs[PLACEMENT_UNKNOWN] == 0)
+        return;
     printf("Runs: %u near, %u far, %u discarded because the placement changed or was unclear\n",
            runs[PLACEMENT_NEAR], runs[PLACEMENT_FAR], runs[PLACEMENT_UNKNOWN]);
 }
@@ -115,8 +125,10 @@ static void print_number(double value, int width, int decimals)
 
 static void print_target(const struct report *report, const struct target *target)
 {
-    printf("  %-11s %-18s", target->scenario, target->summary);
+    printf("  %-13s %-18s", target->scenario, target->summary);
     for (enum placement placement = 0; placement < PLACEMENT_COUNT; placement++) {
+        if (!target_has_placement(target, placement))
+            continue;
         double value = target_value(target, report->list, placement);
         print_number(value, 8, 3);
         printf(" %-2s %-4g %-*s", bound_symbol(target->bound), target->limits[placement],
@@ -125,15 +137,19 @@ static void print_target(const struct report *report, const struct target *targe
     printf("\n");
 }
 
-static void print_targets(const struct report *report)
+/* Those that are judged in `placement`. */
+static void print_targets(const struct report *report, enum placement placement)
 {
     bool first = true;
 
     for (size_t i = 0; i < target_count; i++) {
-        if (!target_applies(&targets[i], report->options))
+        if (!target_applies(&targets[i], report->options) ||
+            !target_has_placement(&targets[i], placement))
             continue;
-        if (first)
-            printf("\n%-32s %8s %25s\n", "Targets", "near", "far");
+        if (first && placement == PLACEMENT_ANY)
+            printf("\nTargets of the durable scenarios\n");
+        else if (first)
+            printf("\n%-34s %8s %25s\n", "Targets", "near", "far");
         first = false;
         print_target(report, &targets[i]);
     }
@@ -188,12 +204,16 @@ static void print_study_targets(const struct report *report)
 void report_table(const struct report *report)
 {
     const struct machine *machine = report->machine;
+    const char *disk_dir = report->options->disk_dir;
 
     printf("Ringlane %s on %s%s, %u CPUs, Linux %s, %s\n", rlq_version(), machine->cpu_model,
            machine->virtual_machine ? " (virtual)" : "", cpus_count(), machine->system.release,
            machine->date);
-    if (report->list->count > 0)
-        print_run_counts(report);
+    print_run_counts(report);
+    if (options_use_disk(report->options))
+        printf("Durable data is in %s%s\n", disk_dir,
+               dir_is_in_memory(disk_dir) ? ", a tmpfs: NOTHING IS SYNCED. Give --dir a real disk"
+                                          : "");
     printf("Other programs used about %.0f%% of a core meanwhile\n",
            machine_others_cpu_percent(machine));
 
@@ -208,6 +228,7 @@ void report_table(const struct report *report)
     }
     for (size_t i = 0; i < report->options->study_count; i++)
         print_findings(&report->findings[i]);
-    print_targets(report);
+    print_targets(report, PLACEMENT_NEAR);
+    print_targets(report, PLACEMENT_ANY);
     print_study_targets(report);
 }

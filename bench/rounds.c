@@ -2,6 +2,7 @@
 #include "rounds.h"
 
 #include <errno.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,8 +14,9 @@ static int plan_peer(const struct options *options, const struct scenario *scena
     if (peer->refuse && peer->refuse(&workload))
         return 0;
 
-    const struct setting *settings = options->setting_count ? options->settings : peer->settings;
-    size_t count = options->setting_count ? options->setting_count : peer->setting_count;
+    bool replaced = options->setting_count > 0 && !workload_is_durable(&workload);
+    const struct setting *settings = replaced ? options->settings : peer->settings;
+    size_t count = replaced ? options->setting_count : peer->setting_count;
     for (size_t i = 0; i < count; i++) {
         if (!setting_suits(&settings[i], &workload))
             continue;
@@ -25,7 +27,7 @@ static int plan_peer(const struct options *options, const struct scenario *scena
 
         struct series *series = &items[list->count++];
         *series = (struct series){.scenario = scenario, .peer = peer, .setting = settings[i]};
-        if (peer_is_ringlane(peer) && series->setting.capacity_bytes == 0)
+        if (peer->ringlane && series->setting.capacity_bytes == 0)
             series->setting.capacity_bytes = options->queue_memory_bytes;
     }
     return 0;
@@ -36,10 +38,17 @@ static int plan_scenario(const struct options *options, const struct scenario *s
 {
     int rc = 0;
 
-    if (!scenario->workload.jobs) {
-        for (size_t i = 0; rc == 0 && i < options->peer_count; i++)
-            rc = plan_peer(options, scenario, options->peers[i], list);
-    } else if (options_have_ringlane(options)) {
+    if (workload_has_rivals(&scenario->workload)) {
+        for (size_t i = 0; rc == 0 && i < options->peer_count; i++) {
+            const struct peer *peer = peer_form(options->peers[i], &scenario->workload);
+            rc = peer ? plan_peer(options, scenario, peer, list) : 0;
+        }
+    } else if (!options_have_ringlane(options)) {
+        return 0;
+    } else if (scenario->workload.choices) {
+        for (size_t i = 0; rc == 0 && choice_peers[i]; i++)
+            rc = plan_peer(options, scenario, choice_peers[i], list);
+    } else {
         rc = plan_peer(options, scenario, &peer_ringlane, list);
         for (size_t i = 0; rc == 0 && i < job_peer_count; i++)
             rc = plan_peer(options, scenario, &job_peers[i], list);
@@ -59,6 +68,11 @@ int rounds_plan(const struct options *options, struct series_list *out)
 /* The probes hug the measurement: setting up and tearing down a peer can take far longer. */
 static int measure_between_probes(struct run *run, int64_t far_ns, struct sample *out)
 {
+    if (workload_is_durable(&run->workload)) {
+        *out = (struct sample){PLACEMENT_ANY, NAN, NAN, {0}};
+        return run_measure(run, out->figures);
+    }
+
     enum placement before = placement_probe(far_ns, &out->probe_before_ns);
     int rc = run_measure(run, out->figures);
     enum placement after = placement_probe(far_ns, &out->probe_after_ns);
@@ -75,7 +89,7 @@ static void run_once(const struct options *options, struct series *series)
         .workload = options_workload(options, series->scenario),
         .duration_ns = options->duration_ns * series->scenario->durations,
         .min_messages = series->scenario->min_messages,
-        .parent_dir = options->parent_dir,
+        .parent_dir = series->peer->durable ? options->disk_dir : options->parent_dir,
     };
     struct sample sample = {.placement = PLACEMENT_UNKNOWN};
 
@@ -110,7 +124,8 @@ static bool has_gap(const struct series_list *list, const struct series *series,
                     enum placement placement)
 {
     if (series->error[0] != '\0' || series->sample_count == MAX_SAMPLES ||
-        series_runs(series, placement) > 0)
+        series_runs(series, placement) > 0 ||
+        !placement_applies(placement, &series->scenario->workload))
         return false;
     if (series_runs(series, PLACEMENT_UNKNOWN) == series->sample_count)
         return true;
@@ -158,6 +173,9 @@ void rounds_run(const struct options *options, struct series_list *list)
         }
         round_ns = now_ns() - start_ns;
     }
+    for (size_t i = 0; i < options->peer_count; i++)
+        if (options->peers[i]->shut_down)
+            options->peers[i]->shut_down();
     fill_gaps(options, list, now_ns() + round_ns);
     show_series(NULL, NULL);
 }

@@ -11,16 +11,15 @@
 #include "worker.h"
 
 #include <errno.h>
-#include <ftw.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #define START_TIMEOUT_NS (20 * SECOND_NS)
 #define DRAIN_TIMEOUT_NS (3 * SECOND_NS)
+#define DURABLE_TIMEOUT_NS (20 * SECOND_NS)
 #define TIMEOUT_NS_PER_BYTE 20 /* A huge body takes seconds just to fault in. */
 #define MAX_DURATIONS 5
 
@@ -46,14 +45,26 @@ static struct score total_score(const struct run *run, unsigned first, unsigned 
     return total;
 }
 
-static struct score sent(const struct run *run)
+struct score run_sent(const struct run *run)
 {
     return total_score(run, 0, run->workload.producers);
 }
 
 static struct score received(const struct run *run)
 {
+    if (run->workload.pattern == PATTERN_CYCLE)
+        return run_sent(run); /* That score is its ledger's. */
     return total_score(run, run->workload.producers, run->workload.consumers);
+}
+
+/* A durable message can be taken before it is confirmed, and counts only once it is both. */
+static uint64_t counted(const struct run *run)
+{
+    uint64_t taken = received(run).count;
+    if (!run->peer->durable)
+        return taken;
+    uint64_t confirmed = run_sent(run).count;
+    return run->workload.pattern == PATTERN_PUTS || confirmed < taken ? confirmed : taken;
 }
 
 static bool first_workers_are(const struct run *run, unsigned count, enum worker_state state)
@@ -80,14 +91,14 @@ static bool all_done(const struct run *run)
     return first_workers_are(run, run->worker_count, WORKER_DONE);
 }
 
-static bool any_received(const struct run *run)
+static bool any_counted(const struct run *run)
 {
-    return received(run).count > 0;
+    return counted(run) > 0;
 }
 
 static bool all_received(const struct run *run)
 {
-    return received(run).count >= sent(run).count;
+    return received(run).count >= run_sent(run).count;
 }
 
 static int check_health(struct run *run)
@@ -137,19 +148,10 @@ static void end_workers(struct run *run)
         child_kill_and_reap(run->workers[--run->worker_count]);
 }
 
-static int make_dir(struct run *run)
-{
-    snprintf(run->dir, sizeof run->dir, "%s/ringlane-bench-XXXXXX", run->parent_dir);
-    if (mkdtemp(run->dir))
-        return 0;
-    run->dir[0] = '\0';
-    return run_fail(run, "cannot make a directory in %s: %s", run->parent_dir, strerror(errno));
-}
-
 int run_start(struct run *run)
 {
-    if (run->parent_dir && make_dir(run) < 0)
-        return -1;
+    if (run->parent_dir && scratch_make(run->parent_dir, run->dir) < 0)
+        return run_fail(run, "cannot make a directory in %s: %s", run->parent_dir, strerror(errno));
     run->board = shared_alloc(sizeof *run->board);
     if (!run->board)
         return run_fail(run, "mmap: %s", strerror(errno));
@@ -175,9 +177,10 @@ struct reading {
 
 static struct reading take_reading(const struct run *run)
 {
-    struct reading reading = {.time_ns = now_ns(), .messages = received(run).count};
+    struct reading reading = {.time_ns = now_ns(), .messages = counted(run)};
     clockid_t clock;
-    if (clock_getcpuclockid(run->workers[run->workload.producers], &clock) == 0)
+    if (run->workload.consumers > 0 &&
+        clock_getcpuclockid(run->workers[run->workload.producers], &clock) == 0)
         reading.consumer_cpu_ns = clock_ns(clock);
     return reading;
 }
@@ -202,7 +205,7 @@ static void measure_window(struct run *run, double out[METRIC_COUNT])
 
 static int compare_scores(struct run *run)
 {
-    struct score out = sent(run);
+    struct score out = run_sent(run);
     struct score in = received(run);
     if (!score_equals(in, out))
         return run_fail(run, "the %" PRIu64 " messages received are not the %" PRIu64 " sent",
@@ -210,12 +213,18 @@ static int compare_scores(struct run *run)
     return 0;
 }
 
+/* A window can take hundreds of syncs, and a durable backlog grows with the length of the run. */
+static int64_t patience_ns(const struct run *run)
+{
+    return run->peer->durable ? DURABLE_TIMEOUT_NS + 2 * run->duration_ns : DRAIN_TIMEOUT_NS;
+}
+
 static int drain_and_audit(struct run *run)
 {
-    int rc = await(run, all_sent, DRAIN_TIMEOUT_NS, "a producer could not finish its call");
+    int rc = await(run, all_sent, patience_ns(run), "a producer could not finish its call");
     if (rc < 0)
         return rc;
-    if (await(run, all_received, DRAIN_TIMEOUT_NS, "messages were lost or are stuck") < 0)
+    if (await(run, all_received, patience_ns(run), "messages were lost or are stuck") < 0)
         return -1;
     return compare_scores(run);
 }
@@ -223,7 +232,7 @@ static int drain_and_audit(struct run *run)
 int run_measure(struct run *run, double out[METRIC_COUNT])
 {
     enter_phase(run, PHASE_WARM_UP);
-    int rc = await(run, any_received, DRAIN_TIMEOUT_NS, "no message arrived");
+    int rc = await(run, any_counted, patience_ns(run), "no message arrived");
     if (rc == 0) {
         sleep_ns(run->duration_ns / 4);
         measure_window(run, out);
@@ -245,18 +254,11 @@ int run_complete(struct run *run, int64_t timeout_ns)
     return rc < 0 ? rc : compare_scores(run);
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
-{
-    (void)status, (void)type, (void)walk;
-    return remove(path);
-}
-
 void run_end(struct run *run)
 {
     end_workers(run);
     if (run->board && run->peer->destroy)
         run->peer->destroy(run);
     shared_free(run->board, sizeof *run->board);
-    if (run->dir[0] != '\0')
-        nftw(run->dir, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+    scratch_remove(run->dir);
 }

@@ -10,8 +10,6 @@
 #include "board.h"
 #include "peer.h"
 
-#include <limits.h>
-
 enum metric {
     METRIC_RATE, /* Messages received per second. */
     METRIC_P50,  /* Nanoseconds. */
@@ -30,8 +28,8 @@ struct run {
     uint64_t min_messages;  /* A slow peer gets a few more durations to reach this. */
     const char *parent_dir; /* Where to make `dir`; NULL if the peer needs none. */
 
-    char dir[PATH_MAX / 2]; /* For the adapter's files. Removed, with them, by run_end(). */
-    void *channels;         /* The adapter's own. Workers inherit it. */
+    char dir[SCRATCH_PATH_BYTES]; /* For the adapter's files. Removed, with them, by run_end(). */
+    void *channels;               /* The adapter's own. Workers inherit it. */
 
     struct board *board;
     pid_t workers[MAX_PRODUCERS + MAX_CONSUMERS];
@@ -56,6 +54,15 @@ int run_measure(struct run *run, double out[METRIC_COUNT]);
 int run_complete(struct run *run, int64_t timeout_ns);
 
 void run_end(struct run *run);
+
+/* What the producers have published: a durable peer's confirmed puts, and others' at the end. */
+struct score run_sent(const struct run *run);
+
+/* How many of each producer's puts may await the disk. */
+static inline size_t run_window(const struct run *run)
+{
+    return run->peer->features & FEATURE_PLAIN_PUTS ? 1 : run->workload.window;
+}
 
 /* Set run->error, unless an earlier cause is there. Returns -1. */
 int run_fail(struct run *run, const char *format, ...) __attribute__((format(printf, 2, 3)));

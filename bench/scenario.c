@@ -7,6 +7,9 @@
 #define STREAM(bytes, batch, workers) {PATTERN_STREAM, bytes, batch, workers, workers, .jobs = false}
 #define JOBS(batch) {PATTERN_STREAM, 64, batch, 1, 1, .jobs = true}
 #define PAIR(pattern, sleeps) {pattern, 64, 1, 1, 1, .blocking = (sleeps)}
+#define DURABLE(pattern, bytes, producers, consumers, in_flight) \
+    {pattern, bytes, 1, producers, consumers, .window = (in_flight)}
+#define CHOICES {PATTERN_STREAM, 64, 1, 1, 1, .window = 4096, .choices = true}
 /* clang-format on */
 
 const struct scenario scenarios[] = {
@@ -27,6 +30,17 @@ const struct scenario scenarios[] = {
     {"idle", PAIR(PATTERN_IDLE, true), METRIC_CPU, 6, 0, "consumer CPU with no messages"},
     {"lanes", JOBS(1), METRIC_RATE, 1, 20, "8 lanes, a ttr or headers, beside the plain queue"},
     {"lanes-batch", JOBS(64), METRIC_RATE, 1, 20, "lanes, a ttr or headers, with batch calls"},
+    {"durable-put", DURABLE(PATTERN_PUTS, 64, 1, 1, 1), METRIC_RATE, 5, 20,
+     "one synced put at a time, beside bare 4KiB writes"},
+    {"durable-cycle", DURABLE(PATTERN_CYCLE, 64, 1, 0, 1), METRIC_RATE, 5, 20,
+     "put, take and ack in turn, in one process"},
+    {"durable-256", DURABLE(PATTERN_STREAM, 64, 1, 1, 256), METRIC_RATE, 5, 5000,
+     "put, take and ack, with many puts awaiting the disk"},
+    {"durable-16", DURABLE(PATTERN_PUTS, 64, 16, 1, 1), METRIC_RATE, 5, 20,
+     "many processes, each with one synced put at a time"},
+    {"durable-64KiB", DURABLE(PATTERN_TRAILED, 64 * KIB, 1, 1, 64), METRIC_RATE, 5, 20,
+     "large bodies, beside the disk's synced bandwidth"},
+    {"choices", CHOICES, METRIC_RATE, 5, 20, "memory, durable, and durable with asynchronous puts"},
 };
 
 const size_t scenario_count = COUNT_OF(scenarios);

@@ -78,7 +78,8 @@ double series_ringlane_ratio(const struct series_list *list, const struct series
                              enum placement placement)
 {
     enum metric metric = series->scenario->metric;
-    double ratio = series_best_median(list, series->scenario, &peer_ringlane, placement, metric) /
+    const struct peer *ringlane = peer_form(&peer_ringlane, &series->scenario->workload);
+    double ratio = series_best_median(list, series->scenario, ringlane, placement, metric) /
                    series_median(series, placement, metric);
-    return series->peer != &peer_ringlane && isfinite(ratio) ? ratio : NAN;
+    return series->peer != ringlane && isfinite(ratio) ? ratio : NAN;
 }

@@ -11,8 +11,19 @@ static const char *const waiting_names[] = {
     [WAIT_YIELD] = "yield", [WAIT_BLOCK] = "block",
 };
 
+static enum use durable_use_of(const struct workload *workload)
+{
+    if (workload->pattern == PATTERN_PUTS)
+        return workload->producers == 1 ? FOR_LONE_PUTS : FOR_MANY_PUTS;
+    if (workload->pattern == PATTERN_CYCLE)
+        return FOR_CYCLES;
+    return workload->pattern == PATTERN_TRAILED ? FOR_BANDWIDTH : FOR_WINDOWS;
+}
+
 static enum use use_of(const struct workload *workload)
 {
+    if (workload_is_durable(workload))
+        return durable_use_of(workload);
     if (workload->blocking)
         return FOR_BLOCKING;
     if (workload->pattern == PATTERN_ROUND_TRIP)
@@ -65,7 +76,9 @@ void setting_format(const struct setting *setting, char out[SETTING_TEXT_BYTES])
     char capacity[BYTES_TEXT_BYTES];
 
     format_bytes(setting->capacity_bytes, capacity);
-    if (setting->variant)
+    if ((setting->uses & ~(unsigned)FOR_DURABLE) == 0)
+        snprintf(out, SETTING_TEXT_BYTES, "%s", setting->variant ? setting->variant : "-");
+    else if (setting->variant)
         snprintf(out, SETTING_TEXT_BYTES, "%s:%s:%s", waiting, capacity, setting->variant);
     else if (setting->capacity_bytes)
         snprintf(out, SETTING_TEXT_BYTES, "%s:%s", waiting, capacity);

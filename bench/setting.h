@@ -27,6 +27,15 @@ enum use {
     FOR_POLLING = 1 << 4,
     FOR_BLOCKING = 1 << 5,
     FOR_PAIRS = FOR_SMALL | FOR_MEDIUM | FOR_LARGE,
+
+    /* The durable ones. */
+    FOR_LONE_PUTS = 1 << 6,
+    FOR_MANY_PUTS = 1 << 7,
+    FOR_CYCLES = 1 << 8,
+    FOR_WINDOWS = 1 << 9,
+    FOR_BANDWIDTH = 1 << 10,
+    FOR_BROKERS = FOR_CYCLES | FOR_WINDOWS,
+    FOR_DURABLE = FOR_LONE_PUTS | FOR_MANY_PUTS | FOR_BROKERS | FOR_BANDWIDTH,
 };
 
 struct setting {
@@ -46,7 +55,10 @@ bool setting_is_variant(const struct setting *setting, const char *variant);
 /* The capacity as a number of messages: a power of two, and at least 2. */
 size_t setting_slots(const struct setting *setting, size_t size_bytes);
 
-/* The text form is WAITING[:CAPACITY[:VARIANT]]. A parsed setting points into `text`. */
+/*
+ * The text form is WAITING[:CAPACITY[:VARIANT]]. A parsed setting points into `text`. One for
+ * durable workloads has only a variant, and is never parsed.
+ */
 bool setting_parse(char *text, struct setting *out);
 void setting_format(const struct setting *setting, char out[SETTING_TEXT_BYTES]);
 

@@ -10,7 +10,6 @@
 
 #define MEMORY_DIR "/dev/shm"
 #define BASE_BUDGET_BYTES (16 * MIB)
-#define STAGE_GROWTH 10
 
 /* Only to end a hang. No study spends this long on a message, save in waits that it adds. */
 #define BASE_TIMEOUT_NS (60 * SECOND_NS)
@@ -18,7 +17,7 @@
 #define TIMEOUT_DURATIONS 60
 
 const struct study *const studies[] = {
-    &study_delayed, &study_punctuality, &study_memory, &study_costs, NULL,
+    &study_delayed, &study_punctuality, &study_memory, &study_costs, &study_recovery, NULL,
 };
 
 const struct study *study_find(const char *name)
@@ -62,6 +61,7 @@ static void run_stage(const struct study *study, const struct options *options, 
 {
     const struct peer peer = {
         .name = study->name,
+        .durable = study->durable,
         .create = create_store,
         .destroy = client_destroy_store,
         .work = study->work,
@@ -74,7 +74,7 @@ static void run_stage(const struct study *study, const struct options *options, 
                      .producers = 1,
                      .consumers = study->has_consumer,
                      .messages = stage->messages},
-        .parent_dir = options->parent_dir,
+        .parent_dir = study->durable ? options->disk_dir : options->parent_dir,
     };
     int64_t timeout_ns = BASE_TIMEOUT_NS + (int64_t)stage->messages * TIMEOUT_NS_PER_MESSAGE +
                          options->duration_ns * TIMEOUT_DURATIONS;
@@ -96,7 +96,7 @@ void study_run(const struct study *study, const struct options *options, struct 
     };
     out->stages[0].messages = study->messages(options);
     for (unsigned i = 1; i < study->stage_count; i++)
-        out->stages[i].messages = out->stages[i - 1].messages * STAGE_GROWTH;
+        out->stages[i].messages = out->stages[i - 1].messages * study->stage_growth;
 
     /* The stages take turns, so that a drift in the machine's speed does not skew their ratio. */
     for (unsigned round = 1; round <= options->rounds && round <= MAX_STUDY_RUNS; round++) {

@@ -1,6 +1,6 @@
 /*
  * A study measures Ringlane alone, on a set number of messages, and reports figures of its own.
- * Each of its stages has ten times the messages of the one before, and each run a fresh store.
+ * Each of its stages has a multiple of the messages of the one before, and each run a fresh store.
  *
  * To add one, write it in studies/, and name it in study.c and CMakeLists.txt.
  */
@@ -35,7 +35,9 @@ struct study {
     const char *name;
     const char *summary;
     unsigned stage_count;
-    bool has_consumer; /* A second worker, besides the producer. */
+    unsigned stage_growth; /* How many times the messages of the stage before. */
+    bool durable;          /* Its queues are, and its store is on the disk. */
+    bool has_consumer;     /* A second worker, besides the producer. */
     /* For the first stage. */
     size_t (*messages)(const struct options *options);
     /* What the budget allows for each of them. */
@@ -49,7 +51,8 @@ struct study {
     size_t target_count;
 };
 
-extern const struct study study_delayed, study_punctuality, study_memory, study_costs;
+extern const struct study study_delayed, study_punctuality, study_memory, study_costs,
+    study_recovery;
 
 /* Ending with NULL. */
 extern const struct study *const studies[];

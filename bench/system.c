@@ -1,14 +1,17 @@
 /* Thin wrappers around system calls; system.h has their contracts. */
 #include "system.h"
 
-#include <limits.h>
+#include <ftw.h>
 #include <linux/futex.h>
+#include <linux/magic.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <sys/vfs.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -42,6 +45,35 @@ void shared_free(void *memory, size_t size_bytes)
 {
     if (memory)
         munmap(memory, size_bytes);
+}
+
+int scratch_make(const char *parent, char out[SCRATCH_PATH_BYTES])
+{
+    snprintf(out, SCRATCH_PATH_BYTES, "%s/ringlane-bench-XXXXXX", parent);
+    if (mkdtemp(out))
+        return 0;
+    out[0] = '\0';
+    return -1;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
+{
+    (void)status, (void)type, (void)walk;
+    return remove(path);
+}
+
+void scratch_remove(char *dir)
+{
+    if (dir[0] != '\0')
+        nftw(dir, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+    dir[0] = '\0';
+}
+
+bool dir_is_in_memory(const char *dir)
+{
+    struct statfs system;
+    return statfs(dir, &system) == 0 &&
+           (system.f_type == TMPFS_MAGIC || system.f_type == RAMFS_MAGIC);
 }
 
 static void note_signal(int number)

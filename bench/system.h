@@ -1,7 +1,8 @@
-/* The clock, futexes, memory and child processes, as the harness and the adapters use them. */
+/* The clock, futexes, memory, directories and child processes, as the benchmark uses them. */
 #ifndef BENCH_SYSTEM_H
 #define BENCH_SYSTEM_H
 
+#include <limits.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -42,6 +43,17 @@ void futex_wake_all(uint32_t *word);
 /* Zeroed memory that later children share. Returns NULL, with errno set, on failure. */
 void *shared_alloc(size_t size_bytes);
 void shared_free(void *memory, size_t size_bytes);
+
+#define SCRATCH_PATH_BYTES (PATH_MAX / 2)
+
+/* Make a new directory in `parent`. Returns 0, or -1 with errno set and `out` empty. */
+int scratch_make(const char *parent, char out[SCRATCH_PATH_BYTES]);
+
+/* Remove the directory with all that it holds, and empty `dir`. An empty `dir` is ignored. */
+void scratch_remove(char *dir);
+
+/* Whether files there are kept in memory, so that a sync does nothing. */
+bool dir_is_in_memory(const char *dir);
 
 /* From now on SIGINT, SIGTERM and SIGHUP only set interruption(), so that cleanup can run. */
 void catch_interruptions(void);

@@ -5,6 +5,9 @@
 #include <string.h>
 
 #define BOTH "ttr+lanes"
+/* clang-format off */
+#define ANYWHERE(limit) {[PLACEMENT_ANY] = (limit)}
+/* clang-format on */
 
 const struct target targets[] = {
     {"single", "rate / ck_ring", METRIC_RATE, AT_LEAST, {2.5, 5}, "ck_ring", NULL, NULL},
@@ -23,6 +26,12 @@ const struct target targets[] = {
     {"idle", "% of a core", METRIC_CPU, BELOW, {0.1, 0.1}, NULL, NULL, NULL},
     {"lanes", "both / plain", METRIC_RATE, AT_LEAST, {0.5, 0.5}, "ringlane", NULL, BOTH},
     {"lanes-batch", "both / plain", METRIC_RATE, AT_LEAST, {0.5, 0.5}, "ringlane", NULL, BOTH},
+    {"durable-put", "rate / disk", METRIC_RATE, AT_LEAST, ANYWHERE(0.85), "disk", NULL, NULL},
+    {"durable-cycle", "rate / best peer", METRIC_RATE, AT_LEAST, ANYWHERE(3), "*", NULL, NULL},
+    {"durable-256", "rate / best peer", METRIC_RATE, AT_LEAST, ANYWHERE(20), "*", NULL, NULL},
+    {"durable-16", "rate / durable-put", METRIC_RATE, AT_LEAST, ANYWHERE(5), "ringlane",
+     "durable-put", NULL},
+    {"durable-64KiB", "rate / disk", METRIC_RATE, AT_LEAST, ANYWHERE(0.7), "disk", NULL, NULL},
 };
 
 const size_t target_count = COUNT_OF(targets);
@@ -36,10 +45,15 @@ bool target_applies(const struct target *target, const struct options *options)
     return scenario_chosen && options_have_ringlane(options) && !options_are_free_form(options);
 }
 
+bool target_has_placement(const struct target *target, enum placement placement)
+{
+    return placement_applies(placement, &scenario_find(target->scenario)->workload);
+}
+
 static bool name_covers(const char *name, const struct peer *peer)
 {
     if (strcmp(name, "*") == 0)
-        return !peer_is_ringlane(peer) && !peer->bare;
+        return !peer->ringlane && !peer->bare;
     return strcmp(name, peer->name) == 0;
 }
 

@@ -28,6 +28,8 @@ extern const size_t target_count;
 /* Whether the command line asked for the target's scenario as it was defined, with Ringlane. */
 bool target_applies(const struct target *target, const struct options *options);
 
+bool target_has_placement(const struct target *target, enum placement placement);
+
 /*
  * NAN unless every setting of every peer involved was measured in this placement: the one that
  * is missing might have been the best.

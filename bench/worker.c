@@ -28,7 +28,8 @@ void worker_main(const struct run *run, unsigned number)
 
     /* Whatever a peer's library prints must stay out of the report. */
     dup2(STDERR_FILENO, STDOUT_FILENO);
-    if (cpus_pin(cpus_choose(self.producer, self.index)) < 0)
+    /* Servers choose their own CPUs, and so may the clients and threads compared with them. */
+    if (!run->peer->durable && cpus_pin(cpus_choose(self.producer, self.index)) < 0)
         worker_fail("sched_setaffinity: %s", strerror(errno));
     run->peer->work(&self);
     set_state(&self, WORKER_DONE);

@@ -1,4 +1,4 @@
-/* A pinned process that produces or consumes for one run: everything but its per-message loop. */
+/* A process that produces or consumes for one run: everything but its per-message loop. */
 #ifndef BENCH_WORKER_H
 #define BENCH_WORKER_H
 

@@ -88,11 +88,14 @@ static const struct setting settings[] = {
 const struct peer peer_boost = {
     .name = "boost",
     .bare = false,
+    .ringlane = false,
+    .durable = false,
     .features = 0,
     .settings = settings,
     .setting_count = COUNT_OF(settings),
     .refuse = nullptr,
     .create = create,
     .destroy = destroy,
+    .shut_down = nullptr,
     .work = loop_work,
 };

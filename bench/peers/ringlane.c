@@ -14,3 +14,15 @@ HOT void port_accept(struct port *port, struct ledger *ledger, const rlq_message
 }
 
 const struct peer peer_ringlane = RINGLANE_PEER("ringlane", 0);
+
+static const struct setting memory_setting = {FOR_WINDOWS, WAIT_BLOCK, 0, NULL};
+
+const struct peer peer_memory = {
+    .name = "memory",
+    .ringlane = true,
+    .settings = &memory_setting,
+    .setting_count = 1,
+    .create = create,
+    .destroy = client_destroy_store,
+    .work = loop_work,
+};

@@ -10,9 +10,6 @@
 #include "client.h"
 #include "ledger.h"
 
-/* Up to this size a draft is copied at commit, so rlq_put() does the same in one call. */
-#define MAX_COPIED_BYTES (2 * KIB)
-
 #define TTR_NS (30 * SECOND_NS)
 
 static const char *const queue_names[MAX_CHANNELS] = {"forward", "reply"};
@@ -72,15 +69,7 @@ static void port_open(struct port *port, const struct worker *worker, unsigned c
 HOT void port_send(struct port *port, uint64_t stamp, size_t size_bytes)
 {
     const rlq_put_options *options = port_next_put(port, &stamp);
-    if (size_bytes <= MAX_COPIED_BYTES || port->copy) {
-        body_fill(port->bodies, size_bytes, stamp);
-        must(rlq_put(port->queue, port->bodies, size_bytes, options), "rlq_put");
-        return;
-    }
-    rlq_draft draft;
-    must(rlq_reserve(port->queue, size_bytes, options, &draft), "rlq_reserve");
-    body_fill(draft.data, size_bytes, stamp);
-    must(rlq_commit(port->queue, &draft), "rlq_commit");
+    client_put(port->queue, port->copy, port->bodies, size_bytes, stamp, options);
 }
 
 HOT void port_receive(struct port *port, struct ledger *ledger)
@@ -136,7 +125,7 @@ static const struct setting settings[] = {
 
 #define RINGLANE_PEER(peer_name, peer_features)                                                    \
     {                                                                                              \
-        .name = (peer_name), .features = (peer_features), .settings = settings,                    \
+        .name = (peer_name), .ringlane = true, .features = (peer_features), .settings = settings,  \
         .setting_count = COUNT_OF(settings), .create = create, .destroy = client_destroy_store,    \
         .work = loop_work,                                                                         \
     }

@@ -1,9 +1,10 @@
 /* Opening, filling, draining and auditing a queue under study. */
 #include "subject.h"
 
+static rlq_store *store;
+
 rlq_store *subject_store(const struct worker *worker)
 {
-    static rlq_store *store;
     if (!store) {
         must(rlq_open(worker->run->dir, NULL, &store), "rlq_open");
         worker_await_start(worker);
@@ -11,11 +12,17 @@ rlq_store *subject_store(const struct worker *worker)
     return store;
 }
 
+void subject_close_store(void)
+{
+    rlq_close(store);
+    store = NULL;
+}
+
 struct subject subject_open(const struct worker *worker, const char *name)
 {
     const rlq_queue_options options = {
         .struct_size = sizeof options,
-        .flags = RLQ_QUEUE_MEMORY,
+        .flags = worker->run->peer->durable ? 0 : RLQ_QUEUE_MEMORY,
         .max_memory_bytes = RLQ_UNLIMITED,
         .backoff = RLQ_BACKOFF_NONE,
     };

@@ -22,7 +22,10 @@ struct subject {
 /* The worker's store. The first call waits until the run begins. */
 rlq_store *subject_store(const struct worker *worker);
 
-/* A memory queue that may fill the store, and retries with no back-off. */
+/* Close it, with every subject's queue. The next subject_store() opens it again. */
+void subject_close_store(void);
+
+/* A queue that may fill the store, and retries with no back-off. Durable if the study is. */
 struct subject subject_open(const struct worker *worker, const char *name);
 
 /* Fail unless all that is owed was taken, and the queue holds `delayed` messages and no others. */

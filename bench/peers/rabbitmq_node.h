@@ -1,0 +1,19 @@
+/* A private RabbitMQ node and its epmd. It takes seconds to start, so all runs share one. */
+#ifndef BENCH_RABBITMQ_NODE_H
+#define BENCH_RABBITMQ_NODE_H
+
+#include "server.h"
+
+/* The script behind Debian's wrapper, which would switch to the system node's user. */
+#define RABBITMQ_PROGRAM "/usr/lib/rabbitmq/bin/rabbitmq-server"
+
+/* The node's AMQP listener. */
+extern struct server rabbitmq_node;
+
+/* Start the node beside run->dir, unless it is running. Returns 0, or run_fail(). */
+int rabbitmq_node_start(struct run *run);
+
+/* End the node and its epmd, and remove their files. */
+void rabbitmq_node_stop(void);
+
+#endif
