@@ -10,7 +10,7 @@
 /* The most that one record takes in a cell. */
 #define MAX_RECORD_BYTES (sizeof(struct record_entry) + MAX_NOTE_BYTES + MAX_INLINE_BYTES)
 
-#define REMOVAL_BYTES (sizeof(struct ids_entry) + sizeof(uint64_t))
+#define REMOVAL_BYTES (sizeof(struct remove_entry) + sizeof(uint64_t))
 
 /* Large bodies count for this much less towards a producer's lead over the disk. */
 #define BODY_PACE_DIVISOR 16
@@ -112,7 +112,7 @@ static char *write_record(char *to, rlq_queue *journal, const rlq_queue *queue,
 
 static char *write_removal(char *to, uint64_t identity)
 {
-    struct ids_entry *entry = (struct ids_entry *)to;
+    struct remove_entry *entry = (struct remove_entry *)to;
     entry->head = (struct log_entry){REMOVAL_BYTES, ENTRY_REMOVE};
     entry->ids[0] = identity;
     return to + REMOVAL_BYTES;
@@ -177,15 +177,18 @@ int changes_lock(const struct transfer *transfer, struct move *move, struct jour
 
 void changes_log_takes(rlq_queue *queue, const rlq_message *messages, uint32_t count)
 {
-    uint64_t words[1 + MAX_RUN_CELLS];
-    struct log_entry head = {(uint32_t)((1 + count) * sizeof *words), ENTRY_TAKE};
-    memcpy(words, &head, sizeof head);
+    struct {
+        struct log_entry head;
+        struct take takes[MAX_RUN_CELLS];
+    } entry;
+    entry.head =
+        (struct log_entry){(uint32_t)(sizeof entry.head + count * sizeof *entry.takes), ENTRY_TAKE};
     for (uint32_t i = 0; i < count; i++)
-        words[1 + i] = messages[i].id;
+        entry.takes[i] = (struct take){messages[i].id, messages[i].attempt};
 
     rlq_queue *journal;
     if (!must_skip(log_of(queue)) && journal_of(queue, &journal) == 0 &&
-        journal_append(journal, words, head.bytes, &queue->last_entry) == 0)
+        journal_append(journal, &entry, entry.head.bytes, &queue->last_entry) == 0)
         service_request(queue->store, WANT_FLUSH_LATER, queue->last_entry);
 }
 
@@ -250,6 +253,6 @@ int changes_log_checkpoint(rlq_queue *journal, uint64_t checkpoint, struct log_p
 
 int changes_log_nothing(rlq_queue *journal)
 {
-    struct log_entry entry = {sizeof entry, ENTRY_TAKE};
+    struct log_entry entry = {sizeof entry, ENTRY_REMOVE};
     return append(journal, &entry, sizeof entry);
 }

@@ -103,8 +103,9 @@ static bool entry_is_sound(const struct log_entry *entry)
     case ENTRY_PART:
         return entry->bytes > sizeof(struct part_entry);
     case ENTRY_REMOVE:
-    case ENTRY_TAKE:
         return entry->bytes % sizeof(uint64_t) == 0;
+    case ENTRY_TAKE:
+        return entry->bytes % sizeof(struct take) == sizeof *entry;
     case ENTRY_CHECKPOINT:
         return entry->bytes == sizeof(struct checkpoint_entry);
     default:

@@ -128,10 +128,19 @@ struct part_entry {
     uint64_t offset;
 };
 
-/* REMOVE names records or queues, and TAKE messages that have been delivered once more. */
-struct ids_entry {
+/* Of records or queues. */
+struct remove_entry {
     struct log_entry head;
     uint64_t ids[];
+};
+
+/* Messages that have been delivered, and the attempt that it was. */
+struct take_entry {
+    struct log_entry head;
+    struct take {
+        uint64_t id;
+        uint64_t attempt;
+    } takes[];
 };
 
 /* The entries before `start` are obsolete, and so are other checkpoints' copies. */
@@ -151,9 +160,10 @@ static inline uint32_t entry_span(const struct log_entry *entry)
     return (uint32_t)round_up(entry->bytes, 8);
 }
 
-static inline size_t entry_id_count(const struct ids_entry *entry)
+static inline size_t entry_id_count(const struct log_entry *entry)
 {
-    return (entry->head.bytes - sizeof *entry) / sizeof(uint64_t);
+    return (entry->bytes - sizeof *entry) /
+           (entry->type == ENTRY_TAKE ? sizeof(struct take) : sizeof(uint64_t));
 }
 
 static inline uint64_t entry_payload_bytes(const struct record_entry *entry)

@@ -7,13 +7,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define MAX_ATTEMPT ((UINT64_C(1) << 30) - 1)
+
 /* What the log says last about one id. */
 struct verdict {
     uint64_t id;
-    uint32_t entry;  /* Which one stands, counting queues and records from 1; 0 for none. */
-    bool is_changed; /* That is a logged change, which no copy outranks. */
-    bool is_taken;
-    bool is_stand_in; /* For a queue whose entry a repair has not found. */
+    uint32_t entry;          /* Which one stands, counting queues and records from 1; 0 for none. */
+    uint32_t attempt : 30;   /* The latest that is known to have begun since. */
+    uint32_t is_changed : 1; /* That entry is a logged change, which no copy outranks. */
+    uint32_t is_stand_in : 1; /* For a queue whose entry a repair has not found. */
 };
 
 struct queue_copy {
@@ -62,18 +64,23 @@ static struct verdict *verdict_on(const struct sifter *sifter, uint64_t id)
 
 /* Judging ----------------------------------------------------------------- */
 
-static void judge(struct sifter *sifter, uint64_t id, uint64_t checkpoint, bool is_taken)
+static void note_attempt(struct verdict *verdict, uint64_t attempt)
+{
+    verdict->attempt = MIN(MAX(attempt, (uint64_t)verdict->attempt), MAX_ATTEMPT) & MAX_ATTEMPT;
+}
+
+/* `attempt` is that of a delivery which is under way, or 0. */
+static void judge(struct sifter *sifter, uint64_t id, uint64_t checkpoint, uint64_t attempt)
 {
     struct verdict *verdict = verdict_on(sifter, id);
-    uint32_t number = sifter->number;
     if (checkpoint == 0) {
-        *verdict = (struct verdict){id, number, true, false, false};
+        *verdict = (struct verdict){.id = id, .entry = sifter->number, .is_changed = true};
     } else if (checkpoint == sifter->survey->checkpoint && !verdict->is_changed) {
         if (verdict->entry == 0 || verdict->is_stand_in)
-            verdict->entry = number;
+            verdict->entry = sifter->number;
         verdict->is_stand_in = false;
-        verdict->is_taken |= is_taken;
-        sifter->last_copy = number;
+        note_attempt(verdict, attempt);
+        sifter->last_copy = sifter->number;
     }
 }
 
@@ -96,7 +103,7 @@ static int stand_in_for_queue(struct sifter *sifter, uint64_t id)
     struct verdict *verdict = verdict_on(sifter, id);
     if (id == 0 || verdict->entry != 0 || verdict->is_changed)
         return 0;
-    *verdict = (struct verdict){id, sifter->number, false, false, true};
+    *verdict = (struct verdict){.id = id, .entry = sifter->number, .is_stand_in = true};
 
     struct queue_entry entry = {.head = {sizeof entry, ENTRY_QUEUE}, .id = id, .is_durable = true};
     (void)snprintf(entry.name, sizeof entry.name, "recovered-%" PRIu64, id);
@@ -122,23 +129,23 @@ static int judge_entry(struct log_entry *entry, void *context)
 {
     struct sifter *sifter = context;
     const struct queue_entry *queue = (const struct queue_entry *)entry;
-    const struct ids_entry *ids = (const struct ids_entry *)entry;
+    const uint64_t *ids = ((const struct remove_entry *)entry)->ids;
+    const struct take *takes = ((const struct take_entry *)entry)->takes;
     bool continues = is_next_part(sifter, entry);
     sifter->wants_parts = false;
     sifter->number += entry->type == ENTRY_QUEUE || entry->type == ENTRY_RECORD;
 
     switch (entry->type) {
     case ENTRY_QUEUE:
-        judge(sifter, queue->id, queue->checkpoint, false);
+        judge(sifter, queue->id, queue->checkpoint, 0);
         return remember_queue(sifter, queue, sifter->number);
     case ENTRY_REMOVE:
-        for (size_t i = 0; i < entry_id_count(ids); i++)
-            *verdict_on(sifter, ids->ids[i]) =
-                (struct verdict){.id = ids->ids[i], .is_changed = true};
+        for (size_t i = 0; i < entry_id_count(entry); i++)
+            *verdict_on(sifter, ids[i]) = (struct verdict){.id = ids[i], .is_changed = true};
         return 0;
     case ENTRY_TAKE:
-        for (size_t i = 0; i < entry_id_count(ids); i++)
-            verdict_on(sifter, ids->ids[i])->is_taken = true;
+        for (size_t i = 0; i < entry_id_count(entry); i++)
+            note_attempt(verdict_on(sifter, takes[i].id), takes[i].attempt);
         return 0;
     case ENTRY_RECORD:
         begin_record(sifter, (const struct record_entry *)entry);
@@ -152,7 +159,8 @@ static int judge_entry(struct log_entry *entry, void *context)
     const struct record_entry *record = &sifter->record;
     sifter->wants_parts = sifter->bytes_come < entry_payload_bytes(record);
     if (sifter->bytes_come == entry_payload_bytes(record))
-        judge(sifter, sifter->identity, record->checkpoint, record->flags & ENTRY_IS_TAKEN);
+        judge(sifter, sifter->identity, record->checkpoint,
+              record->flags & ENTRY_IS_TAKEN ? record->deliveries + UINT64_C(1) : 0);
     return sifter->survey->salvage != NULL ? stand_in_for_queue(sifter, record->queue) : 0;
 }
 
@@ -225,7 +233,10 @@ static int hand_on_record(struct log_entry *entry, void *context)
         return 0;
 
     record->checkpoint = 0;
-    record->flags |= verdict->is_taken && record->place < AT_PARKING ? ENTRY_IS_TAKEN : 0U;
+    if (verdict->attempt > record->deliveries && record->place < AT_PARKING) {
+        record->deliveries = verdict->attempt - 1U;
+        record->flags |= ENTRY_IS_TAKEN;
+    }
     sifter->wants_parts = record->flags & ENTRY_HAS_PARTS;
     return sifter->visit(entry, sifter->context);
 }

@@ -112,7 +112,7 @@ static void note_entries(struct survey *survey, struct frame *frame, struct find
     {
         const struct checkpoint_entry *checkpoint = (const struct checkpoint_entry *)entry;
         if (entry->type == ENTRY_REMOVE || entry->type == ENTRY_TAKE)
-            survey->ids += entry_id_count((const struct ids_entry *)entry);
+            survey->ids += entry_id_count(entry);
         else if (entry->type != ENTRY_CHECKPOINT)
             survey->ids += entry->type == ENTRY_PART ? 0U : 1U + (survey->salvage != NULL);
         else if (is_later(checkpoint->start, findings->latest.start))
