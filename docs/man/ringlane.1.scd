@@ -16,7 +16,12 @@ ringlane - put, take and inspect messages in a shared-memory queue
 
 A _store_ is a directory and the shared memory that belongs to it. It holds
 _queues_, which give each message to one consumer. There is no daemon. Only
-*init* and *create* make a store, and only *create* makes a queue.
+*create*, *put* and *import* make a queue; they and *init* also make the store.
+
+A queue is _durable_ unless it is created with *--memory*: its messages are also
+written to a _log_ in the store's directory, from which the first command after a
+reboot restores them. On a durable queue, *put*, *take*, *kick*, *move*, *delete* and
+*purge* exit only once what they did is on disk, and fail if it cannot be written.
 
 A queue's name is any 1 to 255 bytes. Put *--* before a name or body that starts
 with a dash. In tables and error messages, each byte that is not printable UTF-8
@@ -74,15 +79,15 @@ directory or the NUMA policy.
 	Take the whole budget from the system now; with *--huge-pages*, ask for it
 	in transparent huge pages.
 
-## create _queue_ --memory
+## create _queue_
 
 Create a queue, and the store if there is none. If the queue exists, succeed
 unless a setting that was given differs from its own. A message counts against
 the limits, in any state, until it leaves the queue.
 
 *--memory*
-	The queue survives the death of any process, but not a reboot. Required:
-	this version has no durable queues.
+	Keep the messages in memory alone. They survive the death of any process, but
+	after a reboot the queue is empty. A queue cannot change its kind.
 
 *--max-messages* _n_, *--max-bytes* _size_
 	Exact limits on the number of messages and the total size of their bodies.
@@ -140,6 +145,11 @@ undoes *--drop-oldest*.
 
 Put _body_, or else all of standard input, as one message of up to 1GiB, byte for
 byte. If there is no room, say once on standard error what is using it, and wait.
+A queue that does not exist is created, durable and with the default settings.
+
+A message can be taken before it is on disk. If the log then cannot be written,
+*put* fails and says that its messages are in the queue but may not survive a
+power loss. A full disk is an error, not a wait.
 
 *--lines*
 	Put each line of standard input as a message, as soon as it is whole. An
@@ -173,7 +183,8 @@ byte. If there is no room, say once on standard error what is using it, and wait
 	window, succeed and put nothing. Not with *--lines*.
 
 *--print-id*
-	Print each message's id on a line. For a duplicate, it is the original's.
+	Print each message's id on a line, once it is on disk. For a duplicate, it is
+	the original's.
 
 *--timeout* _duration_
 	Fail if a message has waited this long for room.
@@ -368,8 +379,8 @@ List a queue's schedules by name, with the next firing of each.
 
 ## ls
 
-List the queues by name, with their messages in each state, memory and open
-handles.
+List the queues by name, with their messages in each state, memory, open handles
+and kind: durable or memory.
 
 ## stat _queue_
 
@@ -427,10 +438,10 @@ Once a queue has used priorities, counting its lanes visits every message.
 
 ## info
 
-Show the store's memory, clients and settings.
+Show the store's memory, log, clients and settings.
 
-*path*, *memory_file*, *log_dir*, *layout_version*
-	Where it is. *log_dir* is null: memory queues have no log.
+*path*, *memory_file*, *layout_version*
+	Where it is, and the version of its memory's layout.
 
 *budget_bytes*, *backed_bytes*, *used_bytes*, *max_body_bytes*
 	What it may take, has taken from the system, and has in use; and the largest
@@ -442,13 +453,55 @@ Show the store's memory, clients and settings.
 *owner*, *group*
 	Numeric ids; *group* is null if the store is its owner's alone.
 
+*log_dir*, *log_bytes*, *log_version*
+	Where the log is, the size of its files, and the version of its format.
+
+*log_io_uring*, *log_direct*
+	Whether this process writes it through io_uring, and with O_DIRECT. It is as
+	safe without them.
+
+*log_error*
+	Why durable puts are being refused, or null.
+
 *numa_policy*, *numa_nodes*, *numa_node_bytes*
 	The placement asked for, and the memory on each node, from a sample of pages.
 
+## export [_file_|-]
+
+Write a backup to _file_, or else to standard output, which must not be a terminal.
+It holds what a power loss at one instant would leave: every queue's settings, and
+the messages, schedules and deduplication keys of the durable ones. The store may
+be in use, but its log is not compacted until the export ends.
+
+_file_ is created or replaced only once the export is whole and on disk, with mode
+0600. Until then it is _.ringlane-XXXXXX_ in the same directory, which SIGKILL or a
+power loss can leave behind. A pipe or a device is written in place.
+
+## import [_file_|-]
+
+Create the queues of an export, read from _file_ or else from standard input, and
+print how many messages they have. The messages get new ids. If the export is
+damaged or cut short, does not fit, or names a queue that exists, nothing is
+imported. If *import* is interrupted or killed, drop its queues and run it again.
+
 ## check
 
-Verify the store, which may be in use. Print "ok", or a line for each fault. A
-queue that nobody has open is audited in full.
+Verify the store and its log, which may be in use. Print "ok", or a line for each
+fault. A queue that nobody has open is audited in full.
+
+*--repair*
+	If there is a fault, repair the log, print what was lost and what was saved,
+	and check again. The exit status is that of the second check.
+
+	While the store's memory is there, the log is rewritten from it and nothing is
+	lost. After a reboot, every record that can be read is kept, so acked messages
+	may come back. The damaged files are then set aside in the log's directory.
+
+## compact
+
+Rewrite the log with only what is live, so that no file of it holds a message that
+was removed earlier. The log is also compacted by itself as it grows. This fails
+while an export or a check is reading the log.
 
 ## gc
 
@@ -473,7 +526,7 @@ Remove a queue and its messages. Those waiting on it fail.
 
 ## destroy --yes
 
-Remove the store and its memory, damaged or not. This fails while a client is
+Remove the store with its log and its memory, damaged or not. This fails while a client is
 attached. Other files in the store's directory are left alone.
 
 # JSON
@@ -489,9 +542,9 @@ message.
 	*stat* has *lanes* and *holders*.
 
 *put*
-	{"put": _count_, "id": _id_}, with no id under *--lines*. The count is also
-	printed when *put* fails part of the way through. With *--dedup-key* there
-	is also "duplicate": _boolean_.
+	{"put": _count_, "id": _id_}, with no id under *--lines* or if the log could not
+	be written. The count is also printed when *put* fails part of the way through.
+	With *--dedup-key* there is also "duplicate": _boolean_.
 
 *take*, *browse*, *peek*
 	An object with the keys listed under *peek*.
@@ -510,7 +563,12 @@ message.
 	*fired*, *priority*, *ttl_ns*, *headers*, *size_bytes* and *body*.
 
 *check*
-	{"ok": _boolean_, "faults": [_text_...]}
+	{"ok": _boolean_, "faults": [_text_...]}. With *--repair*, these are as of the
+	second check, and there is also "repairs": [_text_...].
+
+*export*, *import*, *compact*
+	{"exported": _count_}, {"imported": _count_}, {"compacted": true}. *export* needs
+	a _file_.
 
 *gc*
 	{"dry_run": _boolean_, "orphans": [{"memory_file", "store_path", "backed_bytes"}...]}
@@ -527,7 +585,8 @@ escaped, with its exact bytes beside it, as in *name_base64*. Times are RFC 3339
 
 On SIGINT or SIGTERM, *put* stops reading and waiting. *take* finishes the message
 that it is writing, if it can within a second, acks what it wrote and releases
-the rest. Both then die of the signal, which a shell shows as 130 or 143.
+the rest. Both then wait for the disk and die of the signal, which a shell shows as
+130 or 143. *export* leaves its _file_ as it was.
 
 *work* takes nothing more, finishes the running jobs and exits with status 0. Ctrl-C
 does not reach its handlers. On a second signal, 0.2 s or more after the first, it
@@ -552,7 +611,7 @@ kills them, gives their messages back and dies of the signal.
 	*take* got no message (it says nothing), or *put* or *move* found no room in time.
 
 *5*
-	The store is damaged.
+	The store is damaged, or the input of *import* is not a whole export.
 
 # ENVIRONMENT
 

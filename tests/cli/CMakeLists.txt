@@ -4,7 +4,8 @@ if(NOT TARGET ringlane_cli)
   return()
 endif()
 
-foreach(suite arguments browsing examples jobs messages schedules settings store waiting work)
+foreach(suite arguments backup browsing durability examples jobs messages schedules settings store
+        waiting work)
   set(file ${CMAKE_CURRENT_SOURCE_DIR}/${suite}.sh)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
   file(STRINGS ${file} functions REGEX "^test_[a-z0-9_]+\\(\\)")

@@ -11,7 +11,7 @@ test_version_is_text_or_json() {
 test_every_command_has_help() {
     ringlane --help >overview
     for command in init create put take ls stat info check gc drop destroy configure browse peek \
-        kick move delete purge schedule unschedule schedules; do
+        kick move delete purge schedule unschedule schedules export import compact; do
         holds overview "  $command "
         exits 0 ringlane "$command" --help
         holds out "Usage: ringlane $command "
@@ -56,6 +56,9 @@ test_bad_command_lines_name_the_fault() {
     refused "--numa-nodes needs --numa" init --numa-nodes 0
     refused "--huge-pages needs --prefault" init --huge-pages
     refused "--yes" destroy
+    refused "unexpected argument 'two'" export one two
+    refused "cannot be empty" import ""
+    refused "--json and an export to standard output" export --json
 }
 
 test_bad_job_command_lines_name_the_fault() {

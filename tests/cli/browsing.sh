@@ -105,7 +105,7 @@ test_kick_takes_ids_a_count_or_all() {
 test_move_takes_ids_a_count_or_all() {
     fill_each_state
     exits 3 ringlane move jobs other --all
-    holds err "ringlane create other --memory"
+    holds err "ringlane create other"
     ringlane create other --memory
     equal "$(ringlane move jobs other "$(id_of d2)")" "moved 1"
     equal "$(ringlane move jobs other -n 1 --state buried)" "moved 1"

@@ -1,42 +1,33 @@
 # shellcheck shell=bash
 # Creating, inspecting and removing stores and queues.
 
-test_only_init_and_create_make_a_store() {
-    for command in ls info check; do
-        exits 3 ringlane $command
+test_commands_that_add_nothing_make_no_store() {
+    for command in ls info check "check --repair" compact "export backup"; do
+        exits 3 bash -c "ringlane $command"
     done
     for command in stat take drop; do
         exits 3 ringlane $command jobs
     done
     exits 3 ringlane destroy --yes
-    exits 3 ringlane put jobs hello
-    holds err "ringlane create jobs --memory"
-    [[ ! -e store ]]
+    [[ ! -e store && ! -e backup ]]
 }
 
-test_only_create_makes_a_queue() {
+test_commands_that_add_nothing_make_no_queue() {
     ringlane init
     for command in stat drop take browse purge schedules; do
         exits 3 ringlane $command jobs
         holds err jobs
     done
-    exits 3 ringlane put jobs hello
-    holds err "ringlane create jobs --memory"
+    holds err "ringlane create jobs"
     equal "$(ringlane ls --json)" "[]"
-}
-
-test_a_durable_queue_is_refused() {
-    exits 1 ringlane create jobs
-    holds err "ringlane create jobs --memory"
-    [[ ! -e store ]]
 }
 
 test_init_applies_its_settings() {
     mkdir memory
     ringlane init --budget 16MiB --memory-dir memory --group "$(id -g)" --numa interleave \
         --numa-nodes 0
-    equal "$(store_info '[.budget_bytes, .log_dir, .clients, .queues, .numa_policy, .numa_nodes]')" \
-        '[16777216,null,1,0,"interleave",[0]]'
+    equal "$(store_info '[.budget_bytes, .clients, .queues, .numa_policy, .numa_nodes]')" \
+        '[16777216,1,0,"interleave",[0]]'
     equal "$(store_info '[.owner, .group]')" "[$(id -u),$(id -g)]"
     equal "$(store_info .path)" "$RINGLANE_STORE"
     equal "$(store_info .memory_file)" "$(echo "$PWD"/memory/*)"

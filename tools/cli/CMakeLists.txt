@@ -4,8 +4,8 @@ pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson>=2.11)
 
 add_executable(ringlane_cli
   main.c arguments.c attach.c headers.c input.c message.c output.c queue_list.c report.c
-  result.c settings.c statistics.c stop.c text.c timestamp.c units.c
-  command_browse.c command_change.c command_schedule.c
+  result.c saved_file.c settings.c statistics.c stop.c text.c timestamp.c units.c
+  command_backup.c command_browse.c command_change.c command_schedule.c
   command_maintain.c command_put.c command_queue.c command_store.c command_take.c
   command_work.c work_environment.c work_keeper.c work_process.c work_slot.c work_stderr.c)
 set_target_properties(ringlane_cli PROPERTIES OUTPUT_NAME ringlane)

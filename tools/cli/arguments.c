@@ -155,6 +155,8 @@ static noreturn void finish_help(const struct parser *parser)
 /* The operands that a command takes. They come in the order of these fields. */
 struct operand_rules {
     const char *names;
+    bool has_no_queue;
+    bool has_file;
     const char *second_name; /* What it names, if it follows the queue's. */
     bool has_body;
     bool has_handler; /* All that follows "--". */
@@ -165,7 +167,8 @@ struct operand_rules {
 static const struct operand_rules *operand_rules(const struct command *command)
 {
     static const struct operand_rules rules[] = {
-        [OPERANDS_NONE] = {.names = ""},
+        [OPERANDS_NONE] = {"", .has_no_queue = true},
+        [OPERANDS_FILE] = {" [FILE]", .has_no_queue = true, .has_file = true},
         [OPERANDS_QUEUE] = {.names = " QUEUE"},
         [OPERANDS_QUEUE_AND_BODY] = {" QUEUE [BODY]", .has_body = true},
         [OPERANDS_QUEUE_AND_HANDLER] = {" QUEUE -- COMMAND", .has_handler = true},
@@ -232,8 +235,10 @@ static void add_id(struct call *call, const char *text)
 static void add_operand(struct call *call, const char *operand)
 {
     const struct operand_rules *rules = operand_rules(call->command);
-    if (call->command->operands != OPERANDS_NONE && !call->queue_name)
+    if (!rules->has_no_queue && !call->queue_name)
         call->queue_name = operand;
+    else if (rules->has_file && !call->file)
+        call->file = operand;
     else if (rules->second_name && !call->second_name)
         call->second_name = operand;
     else if (rules->has_body && !call->body)
@@ -278,9 +283,11 @@ void parse_arguments(struct call *call, const struct flag *flags)
         printf("%s.\n", command->summary);
         finish_help(&parser);
     }
-    if (command->operands == OPERANDS_NONE)
-        return;
     const struct operand_rules *rules = operand_rules(command);
+    if (call->file && !*call->file)
+        usage_error(call, "a file's name cannot be empty");
+    if (rules->has_no_queue)
+        return;
     require_name(call, call->queue_name, "queue");
     if (rules->second_name)
         require_name(call, call->second_name, rules->second_name);

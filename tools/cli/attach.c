@@ -1,4 +1,4 @@
-/* Opens existing stores and queues, and explains how to make missing ones. */
+/* Opens stores and queues, and explains how to make missing ones. */
 #include "attach.h"
 
 #include "clock.h"
@@ -7,6 +7,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <ringlane/admin.h>
 #include <string.h>
 #include <time.h>
 
@@ -21,7 +22,8 @@ int attach_store(const struct call *call, rlq_store **out)
     return rlq_open(call->store_path, &options, out);
 }
 
-const char *name_for_shell(const struct call *call)
+/* The call's queue name if a shell would read it as it is, else "NAME": for advice. */
+static const char *name_for_shell(const struct call *call)
 {
     for (const char *c = call->queue_name; *c; c++) {
         if (!isalnum((unsigned char)*c) && !strchr("._-/:", *c))
@@ -44,7 +46,7 @@ static int try_attach(const struct call *call, struct attachment *out)
 
 static enum status report_missing_queue(const struct call *call)
 {
-    say("there is no queue '%s'; create it with: ringlane create %s --memory", call->queue_name,
+    say("there is no queue '%s'; create it with: ringlane create %s", call->queue_name,
         name_for_shell(call));
     return STATUS_MISSING;
 }
@@ -60,6 +62,19 @@ static void pause_before_retry(int64_t *wait_ns)
         *wait_ns = slept_ns < *wait_ns ? *wait_ns - slept_ns : 0;
 }
 
+bool is_durable(rlq_store *store, const char *name)
+{
+    rlq_queue_stats stats = {.struct_size = sizeof stats};
+    return rlq_stat(store, name, &stats) < 0 || !(stats.flags & RLQ_QUEUE_MEMORY);
+}
+
+static enum status finish_attaching(const struct call *call, struct attachment *attachment)
+{
+    attachment->is_durable = is_durable(attachment->store, call->queue_name);
+    stop_watch_queue(attachment->queue);
+    return STATUS_OK;
+}
+
 enum status attach_queue(const struct call *call, int64_t *wait_ns, struct attachment *out)
 {
     *out = (struct attachment){0};
@@ -70,10 +85,8 @@ enum status attach_queue(const struct call *call, int64_t *wait_ns, struct attac
         pause_before_retry(wait_ns);
         rc = stop_requested() ? -ECANCELED : try_attach(call, out);
     }
-    if (rc == 0) {
-        stop_watch_queue(out->queue);
-        return STATUS_OK;
-    }
+    if (rc == 0)
+        return finish_attaching(call, out);
 
     enum status status = STATUS_MISSING;
     if (rc != -ENOENT || !out->store)
@@ -89,12 +102,43 @@ enum status attach_queue_now(const struct call *call, struct attachment *out)
     return attach_queue(call, &(int64_t){0}, out);
 }
 
-enum status attach_second_queue(const struct call *call, const struct attachment *attachment,
+enum status attach_or_create_queue(const struct call *call, struct attachment *out)
+{
+    *out = (struct attachment){0};
+    stop_catch_signals();
+
+    int rc = rlq_open(call->store_path, NULL, &out->store);
+    if (rc == 0)
+        rc = rlq_queue_open(out->store, call->queue_name, NULL, &out->queue);
+    return rc == 0 ? finish_attaching(call, out) : report_and_close(rc, out->store);
+}
+
+enum status attach_second_queue(const struct call *call, struct attachment *attachment,
                                 rlq_queue **out)
 {
     int rc = open_existing_queue(attachment->store, call->second_name, out);
+    if (rc == 0 && is_durable(attachment->store, call->second_name))
+        attachment->is_durable = true;
     return rc == -ENOENT ? report_missing_queue(&(struct call){.queue_name = call->second_name})
                          : report(rc);
+}
+
+enum status confirm_changes(const struct attachment *attachment, const char *consequence)
+{
+    /* A memory queue's user must not wait for other queues' writes, or fail with them. */
+    if (!attachment->is_durable)
+        return STATUS_OK;
+
+    int rc;
+    do /* The signal that ends a command also cancels this wait, which is part of ending well. */
+        rc = rlq_sync(attachment->queue, RLQ_EVERYTHING, RLQ_FOREVER);
+    while (rc == -ECANCELED && !stop_overdue());
+    if (rc == 0 || rc == -EIDRM) /* A dropped queue has nothing left to lose. */
+        return STATUS_OK;
+
+    enum status status = report(rc);
+    say("%s", consequence);
+    return status;
 }
 
 void detach_queue(struct attachment *attachment)

@@ -27,13 +27,15 @@ struct call {
     const char *queue_name;
     const char *second_name; /* Of the target queue, or of the schedule. */
     const char *body;
-    uint64_t *ids; /* Freed by main(). */
+    const char *file; /* NULL or "-": standard input or output. */
+    uint64_t *ids;    /* Freed by main(). */
     size_t id_count;
     char **handler; /* A program and its arguments, up to a NULL. */
 };
 
 enum operands {
     OPERANDS_NONE,
+    OPERANDS_FILE, /* It is optional. */
     OPERANDS_QUEUE,
     OPERANDS_QUEUE_AND_BODY, /* The body is optional. */
     OPERANDS_QUEUE_AND_HANDLER,
@@ -78,7 +80,11 @@ enum status command_schedule(struct call *call);
 enum status command_unschedule(struct call *call);
 enum status command_schedules(struct call *call);
 
+enum status command_export(struct call *call);
+enum status command_import(struct call *call);
+
 enum status command_check(struct call *call);
+enum status command_compact(struct call *call);
 enum status command_gc(struct call *call);
 
 #endif

@@ -8,8 +8,6 @@
 #include "units.h"
 
 #include <errno.h>
-#include <inttypes.h>
-#include <stdio.h>
 
 enum verb {
     REMOVE,
@@ -53,21 +51,11 @@ static enum status change_by_id(const struct call *call, struct change *change)
     for (size_t i = 0; i < call->id_count && !stop_requested(); i++) {
         int rc = change_one(change, call->ids[i]);
         change->count += rc == 0;
-        enum status status = report(rc);
-        if (first == STATUS_OK)
-            first = status;
+        first = first_failure(first, report(rc));
         if (rc < 0 && rc != -ENOENT && rc != -EBUSY && rc != -EALREADY && rc != -EMSGSIZE)
             break;
     }
     return first;
-}
-
-static void print_count(const struct call *call, const struct change *change)
-{
-    if (call->json)
-        print_json(json_pack("{sI}", change->done_word, (json_int_t)change->count));
-    else
-        printf("%s %" PRIu64 "\n", change->done_word, change->count);
 }
 
 static enum status run_change(const struct call *call, struct change *change)
@@ -81,7 +69,11 @@ static enum status run_change(const struct call *call, struct change *change)
         status = attach_second_queue(call, &attachment, &change->target);
     if (status == STATUS_OK) {
         status = call->id_count ? change_by_id(call, change) : report(change_by_state(change));
-        print_count(call, change); /* After a failure too: some may be done by then. */
+        /* After a failure too: some may be done by then. */
+        if (change->count > 0)
+            status =
+                first_failure(status, confirm_changes(&attachment, "a power loss may undo this"));
+        print_count(call, change->done_word, change->count);
     }
     detach_queue(&attachment);
     return status;

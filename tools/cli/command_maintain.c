@@ -1,4 +1,4 @@
-/* The commands that look for trouble: check and gc. */
+/* The commands that keep a store in order: check, compact and gc. */
 #include "arguments.h"
 #include "attach.h"
 #include "report.h"
@@ -11,39 +11,88 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static void collect_fault(const char *fault, void *faults)
+static void collect_sentence(const char *sentence, void *sentences)
 {
-    char *escaped = text_escape(fault);
-    append_value(faults, json_string(escaped));
+    char *escaped = text_escape(sentence);
+    append_value(sentences, json_string(escaped));
     free(escaped);
 }
 
-static void print_faults(const struct call *call, json_t *faults)
+static void print_sentences(const json_t *sentences)
 {
-    size_t count = json_array_size(faults);
-    if (call->json)
-        print_json(json_pack("{sbsO}", "ok", count == 0, "faults", faults));
-    else if (count == 0)
+    for (size_t i = 0; i < json_array_size(sentences); i++)
+        puts(json_string_value(json_array_get(sentences, i)));
+}
+
+/* `repairs` is NULL unless they were asked for. */
+static void print_findings(const struct call *call, json_t *faults, json_t *repairs)
+{
+    bool is_sound = json_array_size(faults) == 0;
+    if (call->json) {
+        print_json(json_pack("{sbsOsO*}", "ok", is_sound, "faults", faults, "repairs", repairs));
+        return;
+    }
+    print_sentences(repairs);
+    print_sentences(faults);
+    if (is_sound)
         puts("ok");
-    for (size_t i = 0; !call->json && i < count; i++)
-        puts(json_string_value(json_array_get(faults, i)));
+}
+
+/* Leaves *store open, if it can be opened, so that a failure can still be reported. */
+static int find_faults(const struct call *call, rlq_store **store, json_t *faults)
+{
+    json_array_clear(faults);
+    int rc = attach_store(call, store);
+    if (rc == 0)
+        rc = rlq_check(*store, collect_sentence, faults);
+
+    /* Damage that prevents opening the store is a finding like any other. */
+    if (rc == -EUCLEAN && json_array_size(faults) == 0)
+        collect_sentence(rlq_last_error(), faults);
+    return rc;
 }
 
 enum status command_check(struct call *call)
 {
-    parse_arguments(call, NULL);
+    bool repair = false;
+    const struct flag flags[] = {
+        {"repair", 0, NULL, NULL, &repair, "If the log is damaged, save what can be read"},
+        {0},
+    };
+    parse_arguments(call, flags);
+
     json_t *faults = must(json_array());
+    json_t *repairs = repair ? must(json_array()) : NULL;
+    rlq_store *store = NULL;
+    int rc = find_faults(call, &store, faults);
+    if (rc == -EUCLEAN && repair) {
+        rlq_close(store);
+        store = NULL;
+        rc = rlq_repair(call->store_path, collect_sentence, repairs);
+        if (rc == 0)
+            rc = find_faults(call, &store, faults);
+    }
+    enum status status = report_and_close(rc, store);
+
+    /* What a repair gave up must be told, even if the store cannot be judged afterwards. */
+    if (rc < 0 && json_array_size(faults) == 0 && json_array_size(repairs) > 0)
+        collect_sentence("the store could not be checked after the repair", faults);
+    if (rc == 0 || json_array_size(faults) > 0)
+        print_findings(call, faults, repairs);
+    json_decref(repairs);
+    json_decref(faults);
+    return status;
+}
+
+enum status command_compact(struct call *call)
+{
+    parse_arguments(call, NULL);
     rlq_store *store = NULL;
     int rc = attach_store(call, &store);
     if (rc == 0)
-        rc = rlq_check(store, collect_fault, faults);
-
-    /* Damage that prevents opening the store is a finding like any other. */
-    if (rc == -EUCLEAN && json_array_size(faults) == 0)
-        collect_fault(rlq_last_error(), faults);
-    if (rc == 0 || rc == -EUCLEAN)
-        print_faults(call, faults);
-    json_decref(faults);
+        rc = rlq_compact(store);
+    if (rc == 0)
+        print_if_json(call, json_pack("{sb}", "compacted", true));
     return report_and_close(rc, store);
 }
 

@@ -1,4 +1,7 @@
-/* ringlane put. However it ends, the queue holds a prefix of the input's messages. */
+/*
+ * ringlane put. However it ends, the queue holds a prefix of the input's messages.
+ * Puts are asynchronous, and nothing tells of success before they are confirmed.
+ */
 #include "arguments.h"
 #include "attach.h"
 #include "headers.h"
@@ -28,6 +31,7 @@ struct put {
     int64_t timeout_ns;
     bool explained_wait;
     uint64_t count;
+    bool is_in_doubt; /* Some of those could not be confirmed. */
     bool print_ids;
     uint64_t ids[BATCH_MESSAGES]; /* Of the latest bodies. */
     int was_duplicate;
@@ -78,11 +82,24 @@ static bool print_ids(const uint64_t *ids, size_t count)
     return fflush(stdout) == 0 && !ferror(stdout);
 }
 
+/* Reports only the first failure, which a later success does not take back. */
+static enum status confirm(struct put *put)
+{
+    if (put->is_in_doubt)
+        return STATUS_FAILED;
+    if (put->count == 0)
+        return STATUS_OK;
+    enum status status = confirm_changes(
+        &put->attachment, "what was put is in the queue, but may not survive a power loss");
+    put->is_in_doubt = status != STATUS_OK;
+    return status;
+}
+
 /* Batches never wait, so that a wait can be announced, and timed for one message. */
 static enum status put_bodies(struct put *put, const struct iovec *bodies, size_t count)
 {
     rlq_put_options options = put->options;
-    options.flags = RLQ_PUT_NO_WAIT;
+    options.flags |= RLQ_PUT_NO_WAIT;
     size_t done = 0;
     int rc = 0;
     while (rc == 0 && done < count) {
@@ -104,8 +121,8 @@ static enum status put_bodies(struct put *put, const struct iovec *bodies, size_
     enum status status = report(rc);
     if (rc == -EAGAIN && !put->explained_wait)
         show_memory_use(put->attachment.store);
-    if (put->print_ids && !print_ids(put->ids, done) && status == STATUS_OK)
-        return STATUS_FAILED;
+    if (put->print_ids && done > 0 && (confirm(put) != STATUS_OK || !print_ids(put->ids, done)))
+        return first_failure(status, STATUS_FAILED);
     return status;
 }
 
@@ -132,7 +149,7 @@ static void print_outcome(const struct call *call, const struct put *put, bool l
 {
     json_t *result = json_object();
     set_number(result, "put", put->was_duplicate ? 0 : put->count);
-    if (!lines && put->count > 0)
+    if (!lines && put->count > 0 && !put->is_in_doubt)
         set_id(result, "id", put->ids[0]);
     if (put->options.dedup_key && put->count > 0)
         set_value(result, "duplicate", json_boolean(put->was_duplicate));
@@ -141,13 +158,14 @@ static void print_outcome(const struct call *call, const struct put *put, bool l
 
 static enum status put_messages(const struct call *call, struct put *put, enum input_format format)
 {
-    enum status status = attach_queue_now(call, &put->attachment);
+    enum status status = attach_or_create_queue(call, &put->attachment);
     if (status != STATUS_OK)
         return status;
     if (call->body)
         status = put_bodies(put, &(struct iovec){(void *)call->body, strlen(call->body)}, 1);
     else
         status = put_input(put, format);
+    status = first_failure(status, confirm(put));
     detach_queue(&put->attachment);
     print_outcome(call, put, format != INPUT_WHOLE);
     return status;
@@ -199,6 +217,7 @@ enum status command_put(struct call *call)
 
     if (no_wait)
         put.timeout_ns = 0;
+    options->flags = RLQ_PUT_ASYNC;
     options->headers = headers.headers;
     options->header_count = headers.count;
     options->was_duplicate = options->dedup_key ? &put.was_duplicate : NULL;

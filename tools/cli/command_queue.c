@@ -23,18 +23,17 @@ static int print_queue(const struct call *call, rlq_store *store)
     return rc;
 }
 
+/* Settings that are not given need not match, but a queue that looks durable had better be. */
+static void warn_if_in_memory(const struct call *call, rlq_store *store)
+{
+    if (!is_durable(store, call->queue_name))
+        say("'%s' exists already as a memory queue, and stays one", call->queue_name);
+}
+
 enum status command_create(struct call *call)
 {
     struct settings settings;
     parse_settings(call, true, &settings);
-
-    /* The library would refuse too, but only after we had made a store for nothing. */
-    if (!(settings.options.flags & RLQ_QUEUE_MEMORY)) {
-        say("this version has no durable queues; for one that survives any process but not a "
-            "reboot, run: ringlane create %s --memory",
-            name_for_shell(call));
-        return STATUS_FAILED;
-    }
 
     rlq_store *store = NULL;
     rlq_queue *queue = NULL;
@@ -43,6 +42,8 @@ enum status command_create(struct call *call)
         rc = rlq_queue_open(store, call->queue_name, &settings.options, &queue);
     if (rc == 0) {
         rlq_queue_close(queue);
+        if (!(settings.options.flags & RLQ_QUEUE_MEMORY))
+            warn_if_in_memory(call, store);
         rc = call->json ? print_queue(call, store) : 0;
     }
     return report_and_close(rc, store);
@@ -76,13 +77,14 @@ static void print_list_as_json(const struct queue_list *list)
 /* Names come last, where neither their width nor their spaces can upset the columns. */
 static void print_list_as_table(const struct queue_list *list)
 {
-    printf("%10s %10s %10s %10s %11s %8s  %s\n", "READY", "TAKEN", "DELAYED", "BURIED", "MEMORY",
-           "HANDLES", "NAME");
+    printf("%10s %10s %10s %10s %11s %8s  %-7s  %s\n", "READY", "TAKEN", "DELAYED", "BURIED",
+           "MEMORY", "HANDLES", "KIND", "NAME");
     for (size_t i = 0; i < list->count; i++) {
         const rlq_queue_stats *queue = &list->queues[i];
-        printf("%10" PRIu64 " %10" PRIu64 " %10" PRIu64 " %10" PRIu64 " %11s %8" PRIu32 "  ",
+        printf("%10" PRIu64 " %10" PRIu64 " %10" PRIu64 " %10" PRIu64 " %11s %8" PRIu32 "  %-7s  ",
                queue->ready, queue->taken, queue->delayed, queue->buried,
-               format_size(queue->memory_bytes).text, queue->handles);
+               format_size(queue->memory_bytes).text, queue->handles,
+               queue->flags & RLQ_QUEUE_MEMORY ? "memory" : "durable");
         print_escaped_line(queue->name);
     }
 }

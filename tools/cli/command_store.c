@@ -49,6 +49,16 @@ static void describe_numa(json_t *store, const rlq_store_info *info)
     set_value(store, "numa_node_bytes", placement);
 }
 
+static void describe_log(json_t *store, const rlq_store_info *info)
+{
+    set_text(store, "log_dir", info->log_dir);
+    set_number(store, "log_bytes", info->log_bytes);
+    set_number(store, "log_version", info->log_version);
+    set_value(store, "log_io_uring", json_boolean(info->log_io & RLQ_LOG_IO_URING));
+    set_value(store, "log_direct", json_boolean(info->log_io & RLQ_LOG_DIRECT));
+    set_optional_text(store, "log_error", info->log_error ? strerror(info->log_error) : "");
+}
+
 static int print_store(const struct call *call, rlq_store *store)
 {
     rlq_store_info info = {.struct_size = sizeof info};
@@ -59,7 +69,6 @@ static int print_store(const struct call *call, rlq_store *store)
     json_t *result = json_object();
     set_text(result, "path", info.path);
     set_text(result, "memory_file", info.memory_file);
-    set_value(result, "log_dir", json_null()); /* Memory queues need no log. */
     set_number(result, "layout_version", info.layout_version);
     set_number(result, "budget_bytes", info.budget_bytes);
     set_number(result, "backed_bytes", info.backed_bytes);
@@ -69,6 +78,7 @@ static int print_store(const struct call *call, rlq_store *store)
     set_number(result, "queues", info.queues);
     set_number(result, "owner", info.owner);
     set_value(result, "group", info.group == -1 ? json_null() : json_integer((uint32_t)info.group));
+    describe_log(result, &info);
     describe_numa(result, &info);
     print_result(call, result);
     return 0;

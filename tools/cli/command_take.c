@@ -131,7 +131,7 @@ static enum status print_messages(struct take *take)
     /* Closing would release them too, but would record each as abandoned. */
     if (written < count)
         report(rlq_release_all(queue));
-    return status == STATUS_OK ? settled : status;
+    return first_failure(status, settled);
 }
 
 static void check_settlement(const struct call *call, const struct take *take)
@@ -183,6 +183,10 @@ enum status command_take(struct call *call)
     if (status != STATUS_OK)
         return status;
     status = print_messages(&take);
+    if (take.printed > 0) {
+        const char *consequence = "what was printed may be delivered again after a power loss";
+        status = first_failure(status, confirm_changes(&take.attachment, consequence));
+    }
     detach_queue(&take.attachment);
     return status == STATUS_OK && take.printed == 0 && !all ? STATUS_TIMED_OUT : status;
 }

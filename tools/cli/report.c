@@ -45,6 +45,11 @@ enum status report(int rc)
     }
 }
 
+enum status first_failure(enum status first, enum status second)
+{
+    return first != STATUS_OK ? first : second;
+}
+
 enum status report_and_close(int rc, rlq_store *store)
 {
     enum status status = report(rc);

@@ -14,6 +14,9 @@ __attribute__((format(printf, 1, 0))) void vsay(const char *format, va_list argu
 /* The exit code for a library call's result. A failure is explained with rlq_last_error(). */
 enum status report(int rc);
 
+/* `first`, unless that is a success. */
+enum status first_failure(enum status first, enum status second);
+
 /* report(), then close `store`, which may be NULL. Closing first could lose the sentence. */
 enum status report_and_close(int rc, rlq_store *store);
 

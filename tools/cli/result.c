@@ -101,6 +101,14 @@ void print_if_json(const struct call *call, json_t *result)
         json_decref(result);
 }
 
+void print_count(const struct call *call, const char *done_word, uint64_t count)
+{
+    if (call->json)
+        print_json(json_pack("{sI}", done_word, (json_int_t)count));
+    else
+        printf("%s %" PRIu64 "\n", done_word, count);
+}
+
 void print_escaped_line(const char *text)
 {
     char *escaped = text_escape(text);

@@ -47,6 +47,9 @@ void print_result(const struct call *call, json_t *result);
 /* JSON under --json, else nothing: for commands that succeed in silence. */
 void print_if_json(const struct call *call, json_t *result);
 
+/* As "purged 3", or {"purged":3}. */
+void print_count(const struct call *call, const char *done_word, uint64_t count);
+
 void print_escaped_line(const char *text);
 
 #endif

@@ -134,7 +134,7 @@ void parse_settings(struct call *call, bool is_new, struct settings *out)
     bool wait_when_full = false;
     const size_t unchangeable_count = 2; /* They come first. */
     const struct flag flags[] = {
-        {"memory", 0, NULL, NULL, &memory, "Keep it in memory alone, until a reboot (required)"},
+        {"memory", 0, NULL, NULL, &memory, "Keep its messages in memory alone, until a reboot"},
         {"alignment", 0, "SIZE", parse_alignment, &options->alignment,
          "Align bodies at least this large to a multiple of it"},
         {"max-messages", 0, "N", parse_count_limit, &options->max_messages,
