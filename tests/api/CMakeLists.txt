@@ -2,12 +2,14 @@
 # plain program for the threaded tests, and scripts for what is installed.
 
 find_package(Threads REQUIRED)
+pkg_check_modules(TEST_XXHASH REQUIRED IMPORTED_TARGET libxxhash)
 
 add_library(api_support STATIC
-            support/fixture.c support/jobs.c support/process.c support/race.c support/require.c
-            support/traffic.c)
+            support/durable.c support/fixture.c support/jobs.c support/log_files.c
+            support/portrait.c support/process.c support/race.c support/relay.c support/require.c
+            support/sample.c support/traffic.c)
 target_include_directories(api_support PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(api_support PUBLIC ringlane Threads::Threads)
+target_link_libraries(api_support PUBLIC ringlane Threads::Threads PkgConfig::TEST_XXHASH)
 
 # Criterion's runner cannot start under ThreadSanitizer.
 add_executable(test-threads threads.c)
@@ -23,14 +25,19 @@ set(suites arguments budget cron damage drafts failures full leases limits messa
 list(APPEND suites auto_ack by_id by_state configure date dead_letters dedup delays headers
      job_arguments job_memory job_stats lanes owned pipeline races retries schedules suspects ttl
      ttr)
+list(APPEND suites backup compaction confirms disks log_damage log_thread old_stores reboot)
 list(TRANSFORM suites APPEND .c OUTPUT_VARIABLE sources)
 add_executable(test-api support/clock.c support/job_suite.c support/suite.c ${sources})
 target_sources(test-api PRIVATE ${PROJECT_SOURCE_DIR}/core/cron.c ${PROJECT_SOURCE_DIR}/ipc/error.c)
 target_link_libraries(test-api PRIVATE api_support PkgConfig::CRITERION ${CMAKE_DL_LIBS})
+target_compile_definitions(test-api PRIVATE OLD_STORES_DIR="${CMAKE_CURRENT_SOURCE_DIR}/stores")
 foreach(suite ${suites})
   add_test(NAME api.${suite} COMMAND test-api --jobs 1 --verbose --filter ${suite}/*)
   set_tests_properties(api.${suite} PROPERTIES LABELS api TIMEOUT 600)
 endforeach()
+
+add_executable(make-old-store stores/make.c)
+target_link_libraries(make-old-store PRIVATE api_support)
 
 add_test(NAME api.exports
          COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/exports.sh ${PROJECT_SOURCE_DIR}/include/ringlane

@@ -89,15 +89,16 @@ TEST(arguments, bad_queue_options_create_nothing)
     require_eq(info_of(store).queues, 0);
 }
 
-TEST(arguments, a_durable_queue_is_an_error_and_never_a_memory_queue)
+TEST(arguments, a_queue_keeps_the_kind_that_it_was_created_with)
 {
     rlq_store *store = store_open(0);
-    require_error(try_queue(store, "jobs", NULL), ENOTSUP, "RLQ_QUEUE_MEMORY");
-    require_error(try_queue(store, "jobs", QUEUE_OPTIONS(.max_messages = 5)), ENOTSUP, "durable");
-    require_eq(info_of(store).queues, 0);
+    require_ok(try_queue(store, "durable", NULL));
+    require_error(try_queue(store, "durable", IN_MEMORY()), EEXIST, "durable");
+    require_eq(stats_of(store, "durable").flags, 0);
 
     require_ok(try_queue(store, "jobs", IN_MEMORY()));
     require_ok(try_queue(store, "jobs", NULL));
+    require_eq(stats_of(store, "jobs").flags, RLQ_QUEUE_MEMORY);
 }
 
 TEST(arguments, queue_options_that_conflict_with_the_queue_are_refused)
@@ -126,7 +127,7 @@ TEST(arguments, bad_arguments_neither_put_nor_take)
     require_error(rlq_put(queue, NULL, 1, NULL), EINVAL, "NULL");
     require_error(rlq_put(queue, "", SIZE_MAX, NULL), EMSGSIZE, "1 GiB");
     require_error(rlq_put(queue, "", 1, &(rlq_put_options){0}), EINVAL, "struct_size");
-    require_error(rlq_put(queue, "", 1, PUT_OPTIONS(.flags = 2)), EINVAL, "flags");
+    require_error(rlq_put(queue, "", 1, PUT_OPTIONS(.flags = 1U << 30)), EINVAL, "flags");
     require_error(rlq_put(queue, "", 1, PUT_OPTIONS(.timeout_ns = -2)), EINVAL, "RLQ_FOREVER");
     require_error(rlq_put_batch(queue, NULL, 1, NULL, NULL), EINVAL, "NULL");
     require_error(rlq_reserve(queue, 1, NULL, NULL), EINVAL, "draft");

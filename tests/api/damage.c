@@ -38,16 +38,6 @@ static void require_refused(const char *words)
     require_destroyable();
 }
 
-static void flip_bits(const char *path, uint64_t offset, uint8_t bits)
-{
-    uint8_t byte;
-    int fd = require_system(open(path, O_RDONLY));
-    require_eq(pread(fd, &byte, 1, (off_t)offset), 1);
-    close(fd);
-    byte ^= bits;
-    file_write_at(path, offset, &byte, 1);
-}
-
 static const char *const small_files[] = {IDENTITY_FILE, POINTER_FILE};
 
 TEST(damage, any_changed_byte_of_a_small_file_is_noticed)
@@ -57,10 +47,10 @@ TEST(damage, any_changed_byte_of_a_small_file_is_noticed)
         struct path path = path_format("%s", IN_STORE(small_files[i]));
         for (uint64_t offset = 0; offset < (uint64_t)file_status(path.text).st_size; offset++) {
             bool in_version = offset / 4 == offsetof(struct file_stamp, format_version) / 4;
-            flip_bits(path.text, offset, 0x10);
+            file_flip_bits(path.text, offset, 0x10);
             require_error(store_try(fixture.store.text, NULL), in_version ? EPROTO : EUCLEAN,
                           in_version ? "version" : small_files[i]);
-            flip_bits(path.text, offset, 0x10);
+            file_flip_bits(path.text, offset, 0x10);
         }
     }
     require_eq(drain(jobs_open()), 120);
@@ -120,7 +110,7 @@ TEST(damage, a_damaged_memory_header_is_an_error)
     };
     for (size_t i = 0; i < COUNT_OF(fields); i++) {
         make_victim();
-        flip_bits(memory_file.text, fields[i] + 3, 0x80);
+        file_flip_bits(memory_file.text, fields[i] + 3, 0x80);
         require_refused("damaged header");
     }
 }
@@ -156,7 +146,7 @@ static struct anatomy dissect(void)
     uint32_t capacity = ((struct store_header *)base)->preamble.page_capacity;
     struct anatomy parts = {
         .store = store,
-        .queue = (struct queue *)(base + QUEUES_OFFSET),
+        .queue = (struct queue *)(base + QUEUES_OFFSET) + JOURNAL_INDEX + 1,
         .page_words = (_Atomic uint64_t *)(base + PAGE_WORDS_OFFSET),
         .block_words = (_Atomic uint64_t *)(base + block_words_offset(capacity)),
     };

@@ -1,5 +1,6 @@
 /* Failures that users of other shared-memory queues have met, each named for the right behaviour.
  */
+#include "support/durable.h"
 #include "support/suite.h"
 
 #include "core/layout.h"
@@ -418,6 +419,11 @@ static void use_everything(void)
     rlq_queue *queue = queue_open(store, "jobs");
     poller_watching(store, queue, RLQ_POLL_MESSAGE);
     require_working(queue);
+
+    queue = durable_open(store, "durable");
+    drain(queue);
+    require_ok(rlq_compact(store));
+    put(queue, 0, MIB);
     require_sound(store);
 }
 
@@ -450,6 +456,7 @@ static void take_turns(const uid_t *users, size_t count, mode_t mask, bool share
         for (size_t step = 0; step < count; step++) {
             as_user(users[(writer + step) % count], mask, use_everything);
             require_files_in(fixture.store.text, shared);
+            require_files_in(IN_STORE("log"), shared);
             require_files_in(fixture.memory_dir.text, shared);
         }
     }
@@ -563,6 +570,7 @@ TEST(failures, a_layout_mismatch_names_both_versions_and_the_way_out)
     rlq_store *store = store_open(0);
     struct path memory_file = memory_file_of(store);
     require_eq(info_of(store).layout_version, LAYOUT_VERSION);
+    queue_open(store, "jobs");
     store_close(store);
     file_write_at(memory_file.text, offsetof(struct preamble, layout_version), &(uint32_t){999}, 4);
 

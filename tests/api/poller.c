@@ -234,7 +234,7 @@ TEST(poller, misuse_is_refused)
     size_t count;
     require_error(rlq_poller_add(other, queue, RLQ_POLL_MESSAGE, NULL), EINVAL, "another poller");
     require_error(rlq_poller_add(other, jobs_open(), RLQ_POLL_MESSAGE, NULL), EINVAL, "own store");
-    require_error(rlq_poller_add(poller, queue, 4, NULL), EINVAL, "events");
+    require_error(rlq_poller_add(poller, queue, 1U << 30, NULL), EINVAL, "events");
     require_error(rlq_poller_remove(other, queue), EINVAL, "not in this poller");
     require_error(rlq_poller_wait(poller, 0, &event, 0, &count), EINVAL, "room for an event");
     require_error(rlq_poller_wait(poller, -2, &event, 1, &count), EINVAL, "RLQ_FOREVER");

@@ -70,7 +70,7 @@ TEST(stores, a_copied_directory_has_its_own_memory)
     copy_store_to(IN_FIXTURE("unopened"));
 
     rlq_store *copy = store_open_at(IN_FIXTURE("copy"), NULL);
-    require_eq(info_of(copy).queues, 0);
+    require_eq(stats_of(copy, "jobs").ready, 0);
     put(queue_open(copy, "jobs"), 1, SMALL);
     store_close(copy);
 
@@ -94,12 +94,12 @@ TEST(stores, a_moved_directory_keeps_its_memory)
     require_eq(stats_of(moved, "jobs").total_acked, 1);
 }
 
-TEST(stores, a_lost_memory_file_leaves_an_empty_store)
+TEST(stores, a_lost_memory_file_leaves_memory_queues_empty)
 {
     require_system(unlink(make_closed_store().text));
     rlq_store *store =
         store_open_at(fixture.store.text, STORE_OPTIONS(.flags = RLQ_STORE_EXISTING));
-    require_eq(info_of(store).queues, 0);
+    require_eq(stats_of(store, "jobs").ready, 0);
     require_working(queue_open(store, "jobs"));
 }
 

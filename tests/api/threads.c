@@ -2,6 +2,7 @@
  * Many threads on one store handle. This is a plain program, so that it runs under
  * ThreadSanitizer; each test has a process of its own. An argument picks one test.
  */
+#include "support/durable.h"
 #include "support/race.h"
 
 #include <stdlib.h>
@@ -259,6 +260,71 @@ static void clients_come_and_go_and_the_budget_rises_while_messages_flow(void)
 }
 
 enum {
+    DURABLE_PER_PRODUCER = 4000,
+    DURABLE_MESSAGES = PRODUCERS * DURABLE_PER_PRODUCER
+};
+
+/* Mostly asynchronous, with each way of waiting for the disk now and then. */
+static void *produce_durably(void *unused)
+{
+    uint64_t random = own_seed();
+    uint64_t first = flow.producers_started++ * DURABLE_PER_PRODUCER;
+    rlq_queue *queue = durable_open(flow.store, "jobs");
+    rlq_poller *poller = poller_watching(flow.store, queue, RLQ_POLL_CONFIRMED);
+    for (uint64_t tag = first; tag < first + DURABLE_PER_PRODUCER; tag++) {
+        uint64_t way = random_below(&random, 64);
+        uint64_t ticket;
+        require_ok(try_put(queue, tag, random_size(&random, MAX_BYTES),
+                           PUT_OPTIONS(.flags = way == 0 ? 0 : RLQ_PUT_ASYNC, .ticket = &ticket)));
+        if (way == 1)
+            require_ok(rlq_sync(queue, ticket, PATIENCE_NS));
+        while (way == 2 && rlq_confirmed(queue) < ticket)
+            require_ok(rlq_poller_wait(poller, PATIENCE_NS, &(rlq_poll_event){0}, 1, &(size_t){0}));
+        require(way > 2 || rlq_confirmed(queue) >= ticket);
+    }
+    rlq_poller_close(poller);
+    rlq_queue_close(queue);
+    return unused;
+}
+
+/* Between them they ack half of the messages, and leave the rest for the reboot. */
+static void *consume_a_share(void *unused)
+{
+    rlq_queue *queue = durable_open(flow.store, "jobs");
+    for (int i = 0; i < DURABLE_MESSAGES / 2 / CONSUMERS; i++) {
+        rlq_message message = take_within(queue, PATIENCE_NS);
+        record_ack(&message);
+        require_ok(rlq_ack(queue, &message));
+    }
+    rlq_queue_close(queue);
+    return unused;
+}
+
+static void durable_messages_are_acked_or_survive_a_reboot_through_compactions(void)
+{
+    flow.seed = random_seed();
+    flow.store = store_open(48 * MIB);
+    pthread_t threads[PRODUCERS + CONSUMERS];
+    for (size_t i = 0; i < COUNT_OF(threads); i++)
+        threads[i] = thread_start(i < PRODUCERS ? produce_durably : consume_a_share, NULL);
+    for (uint64_t goal = 0; goal < DURABLE_MESSAGES / 2; goal += DURABLE_MESSAGES / 16) {
+        await(load_relaxed(&flow.acked) >= goal);
+        require_ok(rlq_compact(flow.store));
+        require_sound(flow.store);
+    }
+    for (size_t i = 0; i < COUNT_OF(threads); i++)
+        thread_join(threads[i]);
+
+    rlq_queue *queue = durable_open(power_cycle(), "jobs");
+    for (rlq_message message; rlq_take(queue, 0, &message) == 0;) {
+        require(!flow.was_acked[tag_of(&message)]);
+        record_ack(&message);
+        require_ok(rlq_ack(queue, &message));
+    }
+    require_eq(flow.acked, DURABLE_MESSAGES);
+}
+
+enum {
     CANCELS = 200
 };
 
@@ -350,6 +416,7 @@ static const struct test {
     NAMED(each_message_is_acked_once_or_counted_as_dropped)
     NAMED(queues_come_and_go_and_are_checked_while_messages_flow)
     NAMED(clients_come_and_go_and_the_budget_rises_while_messages_flow)
+    NAMED(durable_messages_are_acked_or_survive_a_reboot_through_compactions)
     NAMED(a_cancel_from_another_thread_ends_each_kind_of_wait_promptly)
     NAMED(each_thread_has_its_own_last_error)
     NAMED(each_message_has_one_fate)

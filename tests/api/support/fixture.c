@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdlib.h>
+#include <xxhash.h>
 
 /* Criterion starts each test as a new program, so these reach it through the environment. */
 #define RUN_DIR "RINGLANE_TEST_DIR"
@@ -47,8 +48,7 @@ void fixture_begin(void)
 
 void fixture_end(void)
 {
-    for (size_t i = 0; i < COUNT_OF(open_stores); i++)
-        store_close(open_stores[i]);
+    stores_close_all();
     if (!fixture.damaged && file_exists(fixture.store.text)) {
         rlq_store *store = store_open(0);
         require_sound(store);
@@ -81,6 +81,12 @@ void store_close(rlq_store *store)
 {
     *slot_of(store) = NULL;
     rlq_close(store);
+}
+
+void stores_close_all(void)
+{
+    for (size_t i = 0; i < COUNT_OF(open_stores); i++)
+        store_close(open_stores[i]);
 }
 
 int store_try(const char *path, const rlq_store_options *options)
@@ -188,6 +194,52 @@ void file_write_at(const char *path, uint64_t offset, const void *bytes, size_t 
     int fd = require_system(open(path, O_WRONLY | O_CREAT, 0600));
     require_eq(pwrite(fd, bytes, size, (off_t)offset), size);
     close(fd);
+}
+
+void file_flip_bits(const char *path, uint64_t offset, uint8_t bits)
+{
+    uint8_t byte;
+    int fd = require_system(open(path, O_RDONLY));
+    require_eq(pread(fd, &byte, 1, (off_t)offset), 1);
+    close(fd);
+    byte ^= bits;
+    file_write_at(path, offset, &byte, 1);
+}
+
+struct contents file_contents(const char *path)
+{
+    int fd = require_system(open(path, O_RDONLY));
+    size_t size = (size_t)require_system(lseek(fd, 0, SEEK_END));
+    char *bytes = malloc(size + 1);
+    require(bytes != NULL);
+    require_eq(pread(fd, bytes, size, 0), size);
+    bytes[size] = '\0';
+    close(fd);
+    return (struct contents){bytes, size};
+}
+
+uint64_t digest_of(const void *bytes, size_t size)
+{
+    return XXH64(bytes, size, 0);
+}
+
+static int is_not_dots(const struct dirent *entry)
+{
+    return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
+}
+
+struct listing directory_list(const char *path)
+{
+    struct dirent **entries;
+    struct listing listing;
+    listing.count = (size_t)require_system(scandir(path, &entries, is_not_dots, alphasort));
+    require_le(listing.count, COUNT_OF(listing.paths));
+    for (size_t i = 0; i < listing.count; i++) {
+        listing.paths[i] = path_format("%s/%s", path, entries[i]->d_name);
+        free(entries[i]);
+    }
+    free(entries);
+    return listing;
 }
 
 size_t directory_count(const char *path)

@@ -64,6 +64,7 @@ rlq_store *store_open_at(const char *path, const rlq_store_options *options);
 /* The fixture's store. A budget of 0 is the default, or what the store has. */
 rlq_store *store_open(uint64_t budget_bytes);
 void store_close(rlq_store *store);
+void stores_close_all(void);
 
 /* What rlq_open() returns. The handle, if any, is closed. */
 int store_try(const char *path, const rlq_store_options *options);
@@ -103,7 +104,26 @@ uint64_t allocated_bytes(rlq_store *store);
 bool file_exists(const char *path);
 struct stat file_status(const char *path);
 void file_write_at(const char *path, uint64_t offset, const void *bytes, size_t size);
+void file_flip_bits(const char *path, uint64_t offset, uint8_t bits);
+
+/* A NUL follows the bytes, which are to be freed. */
+struct contents {
+    char *bytes;
+    size_t size;
+};
+struct contents file_contents(const char *path);
+
+/* Kept portraits hold these, so it must not change. */
+uint64_t digest_of(const void *bytes, size_t size);
+
 size_t directory_count(const char *path);
+
+/* The paths of what a directory holds, sorted. */
+struct listing {
+    struct path paths[128];
+    size_t count;
+};
+struct listing directory_list(const char *path);
 
 /* Removes all that it holds too. Returns as a system call does. */
 int directory_remove(const char *path);

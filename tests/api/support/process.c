@@ -7,12 +7,14 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sched.h>
+#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 static void die_with_parent(void)
@@ -75,6 +77,14 @@ void children_join(const pid_t *children, size_t count)
 {
     for (size_t i = 0; i < count; i++)
         child_join(children[i]);
+}
+
+void run_program(const char *const *arguments)
+{
+    pid_t child;
+    require_eq(posix_spawnp(&child, arguments[0], NULL, NULL, (char *const *)arguments, environ),
+               0);
+    child_join(child);
 }
 
 /* What follows `label` in a file of /proc. It lasts until this thread's next call. */
@@ -149,6 +159,13 @@ void mount_private_tmpfs(const char *path, uint64_t bytes)
     require_system(mount("tmpfs", path, "tmpfs", 0, options));
 }
 
+static void confine(struct sock_filter *filter, unsigned short length)
+{
+    struct sock_fprog program = {length, filter};
+    require_system(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+    require_system(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program));
+}
+
 void deny_system_call(uint32_t number)
 {
     struct sock_filter filter[] = {
@@ -157,7 +174,18 @@ void deny_system_call(uint32_t number)
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };
-    struct sock_fprog program = {sizeof filter / sizeof filter[0], filter};
-    require_system(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
-    require_system(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program));
+    confine(filter, LENGTH(filter));
+}
+
+void refuse_open_flag(uint32_t flag)
+{
+    struct sock_filter filter[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_openat, 0, 3),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[2])),
+        BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, flag, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EINVAL),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    confine(filter, LENGTH(filter));
 }

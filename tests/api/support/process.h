@@ -29,6 +29,10 @@ void child_resume(pid_t child);
 void children_start(const pid_t *children, size_t count);
 void children_join(const pid_t *children, size_t count);
 
+/* Runs a program from the PATH, which must succeed. */
+void run_program(const char *const *arguments);
+#define RUN_PROGRAM(...) run_program((const char *[]){__VA_ARGS__, NULL})
+
 /* Waits until a process or thread sleeps in the kernel. */
 void await_sleep(pid_t task);
 
@@ -49,6 +53,9 @@ void mount_private_tmpfs(const char *path, uint64_t bytes);
 
 /* Makes a system call fail with EPERM from now on, as Docker's seccomp profile does. */
 void deny_system_call(uint32_t number);
+
+/* Makes opening a file with this flag fail with EINVAL from now on, as some file systems do. */
+void refuse_open_flag(uint32_t flag);
 
 /* A figure from /proc/self/status, such as "VmLck". */
 int64_t process_status(const char *field);

@@ -1,0 +1,159 @@
+/* Brings messages into each state by each route, with a sync wherever a state would be brief. */
+#include "sample.h"
+
+#define YEAR (365 * DAY)
+
+static const char *const keys[] = {"of a message that waits", "of one that was acked"};
+
+static rlq_queue *open_named(rlq_store *store, const char *prefix, const char *name,
+                             const rlq_queue_options *options)
+{
+    return durable_open_with(store, FORMAT("%s.%s", prefix, name), options);
+}
+
+static rlq_message take_logged(rlq_queue *queue)
+{
+    rlq_message message = take(queue);
+    sync_everything(queue);
+    return message;
+}
+
+static void settle_next(rlq_queue *queue, enum settlement how)
+{
+    rlq_message message = take_logged(queue);
+    require_ok(settle(queue, &message, how));
+}
+
+static void add_settings(rlq_store *store, const char *prefix)
+{
+    open_named(store, prefix, "defaults", NULL);
+    const rlq_lane_weight weights[] = {{200, 7}, {3, 2}};
+    open_named(store, prefix, "every/setting \xe9\x98\x9f",
+               QUEUE_OPTIONS(.flags = RLQ_QUEUE_DROP_OLDEST, .max_messages = 11, .max_bytes = 2222,
+                             .max_memory_bytes = MIB, .alignment = 256,
+                             .backoff = RLQ_BACKOFF_FIXED, .backoff_ns = 3 * SECOND,
+                             .max_backoff_ns = HOUR, .max_attempts = 4,
+                             .dead_letter = FORMAT("%s.defaults", prefix), .ttr_ns = 5 * MINUTE,
+                             .ttl_ns = 6 * DAY, .dedup_window_ns = 7 * SECOND, .weights = weights,
+                             .weight_count = COUNT_OF(weights)));
+
+    open_named(store, prefix, "changed", QUEUE_OPTIONS(.max_messages = 1, .ttr_ns = HOUR));
+    require_ok(rlq_configure(store, FORMAT("%s.changed", prefix),
+                             QUEUE_OPTIONS(.max_messages = 9, .max_attempts = RLQ_UNLIMITED)));
+    queue_open_with(store, FORMAT("%s.memory", prefix), QUEUE_OPTIONS(.max_bytes = 333));
+
+    put(open_named(store, prefix, "dropped", NULL), 1, SMALL);
+    require_ok(rlq_drop(store, FORMAT("%s.dropped", prefix)));
+}
+
+static void add_bodies(rlq_queue *queue)
+{
+    const rlq_header headers[] = {
+        {"text", RLQ_HEADER_STRING, .data = "blue"},
+        {"text", RLQ_HEADER_BYTES, 3, .data = "\0\1\2"},
+        {"count", RLQ_HEADER_INTEGER, .integer = -5},
+        {"ratio", RLQ_HEADER_REAL, .real = 2.5},
+        {"is", RLQ_HEADER_BOOLEAN, .integer = 1},
+        {"when", RLQ_HEADER_TIME, .integer = YEAR},
+    };
+    put(queue, 1, 0);
+    PUT(queue, 2, SMALL, .priority = 255, .headers = headers, .header_count = COUNT_OF(headers));
+    PUT(queue, 3, 3000, .priority = 7, .ttl_ns = 9 * YEAR, LABELLED);
+    rlq_draft draft = draft_of(queue, 4, 100);
+    require_ok(rlq_commit(queue, &draft));
+    require_ok(rlq_delete(queue, put(queue, 5, SMALL)));
+
+    /* Larger than a frame, and yet small in an archive. */
+    require_ok(rlq_reserve(queue, MIB + 5, PUT_OPTIONS(LABELLED), &draft));
+    for (size_t i = 0; i < draft.size; i++)
+        ((unsigned char *)draft.data)[i] = (unsigned char)(i / 10007);
+    require_ok(rlq_commit(queue, &draft));
+}
+
+static void add_states(rlq_queue *queue)
+{
+    PUT(queue, 1, SMALL, .delay_ns = 9 * YEAR, .ttl_ns = DAY, .priority = 2, LABELLED);
+    PUT(queue, 2, 3000, .delay_ns = 8 * YEAR);
+    put(queue, 3, SMALL);
+    settle_next(queue, BY_FAIL);
+
+    /* Buried in another order than they were put. */
+    rlq_message held[] = {put_taken(queue, 4, SMALL), put_taken(queue, 5, 3000),
+                          put_taken(queue, 6, SMALL)};
+    require_ok(rlq_bury(queue, &held[2], "first"));
+    require_ok(rlq_bury(queue, &held[0], NULL));
+    require_ok(rlq_bury(queue, &held[1], "last"));
+
+    /* So the lane's order is not that of its ids either. */
+    uint64_t kicked = put_buried(queue, 7, SMALL);
+    uint64_t hurried = PUT(queue, 8, SMALL, .delay_ns = YEAR);
+    put(queue, 9, SMALL);
+    require_ok(rlq_kick(queue, hurried));
+    put(queue, 10, SMALL);
+    require_ok(rlq_kick(queue, kicked));
+    settle_next(queue, BY_RELEASE);
+    settle_next(queue, BY_RELEASE);
+}
+
+static void add_travellers(rlq_store *store, const char *prefix)
+{
+    rlq_queue *queue =
+        open_named(store, prefix, "source",
+                   QUEUE_OPTIONS(.max_attempts = 1, .dead_letter = FORMAT("%s.target", prefix)));
+    rlq_queue *target = open_named(store, prefix, "target", NULL);
+    PUT(queue, 1, SMALL, LABELLED);
+    settle_next(queue, BY_FAIL);
+    require_ok(rlq_move(queue, put(queue, 2, 3000), target));
+    rlq_message message = put_taken(queue, 3, SMALL);
+    require_ok(rlq_ack_and_put(queue, &message, target, "passed on", 9, NULL));
+}
+
+static void add_keys(rlq_queue *queue)
+{
+    PUT(queue, 1, SMALL, .dedup_key = keys[1]);
+    PUT(queue, 2, SMALL, .dedup_key = keys[0]);
+    rlq_message message = take_logged(queue);
+    require_ok(rlq_ack(queue, &message));
+}
+
+static void add_schedules(rlq_queue *queue)
+{
+    require_ok(rlq_schedule(queue, "cron", "old", 3, SCHEDULE_OPTIONS(.period_ns = YEAR)));
+    require_ok(rlq_schedule(queue, "removed", "", 0, SCHEDULE_OPTIONS(.period_ns = YEAR)));
+    require_ok(rlq_unschedule(queue, "removed"));
+
+    /* Yesterday's date comes next in a year. */
+    struct tm yesterday;
+    gmtime_r(&(time_t){(wall_now_ns() - DAY) / SECOND}, &yesterday);
+    struct path cron = path_format("0 0 %d %d *", yesterday.tm_mday, yesterday.tm_mon + 1);
+    require_ok(rlq_schedule(queue, "cron", "new", 3, SCHEDULE_OPTIONS(.cron = cron.text)));
+
+    require_ok(
+        rlq_schedule(queue, "period", "tick", 4,
+                     SCHEDULE_OPTIONS(.period_ns = 9 * YEAR, .delay_ns = MILLISECOND, .count = 5,
+                                      .priority = 3, .ttl_ns = 8 * YEAR, LABELLED)));
+    rlq_message fired = take_soon(queue);
+    require_ok(rlq_release(queue, &fired));
+}
+
+void sample_add(rlq_store *store, const char *prefix)
+{
+    add_settings(store, prefix);
+    add_bodies(open_named(store, prefix, "bodies", NULL));
+    add_states(open_named(store, prefix, "states",
+                          QUEUE_OPTIONS(.backoff = RLQ_BACKOFF_FIXED, .backoff_ns = 7 * YEAR)));
+    add_travellers(store, prefix);
+    add_keys(open_named(store, prefix, "keys", QUEUE_OPTIONS(.dedup_window_ns = 9 * YEAR)));
+    add_schedules(open_named(store, prefix, "schedules", NULL));
+}
+
+void require_sample_keys(rlq_store *store, const char *prefix)
+{
+    rlq_queue *queue = open_named(store, prefix, "keys", NULL);
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        int was_duplicate = 0;
+        PUT(queue, 0, SMALL, .dedup_key = keys[i], .was_duplicate = &was_duplicate);
+        require(was_duplicate);
+    }
+    rlq_queue_close(queue);
+}
