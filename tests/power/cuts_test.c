@@ -1,0 +1,72 @@
+/*
+ * Power cuts. RINGLANE_POWER_CUTS sets how many are made at random, and RINGLANE_POWER_SEED the
+ * first trial's seed. Each trial's is one more, so the seed in a failure starts with that trial.
+ */
+#include "tests/crash/process.h"
+#include "tests/crash/require.h"
+#include "tests/power/trial.h"
+
+#include <criterion/criterion.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define DEFAULT_CUTS 600
+
+/* With fewer, chance could spare some activity. */
+#define AMPLE_CUTS 500
+
+static uint64_t setting(const char *name, uint64_t fallback)
+{
+    const char *text = getenv(name);
+    if (text == NULL || *text == '\0')
+        return fallback;
+    char *end;
+    uint64_t value = strtoull(text, &end, 10);
+    REQUIRE(*end == '\0', "%s must be a number", name);
+    return value;
+}
+
+static uint64_t announce_seed(const char *what)
+{
+    uint64_t seed = setting("RINGLANE_POWER_SEED", (uint32_t)wall_now_ns());
+    printf("%s: seed %" PRIu64 "\n", what, seed);
+    return seed;
+}
+
+static void report(const char *what, const struct trial_totals *totals)
+{
+    printf("%s: passed %" PRIu64 " cuts (%" PRIu64 " in recovery, %" PRIu64
+           " in rlq_compact(), %" PRIu64 " with threads), over %" PRIu64 " messages\n",
+           what, totals->cuts, totals->cuts_while[RECOVERING], totals->cuts_while[COMPACTING],
+           totals->cuts_with_threads, totals->messages);
+}
+
+static void cut_at_random(const void *name)
+{
+    uint64_t cuts = setting("RINGLANE_POWER_CUTS", DEFAULT_CUTS);
+    struct trial_totals totals = {0};
+    for (uint64_t seed = announce_seed(name); totals.cuts < cuts; seed++)
+        trial_run(seed, &totals);
+    REQUIRE(cuts < AMPLE_CUTS ||
+                (totals.cuts_while[RECOVERING] != 0 && totals.cuts_while[COMPACTING] != 0),
+            "recovery or compaction was never cut");
+    report(name, &totals);
+}
+
+Test(cuts, at_random)
+{
+    cr_assert(sandbox_run(cut_at_random, "at random"));
+}
+
+static void cut_every_step(const void *name)
+{
+    struct trial_totals totals = {0};
+    trial_cut_every_step(announce_seed(name), &totals);
+    report(name, &totals);
+}
+
+Test(cuts, at_every_step)
+{
+    cr_assert(sandbox_run(cut_every_step, "at every step"));
+}

@@ -1,0 +1,227 @@
+/* A disk that fails, fills or is slow, and flushers that stall. Each case ends in a power cut. */
+#include "tests/crash/require.h"
+#include "tests/power/audit.h"
+#include "tests/power/consumer.h"
+#include "tests/power/rival.h"
+#include "tests/power/script.h"
+#include "tests/power/seam.h"
+
+#include <ringlane/admin.h>
+
+#include <pthread.h>
+#include <signal.h>
+
+#define CAPACITY_BYTES MIB
+#define MAX_STALL_NS (250 * MILLISECOND)
+#define SLOW_WRITE_NS (300 * MILLISECOND)
+#define SLOW_PRODUCERS 3
+#define SLOW_PUTS 2
+
+static int put(struct client *client, uint32_t size)
+{
+    return client_put(client, &(struct put){.queue = QUEUE_PLAIN, .size = size});
+}
+
+static void put_many(struct client *client, uint32_t count)
+{
+    for (uint32_t i = 0; i < count; i++)
+        REQUIRE_OK(put(client, 100));
+}
+
+static int log_error(struct client *client)
+{
+    rlq_store_info info = {.struct_size = sizeof info};
+    REQUIRE_OK(rlq_info(client->store, &info));
+    return info.log_error;
+}
+
+static void fail_calls(uint32_t calls)
+{
+    disk_faults->failure_one_in = 1;
+    disk_faults->failing_calls = calls;
+}
+
+/* Failures ---------------------------------------------------------------- */
+
+/* The seam itself requires that the file of a failed write is not written again. */
+static void recover_from_failure(struct client *client)
+{
+    fail_calls(0);
+    sleep_ns(MAX_STALL_NS);
+    put_many(client, 3);
+    REQUIRE(log_error(client) == 0, "an error is still reported");
+    audit_check(client);
+}
+
+static void fail_writes(struct client *client, uint32_t round)
+{
+    put_many(client, round);
+    rlq_queue *queue = client_queue(client, QUEUE_PLAIN);
+    fail_calls(CALL_WRITE);
+    REQUIRE(put(client, 100) == -EIO, "a failed write was not reported");
+    uint64_t ticket = client->ticket;
+
+    REQUIRE(put(client, 100) == -EROFS, "a put was not refused");
+    REQUIRE(client_sync_everything(client) == -EIO, "a second try was said to succeed");
+    REQUIRE(rlq_confirmed(queue) < ticket, "a failed put was confirmed");
+    REQUIRE(log_error(client) == EIO, "rlq_info() does not report the failure");
+
+    recover_from_failure(client);
+    REQUIRE(rlq_confirmed(queue) >= ticket, "the failed put was not written again");
+    REQUIRE_OK(client_sync_everything(client));
+}
+
+Test(faults, a_failed_write_is_reported_and_puts_resume_in_a_new_file)
+{
+    PLAY(.acts = {fail_writes}, .rounds = 20, .real_rounds = 4);
+}
+
+static void fail_new_files(struct client *client, uint32_t round)
+{
+    fail_calls(round % 2 ? CALL_SYNC : CALL_CREATE | CALL_RENAME);
+    int rc = 0;
+    for (int i = 0; rc == 0 && i < 1000; i++)
+        rc = put(client, 100);
+    REQUIRE(rc == -EIO || rc == -EROFS, "puts go on with no new file");
+    if (round % 4 < 2)
+        recover_from_failure(client);
+}
+
+Test(faults, a_file_that_cannot_be_made_or_synced_confirms_nothing)
+{
+    PLAY(.acts = {fail_new_files}, .rounds = 16, .real_rounds = 4);
+}
+
+/* A full disk ------------------------------------------------------------- */
+
+static void fill_disk(struct client *client, uint32_t round)
+{
+    static const uint32_t sizes[] = {8, 100, 3000, 20000, 100000};
+    struct put order = {.queue = QUEUE_PLAIN, .size = sizes[round % 5], .is_async = round % 2};
+    order.extra_count = order.size <= 100 ? MAX_BATCH - 1 : 0;
+    disk_faults->capacity_bytes = CAPACITY_BYTES;
+
+    int rc;
+    while ((rc = client_put(client, &order)) == 0)
+        continue;
+    if (rc == -EIO && order.is_async) /* It had got further ahead than the disk had room for. */
+        rc = client_put(client, &order);
+    REQUIRE(rc == -ENOSPC && log_error(client) == ENOSPC, "a full disk gave %d", rc);
+}
+
+static void drain_full_disk(struct client *client, uint32_t round)
+{
+    disk_faults->capacity_bytes = CAPACITY_BYTES;
+    REQUIRE(consumer_drain(client, QUEUE_PLAIN) > 0, "there was nothing to drain");
+    REQUIRE_OK(client_sync_everything(client));
+    if (round >= 10)
+        return; /* So the acks alone must have reached the disk. */
+    sleep_ns(MAX_STALL_NS);
+    put_many(client, 3);
+}
+
+static void fill_and_drain(struct client *client, uint32_t round)
+{
+    for (int repeat = 0; repeat < 2; repeat++) {
+        fill_disk(client, round);
+        drain_full_disk(client, round);
+    }
+}
+
+Test(faults, a_full_disk_can_be_drained_and_then_takes_puts_again)
+{
+    PLAY(.acts = {fill_and_drain}, .rounds = 15, .real_rounds = 5);
+}
+
+Test(faults, a_full_disk_can_be_drained_after_a_reboot)
+{
+    PLAY(.acts = {fill_disk, drain_full_disk}, .rounds = 10);
+}
+
+static void enlarge_full_disk(struct client *client, uint32_t round)
+{
+    fill_disk(client, round);
+    disk_faults->capacity_bytes = 64 * CAPACITY_BYTES;
+    sleep_ns(MAX_STALL_NS);
+    put_many(client, 3);
+    REQUIRE(log_error(client) == 0, "an error is still reported");
+}
+
+Test(faults, a_full_disk_takes_puts_again_once_it_has_room)
+{
+    PLAY(.acts = {enlarge_full_disk}, .rounds = 10, .real_rounds = 2);
+}
+
+/* Stalled flushers -------------------------------------------------------- */
+
+static struct rival stall_in_write(uint32_t round)
+{
+    struct rival rival = {round % 2 ? SIGSTOP : SIGKILL, CALL_WRITE, 1 + round / 2 % 12, round, 0};
+    rival_start(&rival);
+    REQUIRE(rival.pid != 0, "the rival did not stall");
+    return rival;
+}
+
+static void time_takeover(struct client *client, uint32_t round)
+{
+    struct rival rival = stall_in_write(round);
+    int64_t start_ns = now_ns();
+    put_many(client, 1);
+    int64_t delay_ns = now_ns() - start_ns;
+    REQUIRE(delay_ns <= MAX_STALL_NS, "a put was delayed by %jd ms", delay_ns / MILLISECOND);
+    rival_finish(&rival);
+}
+
+Test(faults, a_stalled_flusher_delays_a_put_by_at_most_250_ms)
+{
+    PLAY(.acts = {time_takeover}, .rounds = 24, .real_rounds = 4);
+}
+
+static void land_late(struct client *client, uint32_t round)
+{
+    struct rival rival = stall_in_write(round);
+    for (uint32_t i = 0; i < 2 * round; i++) {
+        REQUIRE_OK(put(client, 10000));
+        if (i % 16 == 3)
+            consumer_drain(client, QUEUE_PLAIN);
+        if (i % 32 == 8)
+            client_compact(client);
+    }
+    rival_finish(&rival);
+    audit_check(client);
+    put_many(client, round % 3);
+}
+
+Test(faults, a_late_write_harms_nothing)
+{
+    PLAY(.acts = {land_late}, .rounds = 72);
+}
+
+/* A slow disk ------------------------------------------------------------- */
+
+static void *put_slowly(void *store)
+{
+    put_many(&(struct client){.store = store}, SLOW_PUTS);
+    return NULL;
+}
+
+/* Each producer sees the others as stopped, and must not take over from them for ever. */
+static void slow_down(struct client *client, uint32_t round)
+{
+    (void)round;
+    disk_faults->writes = 0;
+    disk_faults->write_ns = SLOW_WRITE_NS;
+    pthread_t threads[SLOW_PRODUCERS];
+    for (int i = 0; i < SLOW_PRODUCERS; i++)
+        REQUIRE_OK(
+            pthread_create(&threads[i], NULL, put_slowly, i ? client_open_store() : client->store));
+    for (int i = 0; i < SLOW_PRODUCERS; i++)
+        pthread_join(threads[i], NULL);
+    REQUIRE(disk_faults->writes <= 3 * SLOW_PRODUCERS * SLOW_PUTS, "that took %u writes",
+            disk_faults->writes);
+}
+
+Test(faults, a_slow_disk_makes_progress)
+{
+    PLAY(.acts = {slow_down}, .real_rounds = 1);
+}

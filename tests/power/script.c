@@ -1,0 +1,40 @@
+#include "tests/power/script.h"
+
+#include "tests/crash/require.h"
+#include "tests/power/boot.h"
+#include "tests/power/drive.h"
+
+struct scene {
+    void (*act)(struct client *client, uint32_t round);
+    uint32_t round;
+};
+
+static void play_scene(void *context)
+{
+    const struct scene *scene = context;
+    struct client client = {.random = scene->round};
+    boot_recover(&client);
+    scene->act(&client, scene->round);
+}
+
+static void play_round(const struct script *script, enum pace pace, uint32_t round)
+{
+    require_context("round %u at pace %d", round, pace);
+    uint64_t random = round;
+    boot_afresh();
+    for (size_t i = 0; i < LENGTH(script->acts) && script->acts[i] != NULL; i++) {
+        boot_run(pace, random, play_scene, &(struct scene){script->acts[i], round});
+        drive_lose_power(&random);
+    }
+    boot_and_audit(random);
+}
+
+void script_run(const void *script)
+{
+    const struct script *self = script;
+    for (enum pace pace = PACE_NO_THREAD; pace <= PACE_REAL; pace++) {
+        uint32_t rounds = pace == PACE_REAL ? self->real_rounds : self->rounds;
+        for (uint32_t round = 0; round < rounds; round++)
+            play_round(self, pace, round);
+    }
+}
