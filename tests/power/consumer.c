@@ -4,8 +4,12 @@
 #include "tests/crash/require.h"
 #include "tests/power/content.h"
 #include "tests/power/seam.h"
+#include "tests/power/turns.h"
 
 #include <stdlib.h>
+
+/* Longer than the library waits before it flushes an asynchronous put. */
+#define FLUSH_DELAY_NS (300 * MICROSECOND)
 
 /* For a call that cannot fail. */
 #define CHANGE(message, next, call)                                                                \
@@ -178,7 +182,15 @@ void consumer_settle(struct consumer *consumer)
         ack(client, &lease);
 }
 
-/* In a lane that is usually empty, so that a message is consumed before it has been flushed. */
+static void let_flush_advance(struct client *client)
+{
+    for (uint32_t turns = random_below(&client->random, 4); turns > 0; turns--) {
+        sleep_ns(FLUSH_DELAY_NS);
+        turns_give();
+    }
+}
+
+/* In a lane that is usually empty, so that a body is consumed before or while it is flushed. */
 void consumer_run_pipeline(struct consumer *consumer)
 {
     struct client *client = consumer->client;
@@ -191,6 +203,7 @@ void consumer_run_pipeline(struct consumer *consumer)
     for (enum queue_number stage = QUEUE_STAGE_1; stage < QUEUE_STAGE_3; stage++) {
         if (take(client, stage, &lease))
             pass_on(client, &lease);
+        let_flush_advance(client);
     }
     if (!random_one_in(&client->random, 4) && take(client, QUEUE_STAGE_3, &lease))
         ack(client, &lease);

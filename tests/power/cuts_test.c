@@ -2,16 +2,17 @@
  * Power cuts. RINGLANE_POWER_CUTS sets how many are made at random, and RINGLANE_POWER_SEED the
  * first trial's seed. Each trial's is one more, so the seed in a failure starts with that trial.
  */
-#include "tests/crash/process.h"
 #include "tests/crash/require.h"
+#include "tests/power/consumer.h"
+#include "tests/power/script.h"
+#include "tests/power/seam.h"
 #include "tests/power/trial.h"
 
-#include <criterion/criterion.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#define DEFAULT_CUTS 600
+#define DEFAULT_CUTS 1500
 
 /* With fewer, chance could spare some activity. */
 #define AMPLE_CUTS 500
@@ -69,4 +70,17 @@ static void cut_every_step(const void *name)
 Test(cuts, at_every_step)
 {
     cr_assert(sandbox_run(cut_every_step, "at every step"));
+}
+
+static void run_pipeline(struct client *client, uint32_t round)
+{
+    client->largest_body = 200000;
+    disk_faults->steps_to_cut = 1 + round;
+    for (struct consumer consumer = {.client = client};;)
+        consumer_run_pipeline(&consumer);
+}
+
+Test(cuts, while_large_bodies_pass_through_a_pipeline)
+{
+    PLAY(.acts = {run_pipeline}, .rounds = 300);
 }

@@ -72,7 +72,7 @@ int __wrap_clock_gettime(clockid_t clock, struct timespec *now)
     if (machine == NULL)
         return __real_clock_gettime(clock, now);
     int64_t reading_ns = is_replayable()
-                             ? machine->uptime_ns += READING_NS
+                             ? atomic_fetch_add(&machine->uptime_ns, READING_NS)
                              : machine->uptime_ns + real_now_ns() - machine->real_at_boot_ns;
     if (clock == CLOCK_MONOTONIC_COARSE || clock == CLOCK_REALTIME_COARSE)
         reading_ns -= reading_ns % TICK_NS;
