@@ -94,6 +94,20 @@ int catalog_lock(rlq_store *store)
     }
 }
 
+int catalog_await_change(rlq_store *store)
+{
+    struct store_header *header = store->header;
+    uint32_t creations = atomic_load(&header->creations);
+    if (!client_is_alive(&header->clients, atomic_load(&header->creator)))
+        return 0;
+    futex_wait(&header->creations, creations, MAX_SLEEP_NS);
+    return atomic_load(&header->creations) != creations ||
+                   atomic_load(&header->creator) == NO_CLIENT
+               ? 0
+               : fail(EBUSY, "a process is in the middle of creating or changing a queue; if it is "
+                             "stopped, resume it or end it");
+}
+
 void catalog_unlock(rlq_store *store)
 {
     atomic_fetch_add(&store->header->creations, 1);
@@ -201,6 +215,10 @@ void catalog_try_to_free(rlq_store *store, uint32_t index)
         return;
     CRASH_POINT("catalog.dying");
 
+    /* Its dropper died too soon, and only a checkpoint can now take it out of the log. */
+    const struct queue *queue = store_queue(store, index);
+    if (!atomic_load(&queue->drop_is_logged) && queue->settings.owner == NO_CLIENT)
+        atomic_fetch_add(&store->header->log.skips, 1);
     heap_scan(&store->heap, free_if_queues, &demolition);
 
     /* The new generation also frees the queue's idle holders. */

@@ -30,6 +30,9 @@ int catalog_create(rlq_store *store, struct queue_settings settings, const struc
 int catalog_lock(rlq_store *store);
 void catalog_unlock(rlq_store *store);
 
+/* Waits a moment for whoever has the lock now to finish. Returns 0 or -EBUSY. */
+int catalog_await_change(rlq_store *store);
+
 /* For a caller with no holder. Returns false, and garbage, unless the queue is still live after. */
 bool catalog_read_settings(const rlq_store *store, struct queue_ref queue,
                            struct queue_settings *out);

@@ -22,6 +22,7 @@ void drop_with_handle(rlq_queue *queue)
     for (enum side side = 0; side < SIDES; side++)
         wake_waiters(queue, side, UINT32_MAX);
     confirm_log_drop(queue->store, &queue->shared->settings);
+    atomic_store(&queue->shared->drop_is_logged, true);
     queue->is_logged = false;
 
     /* Other handles may stay open for a long time, and must not keep the backlog. */

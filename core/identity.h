@@ -48,8 +48,9 @@ struct identity {
     struct file_stamp stamp;
     uint64_t budget_bytes;
     uint64_t numa_node_mask;
+    uint64_t log_secret; /* Plus a segment's number, its salt. */
     uint32_t numa_policy;
-    char memory_dir[PATH_MAX - 68];
+    char memory_dir[PATH_MAX - 76];
 };
 
 struct memory_pointer {

@@ -156,6 +156,7 @@ struct queue {
     _Atomic uint32_t lanes_used; /* Beside lane 0. Approximate. */
     _Atomic uint32_t seekers;    /* Never fewer than the holders that are seeking. */
     _Atomic uint32_t has_ttls;   /* A message with a ttl has been put. */
+    _Atomic uint32_t drop_is_logged;
     uint64_t hash_seed;
 
     /* Written by producers and housekeeping. */

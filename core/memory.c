@@ -299,6 +299,8 @@ int memory_publish(rlq_store *store)
 {
     struct memory_pointer pointer;
     int rc = describe(store, &pointer);
+    unlinkat(store->dir.fd, POINTER_FILE,
+             0); /* On a full disk, its block is the one that we need. */
     if (rc == 0)
         rc = pointer_write(store->dir.fd, &pointer, &store->ownership);
     if (rc < 0)

@@ -4,6 +4,7 @@
 #include "core/holder.h"
 #include "core/policy.h"
 #include "core/sweep.h"
+#include "core/tidy.h"
 #include "core/wait.h"
 #include "core/wal/confirm.h"
 
@@ -138,8 +139,13 @@ int rlq_queue_open(rlq_store *store, const char *name, const rlq_queue_options *
     if (rc != 0)
         return rc;
     rlq_queue *queue;
-    while ((rc = attach(store, name, options, &policy, &queue)) == -EIDRM)
-        continue;
+    for (bool has_swept = false; (rc = attach(store, name, options, &policy, &queue)) != 0;
+         has_swept |= rc == -ENOSPC) {
+        if (rc == -ENOSPC && !has_swept)
+            tidy(store, TIDY_ALL_QUEUES); /* Idle rings may be keeping the room. */
+        else if (rc != -EIDRM)
+            break;
+    }
     if (rc != 0)
         return rc;
 
@@ -190,6 +196,8 @@ static int change_policy(rlq_queue *queue, const rlq_queue_options *options)
     rc = policy_apply(&policy, queue->shared->settings.name, options);
     if (rc == 0)
         rc = confirm_log_queue(queue->store, &queue->shared->settings, &policy);
+    if (rc == 0 && !catalog_is_live(queue->store, queue->ref)) /* A drop takes no lock. */
+        confirm_log_drop(queue->store, &queue->shared->settings);
     if (rc == 0)
         policy_write(queue->shared, &policy);
     catalog_unlock(queue->store);

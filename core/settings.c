@@ -126,9 +126,7 @@ int settings_create(rlq_store *store, const struct wanted_settings *wanted)
     if (rc == 0)
         rc = file_replace(store->dir.fd, EPOCHS_FILE, "", 0, &store->ownership);
     if (rc == 0)
-        rc = log_dir_remove(&store->dir); /* What a destroy that died has left. */
-    if (rc == 0)
-        rc = log_dir_create(store);
+        rc = log_create(store);
     CRASH_POINT("settings.prepared");
     if (rc == 0)
         rc = identity_write(store->dir.fd, &store->identity, &store->ownership);

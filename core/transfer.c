@@ -266,6 +266,13 @@ static void note_logged(const struct transfer *transfer, uint64_t position)
                         position);
 }
 
+/* Soon, and again when the store is closed. */
+static void ask_for_mending(rlq_store *store)
+{
+    store_relaxed(&store->log.has_written, true);
+    service_request(store, WANT_FLUSH_LATER, 0);
+}
+
 /* Returns TRY_AGAIN, or -EAGAIN if flushing has not made room and the transfer must be logged. */
 static int make_room_in_journal(struct transfer *transfer, bool has_flushed)
 {
@@ -287,6 +294,7 @@ static int try_transfer(struct transfer *transfer)
     attempt.bay_count = 0;
     attempt.ring = NULL;
     attempt.logged.journal = NULL;
+    attempt.logged.was_skipped = false;
     attempt.is_due_soon = false;
     move_begin(&attempt.move);
     note_blocks(transfer, true);
@@ -311,6 +319,8 @@ static int try_transfer(struct transfer *transfer)
         announce(&attempt);
     if (committed && logged_to != 0)
         note_logged(transfer, logged_to);
+    if (attempt.logged.was_skipped)
+        ask_for_mending(transfer->source->queue->store);
     return committed || rc != 0 ? rc : TRY_AGAIN;
 }
 

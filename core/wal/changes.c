@@ -33,7 +33,7 @@ int log_check_writable(const rlq_store *store)
 
 static bool must_skip(const struct log_state *log)
 {
-    return load_relaxed(&log->error) != 0 || load_relaxed(&log->is_cramped);
+    return load_relaxed(&log->error) != 0 && !load_relaxed(&log->is_being_rescued);
 }
 
 /* Records ----------------------------------------------------------------- */
@@ -155,6 +155,7 @@ int changes_lock(const struct transfer *transfer, struct move *move, struct jour
     if (changes_may_be_skipped(transfer) &&
         (transfer->skips_log || must_skip(log_of(queue)) || journal_of(queue, &journal) != 0)) {
         atomic_fetch_add(&log_of(queue)->skips, 1);
+        out->was_skipped = true;
         CRASH_POINT("changes.skipped");
         return 0;
     }

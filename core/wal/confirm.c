@@ -6,6 +6,7 @@
 #include "core/wal/flush.h"
 #include "core/wal/service.h"
 #include "core/wal/upkeep.h"
+#include "core/wal/writer.h"
 
 #include <ringlane/poll.h>
 
@@ -63,12 +64,14 @@ bool confirm_has_news(rlq_queue *queue, bool will_sleep)
     return has_news;
 }
 
-/* Changes that were skipped are on disk only once a checkpoint has mended the log. */
-static int mend(rlq_queue *journal, uint64_t skips, int64_t timeout_ns)
+/* What was skipped, or does not fit, is on disk only once a checkpoint has mended the log. */
+static int mend(rlq_queue *journal, uint64_t position, uint64_t skips, int64_t timeout_ns, int rc)
 {
     struct log_state *log = log_of(journal);
-    if (atomic_load(&log->skips_mended) < skips && timeout_ns != 0)
+    if ((rc == -EIO || (rc == 0 && atomic_load(&log->skips_mended) < skips)) && timeout_ns != 0)
         upkeep_mend(journal);
+    if (atomic_load(&log->durable) < position)
+        return rc == -EIO ? flush_fail_unknown(journal) : rc;
     if (atomic_load(&log->skips_mended) >= skips)
         return 0;
     return fail(
@@ -95,7 +98,7 @@ int rlq_sync(rlq_queue *queue, uint64_t ticket, int64_t timeout_ns)
     if (timeout_ns == 0)
         service_request(queue->store, WANT_FLUSH_NOW, MIN(ticket, tail));
     rc = wait_for(queue, MIN(ticket, tail), timeout_ns, &queue->cancelled);
-    return rc == 0 && ticket == RLQ_EVERYTHING ? mend(journal, skips, timeout_ns) : rc;
+    return ticket == RLQ_EVERYTHING ? mend(journal, tail, skips, timeout_ns, rc) : rc;
 }
 
 uint64_t rlq_confirmed(const rlq_queue *queue)
@@ -149,8 +152,7 @@ int confirm_catalog(rlq_store *store)
     rc = flush_all(journal);
     if (rc == 0 && atomic_load(&store->log.uses_durable_queues))
         service_request(store, WANT_UPKEEP, 0);
-    else if (rc == 0 && !atomic_load(&store->header->log.has_durable_queue) &&
-             atomic_exchange(&store->header->log.has_rolled, false))
+    else if (rc == 0 && atomic_exchange(&store->header->log.has_rolled, false))
         upkeep_run(journal, false);
     handle_detach(journal);
     return rc;
@@ -166,7 +168,7 @@ void log_close(rlq_store *store)
         upkeep_run(journal, false);
         handle_detach(journal);
     }
-    flush_forget_writer(store);
+    writer_forget(store);
     if (store->log.dir_fd >= 0)
         close(store->log.dir_fd);
 }

@@ -18,10 +18,10 @@ struct disk_writer {
     uint64_t offset;
 };
 
-struct disk_writer *disk_writer_new(void)
+struct disk_writer *disk_writer_new(bool wants_io_uring)
 {
     struct disk_writer *writer = calloc(1, sizeof *writer);
-    if (writer == NULL || io_uring_queue_init(1, &writer->ring, 0) < 0)
+    if (writer == NULL || !wants_io_uring || io_uring_queue_init(1, &writer->ring, 0) < 0)
         return writer;
 
     writer->ring.enter_ring_fd = writer->ring.ring_fd = fd_above_stdio(writer->ring.ring_fd);
@@ -133,7 +133,9 @@ int disk_sync(int fd)
 
 int disk_rename(int dir_fd, const char *from, const char *to)
 {
-    return renameat2(dir_fd, from, dir_fd, to, RENAME_NOREPLACE) == 0 ? 0 : -errno;
+    if (faccessat(dir_fd, to, F_OK, 0) == 0) /* Not every file system has RENAME_NOREPLACE. */
+        return -EEXIST;
+    return renameat(dir_fd, from, dir_fd, to) == 0 ? 0 : -errno;
 }
 
 int disk_remove(int dir_fd, const char *name)

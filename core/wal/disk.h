@@ -18,7 +18,7 @@
 struct disk_writer;
 
 /* NULL if there is no memory. */
-struct disk_writer *disk_writer_new(void);
+struct disk_writer *disk_writer_new(bool wants_io_uring);
 void disk_writer_free(struct disk_writer *writer);
 bool disk_writer_has_io_uring(const struct disk_writer *writer);
 
@@ -36,7 +36,7 @@ int disk_write_end(struct disk_writer *writer);
 /* Of a directory, or of a file that someone else may have been writing. */
 int disk_sync(int fd);
 
-/* Returns -EEXIST rather than replace a file. */
+/* Returns -EEXIST rather than replace a file, unless that has only just appeared. */
 int disk_rename(int dir_fd, const char *from, const char *to);
 
 int disk_remove(int dir_fd, const char *name);

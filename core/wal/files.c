@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/random.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
@@ -15,13 +16,14 @@
 #else
 #define MIN_BYTES (256 * KIB)
 #define MAX_BYTES ((uint64_t)MAX_LOG_SEGMENT_BYTES)
-#define RESERVE_BYTES (8 * MIB)
+#define RESERVE_BYTES (4 * MIB)
 #endif
 
 #define SPARES 3
 #define SPARE_PREFIX "spare."
 #define NEW_PREFIX "new."
 #define RESERVE_FILE "reserve"
+#define RESCUE_FILE "rescue"
 
 struct file_name segment_name(uint32_t number)
 {
@@ -58,10 +60,13 @@ static int open_dir(int store_fd)
 
 int log_dir_create(const rlq_store *store)
 {
-    int fd = mkdirat(store->dir.fd, LOG_DIR, 0700) == 0 || errno == EEXIST ? open_dir(store->dir.fd)
-                                                                           : -1;
-    if (fd < 0)
+    if (mkdirat(store->dir.fd, LOG_DIR, 0700) == 0)
+        fchmodat(store->dir.fd, LOG_DIR, 0700, 0); /* Whatever the umask. */
+    else if (errno != EEXIST)
         return fail_errno("cannot create %s/" LOG_DIR, store->dir.path);
+    int fd = open_dir(store->dir.fd);
+    if (fd < 0)
+        return fail_errno("cannot open %s/" LOG_DIR, store->dir.path);
 
     struct ownership ownership = store->ownership;
     ownership.mode |= ownership_has_group(&ownership) ? 0110 : 0100;
@@ -70,6 +75,25 @@ int log_dir_create(const rlq_store *store)
         rc = fail_errno("cannot sync %s", store->dir.path);
     close(fd);
     return rc;
+}
+
+/* A log is never empty, so that the loss of all its files cannot pass unnoticed. */
+int log_create(rlq_store *store)
+{
+    uint64_t *secret = &store->identity.log_secret;
+    if (getrandom(secret, sizeof *secret, 0) < 0)
+        return fail_errno("cannot choose the log's salt");
+    int rc = log_dir_remove(&store->dir); /* A destroy may have died before it. */
+    if (rc < 0 || (rc = log_dir_create(store)) < 0 || (rc = log_dir_open(store)) < 0)
+        return rc;
+
+    union {
+        struct frame frame;
+        char block[DISK_BLOCK_BYTES];
+    } first = {.frame = {.flags = FRAME_COMMITS, .salt = *secret + 1, .place = {1, 0}}};
+    frame_seal(&first.frame, sizeof first.frame);
+    return file_replace(store->log.dir_fd, segment_name(1).text, &first, sizeof first,
+                        &store->ownership);
 }
 
 int log_dir_open(rlq_store *store)
@@ -161,11 +185,11 @@ static int keep_as_spare(const rlq_store *store, const char *name)
     return rc < 0 ? disk_remove(store->log.dir_fd, name) : 0;
 }
 
-int files_add_segment(rlq_store *store, uint32_t number)
+int files_add_segment(rlq_store *store, uint32_t number, bool is_rescue)
 {
     int dir_fd = store->log.dir_fd;
     struct file_name name = segment_name(number);
-    int rc = -ENOENT;
+    int rc = is_rescue ? disk_rename(dir_fd, RESCUE_FILE, name.text) : -ENOENT;
     for (int i = 0; rc == -ENOENT && i < SPARES; i++)
         rc = disk_rename(dir_fd, spare_name(i).text, name.text);
     if (rc == -ENOENT)
@@ -178,32 +202,45 @@ int files_add_segment(rlq_store *store, uint32_t number)
     return rc < 0 ? rc : disk_sync(dir_fd);
 }
 
+static int keep_file(rlq_store *store, const char *name)
+{
+    uint64_t has_bytes = file_bytes(store->log.dir_fd, name);
+    uint64_t bytes = has_bytes < RESERVE_BYTES ? fit_to_disk(store, RESERVE_BYTES) : 0;
+    if (bytes <= has_bytes)
+        return 0;
+    if (has_bytes != 0)
+        (void)disk_remove(store->log.dir_fd, name);
+    int rc = make_file(store, name, bytes);
+    return rc == -EEXIST ? 0 : rc;
+}
+
 int files_keep_reserve(rlq_store *store)
 {
-    struct log_state *log = &store->header->log;
-    int rc = file_bytes(store->log.dir_fd, RESERVE_FILE) != 0
-                 ? 0
-                 : make_file(store, RESERVE_FILE, fit_to_disk(store, RESERVE_BYTES));
-    rc = rc == -EEXIST ? 0 : rc;
-    if (rc == 0 || rc == -ENOSPC)
-        atomic_store(&log->is_full, rc != 0);
+    int rc = keep_file(store, RESCUE_FILE);
     if (rc == 0)
-        atomic_store(&log->is_cramped, false);
+        rc = keep_file(store, RESERVE_FILE);
+    if (rc == 0 || rc == -ENOSPC)
+        atomic_store(&store->header->log.is_full, rc != 0);
     return rc;
 }
 
-uint64_t files_spare_bytes(const rlq_store *store)
+uint64_t files_rescue_bytes(const rlq_store *store)
 {
-    uint64_t bytes = 0;
-    for (int i = 0; bytes == 0 && i < SPARES; i++)
-        bytes = file_bytes(store->log.dir_fd, spare_name(i).text);
-    return bytes;
+    return file_bytes(store->log.dir_fd, RESCUE_FILE);
+}
+
+bool files_has_spare(const rlq_store *store)
+{
+    bool found = false;
+    for (int i = 0; !found && i < SPARES; i++)
+        found = file_bytes(store->log.dir_fd, spare_name(i).text) != 0;
+    return found;
 }
 
 static int write_zeros(int fd, uint64_t bytes, void (*pause)(void *context), void *context)
 {
     uint32_t step = (uint32_t)MIN(bytes, (uint64_t)MAX_FRAME_BYTES);
-    struct disk_writer *writer = disk_writer_new();
+    struct disk_writer *writer = disk_writer_new(true);
     void *zeros = aligned_alloc(DISK_BLOCK_BYTES, step);
     int rc = writer != NULL && zeros != NULL ? 0 : -ENOMEM;
     if (rc == 0)
@@ -239,11 +276,10 @@ int files_add_spare(rlq_store *store, void (*pause)(void *context), void *contex
 
 /* Removing files ---------------------------------------------------------- */
 
-int files_retire(rlq_store *store, uint32_t number, bool reusable)
+int files_abandon(rlq_store *store, uint32_t number)
 {
-    struct file_name name = segment_name(number);
-    int rc = reusable ? keep_as_spare(store, name.text) : disk_remove(store->log.dir_fd, name.text);
-    CRASH_POINT("files.retired");
+    int rc = disk_remove(store->log.dir_fd, segment_name(number).text);
+    CRASH_POINT("files.abandoned");
     return rc < 0 && rc != -ENOENT ? rc : disk_sync(store->log.dir_fd);
 }
 

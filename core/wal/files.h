@@ -4,7 +4,8 @@
  *   0000000012.log  a segment
  *   spare.0 ...     old or prewritten files, for new segments. A sync is two to three times
  *                   quicker in a file whose blocks have been written before.
- *   reserve         the segment of last resort, so that a full disk can be drained
+ *   reserve         a segment for acks when the disk is full
+ *   rescue          a segment for a checkpoint when even that is used up (upkeep.h)
  *   new.*           a file that is being made
  *   damaged.*       a segment that a repair has set aside
  *
@@ -25,6 +26,9 @@ struct file_name segment_name(uint32_t number);
 /* Returns 0 for any other name. */
 uint32_t segment_number(const char *name);
 
+/* For a new store, whose identity has yet to be written: sets its secret and writes segment 1. */
+int log_create(rlq_store *store);
+
 int log_dir_create(const rlq_store *store);
 
 /* Returns -EUCLEAN if it is missing. */
@@ -35,20 +39,23 @@ uint64_t log_dir_bytes(const rlq_store *store);
 
 /* These return 0, or a negative errno with no sentence. */
 
-/* Makes the segment durably, from the reserve if it must. */
-int files_add_segment(rlq_store *store, uint32_t number);
+/* Makes the segment durably: of the rescue file if asked, and of the reserve if it must. */
+int files_add_segment(rlq_store *store, uint32_t number, bool is_rescue);
 
-/* Takes a segment out of the log, durably. It is `reusable` if no write to it can still land. */
-int files_retire(rlq_store *store, uint32_t number, bool reusable);
+/* Durably. It never becomes a spare: its number could come again after a reboot. */
+int files_abandon(rlq_store *store, uint32_t number);
 
 /* Retires every segment before this one. With `wipe`, no old file is kept even as a spare. */
 int files_retire_before(rlq_store *store, uint32_t number, bool wipe);
 
-/* Makes the reserve if it is missing, and sets is_full by whether that worked. */
+/* Makes the rescue file and the reserve if they are missing or small, and sets is_full by whether
+ * that worked. */
 int files_keep_reserve(rlq_store *store);
 
 /* 0 if there is none. */
-uint64_t files_spare_bytes(const rlq_store *store);
+uint64_t files_rescue_bytes(const rlq_store *store);
+
+bool files_has_spare(const rlq_store *store);
 
 /* Prewrites a spare, calling `pause` now and then. */
 int files_add_spare(rlq_store *store, void (*pause)(void *context), void *context);

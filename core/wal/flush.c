@@ -7,8 +7,6 @@
 
 #include <ringlane/admin.h>
 
-#include <sys/random.h>
-
 /* Doubled by each takeover until a flush completes, since a slow disk looks like a stop. */
 #define MIN_PATIENCE_NS (100 * MILLISECOND)
 #define MAX_PATIENCE_NS (60 * SECOND)
@@ -42,12 +40,9 @@ static struct log_place tail_place(uint64_t tail)
     return (struct log_place){bit_field(tail, 32, 32), bit_field(tail, 16, 16) * DISK_BLOCK_BYTES};
 }
 
-struct log_place flush_tail(const struct log_state *log, bool *is_sealed)
+struct log_place flush_tail(const struct log_state *log)
 {
-    uint64_t tail = atomic_load(&log->tail);
-    if (is_sealed != NULL)
-        *is_sealed = tail & TAIL_SEALED;
-    return tail_place(tail);
+    return tail_place(atomic_load(&log->tail));
 }
 
 void flush_seal(struct log_state *log)
@@ -63,8 +58,7 @@ void flush_seal(struct log_state *log)
 
 void flush_resume(struct log_state *log, struct log_place end, uint32_t highest)
 {
-    if (getrandom(&log->secret, sizeof log->secret, 0) < 0)
-        log->secret = clock_noise();
+
     atomic_store(&log->turn, (uint64_t)highest << 32);
     atomic_store(&log->tail, tail_word(end));
     atomic_store(&log->patience_ns, MIN_PATIENCE_NS);
@@ -77,6 +71,7 @@ struct flush {
     struct writing writing;
     struct log_state *log;
     uint64_t turn;
+    bool has_succeeded;
 };
 
 /* The time goes first, so that nobody sees our turn with an old one. */
@@ -114,8 +109,6 @@ static void note_success(struct flush *flush)
     uint64_t average =
         (7 * (uint64_t)load_relaxed(&log->flush_bytes) + MIN(writing->bytes, GIB)) / 8;
     store_relaxed(&log->flush_bytes, (uint32_t)average);
-    if (atomic_load(&log->is_full) && writing->place.offset > atomic_load(&log->segment_bytes) / 2)
-        atomic_store(&log->is_cramped, true);
 }
 
 /* Newest first, so that a power cut leaves no gap in the chain that they form. */
@@ -132,7 +125,7 @@ static void undo(struct flush *flush, int cause)
     }
     for (uint32_t number = writing->last_added; number != 0 && number >= writing->first_added;
          number--) {
-        if (files_retire(writing->journal->store, number, !writing->write_failed) < 0)
+        if (files_abandon(writing->journal->store, number) < 0)
             break;
     }
 }
@@ -142,12 +135,13 @@ static void write_journal(struct flush *flush)
     struct log_state *log = flush->log;
     struct writing *writing = &flush->writing;
     uint64_t tail = atomic_load(&log->tail);
-    writing->from = atomic_load(&log->durable);
-    if (atomic_load(&log->turn) != flush->turn)
+    uint64_t durable = atomic_load(&log->durable);
+    if (atomic_load(&log->turn) != flush->turn || (writing->is_rescue && durable > writing->from))
         return;
+    writing->from = MAX(durable, writing->from);
     writing->to = MAX(journal_tail(writing->journal), writing->from);
     writing->place = tail_place(tail);
-    writing->needs_segment = tail & TAIL_SEALED;
+    writing->needs_segment = tail & TAIL_SEALED || writing->is_rescue;
     CRASH_POINT("flush.tail_read");
 
     int rc = writer_run(writing);
@@ -155,6 +149,7 @@ static void write_journal(struct flush *flush)
         !cas64(&log->tail, tail, tail_word(writing->place) | (tail & UINT16_MAX & ~TAIL_SEALED)))
         rc = -EAGAIN;
     CRASH_POINT("flush.tail_moved");
+    flush->has_succeeded = rc == 0;
     if (rc == 0)
         note_success(flush);
     else
@@ -170,25 +165,51 @@ static void wake_waiters_for_disk(rlq_queue *journal)
     announce_messages(journal, UINT32_MAX); /* To pollers. */
 }
 
-/* Returns how long the turn may yet stay with someone else, or 0 after a try of our own. */
-static int64_t try_flush(rlq_queue *journal)
+/* A description cannot see its own locks, but then we are that client. */
+static bool flusher_has_died(rlq_store *store)
 {
-    struct log_state *log = log_of(journal);
-    struct flush flush = {
-        {.journal = journal, .keep_turn = keep_turn}, log, atomic_load(&log->turn)};
-    bool takes_over = flush.turn & TURN_TAKEN;
+    struct client_table *clients = &store->header->clients;
+    uint32_t flusher = atomic_load(&store->header->log.flusher);
+    return flusher != store->client &&
+           (!client_is_alive(clients, flusher) ||
+            client_find_dead(clients, store->dir.locks.fd, flusher % MAX_CLIENTS) != NO_CLIENT);
+}
+
+static struct flush flush_for(rlq_queue *journal)
+{
+    return (struct flush){.writing = {.journal = journal, .keep_turn = keep_turn},
+                          .log = log_of(journal)};
+}
+
+/* Returns how long to leave the turn with someone else, or 0 after a try of our own. */
+static int64_t try_flush(struct flush *flush)
+{
+    rlq_queue *journal = flush->writing.journal;
+    struct log_state *log = flush->log;
+    flush->turn = atomic_load(&log->turn);
+    bool takes_over = flush->turn & TURN_TAKEN;
     int64_t patience_ns = load_relaxed(&log->patience_ns);
-    int64_t left_ns = takes_over ? atomic_load(&log->beat_ns) + patience_ns - now_ns() : 0;
-    if (left_ns > 0 || !keep_turn(&flush.writing, NULL))
-        return MAX(left_ns, 0);
+    if (takes_over) {
+        int64_t still_ns = now_ns() - atomic_load(&log->beat_ns);
+        if (still_ns < MIN_PATIENCE_NS)
+            return MIN_PATIENCE_NS - still_ns;
+        if (flusher_has_died(journal->store))
+            patience_ns = 0;
+        if (still_ns < patience_ns)
+            return patience_ns - still_ns;
+    }
+    if (!keep_turn(&flush->writing, NULL))
+        return 0;
+    atomic_store(&log->flusher, journal->store->client);
     CRASH_POINT("flush.turn_taken");
     if (takes_over) {
-        store_relaxed(&log->patience_ns, MIN(2 * patience_ns, MAX_PATIENCE_NS));
+        store_relaxed(&log->patience_ns,
+                      MAX(MIN(2 * patience_ns, MAX_PATIENCE_NS), MIN_PATIENCE_NS));
         flush_seal(log);
     }
 
-    write_journal(&flush);
-    cas64(&log->turn, flush.turn, next_turn(flush.turn, false));
+    write_journal(flush);
+    cas64(&log->turn, flush->turn, next_turn(flush->turn, false));
     CRASH_POINT("flush.turn_given_up");
     wake_waiters_for_disk(journal);
     journal_trim(journal, atomic_load(&log->durable));
@@ -199,11 +220,22 @@ static int64_t try_flush(rlq_queue *journal)
 
 void flush_if_free(rlq_queue *journal)
 {
-    if (journal_tail(journal) > atomic_load(&log_of(journal)->durable))
-        (void)try_flush(journal);
+    struct flush flush = flush_for(journal);
+    if (journal_tail(journal) > atomic_load(&flush.log->durable))
+        (void)try_flush(&flush);
 }
 
-static int fail_unknown(const rlq_queue *journal)
+uint32_t flush_rescue(rlq_queue *journal, uint64_t from)
+{
+    struct flush flush = flush_for(journal);
+    flush.writing.from = from;
+    flush.writing.is_rescue = true;
+    for (int64_t left_ns; (left_ns = try_flush(&flush)) > 0;)
+        sleep_ns(MIN(left_ns, MILLISECOND));
+    return flush.has_succeeded ? flush.writing.first_added : 0;
+}
+
+int flush_fail_unknown(const rlq_queue *journal)
 {
     int cause = atomic_load(&log_of(journal)->error);
     error_format(cause != 0 ? cause : EIO,
@@ -223,7 +255,7 @@ int flush_wait(rlq_queue *journal, uint64_t position, int64_t timeout_ns, _Atomi
             return 0;
         if (atomic_load(&log->failures) != failures ||
             (timeout_ns == 0 && atomic_load(&log->error) != 0))
-            return fail_unknown(journal);
+            return flush_fail_unknown(journal);
         if (timeout_ns != 0 && cancelled != NULL && atomic_exchange(cancelled, false))
             return fail(ECANCELED, "the wait was cancelled");
 
@@ -232,7 +264,10 @@ int flush_wait(rlq_queue *journal, uint64_t position, int64_t timeout_ns, _Atomi
             error_set("the ticket is not confirmed yet");
             return -EAGAIN;
         }
-        int64_t sleep_ns = MIN(try_flush(journal), left_ns);
+        struct flush flush = flush_for(journal);
+        int64_t sleep_ns = MIN(try_flush(&flush), left_ns);
+        if (flush.has_succeeded && flush.writing.to < position)
+            return ring_fail_damaged();
         if (sleep_ns > 0) {
             atomic_store(&log->has_sleepers, true);
             futex_wait(&log->flushes, flushes,
@@ -254,24 +289,15 @@ int flush_keep_pace(rlq_queue *journal)
 
 uint32_t flush_describe_io(rlq_store *store)
 {
-    uint32_t io = 0;
-    struct log_writer *writer = writer_take(store);
-    if (writer != NULL && writer_has_io_uring(writer))
-        io |= RLQ_LOG_IO_URING;
-    writer_give_back(store, writer);
+    struct disk_writer *writer = disk_writer_new(true);
+    uint32_t io = writer != NULL && disk_writer_has_io_uring(writer) ? RLQ_LOG_IO_URING : 0;
+    disk_writer_free(writer);
 
-    /* A log with no segment has only the store's other files to go by. */
-    uint32_t number = flush_tail(&store->header->log, NULL).segment;
-    int fd = number != 0 ? disk_open(store->log.dir_fd, segment_name(number).text)
-                         : disk_open(store->dir.fd, EPOCHS_FILE);
+    uint32_t number = flush_tail(&store->header->log).segment;
+    int fd = disk_open(store->log.dir_fd, segment_name(number).text);
     if (fd >= 0) {
         io |= fcntl(fd, F_GETFL) & O_DIRECT ? RLQ_LOG_DIRECT : 0U;
         close(fd);
     }
     return io;
-}
-
-void flush_forget_writer(rlq_store *store)
-{
-    writer_give_back(store, NULL);
 }

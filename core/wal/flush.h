@@ -26,10 +26,19 @@
  */
 int flush_wait(rlq_queue *journal, uint64_t position, int64_t timeout_ns, _Atomic bool *cancelled);
 
+/* Returns -EIO, with the sentence for a wait that has failed. */
+int flush_fail_unknown(const rlq_queue *journal);
+
 static inline int flush_all(rlq_queue *journal)
 {
     return flush_wait(journal, journal_tail(journal), RLQ_FOREVER, NULL);
 }
+
+/*
+ * Writes the journal from a checkpoint's first entry on, as the start of a new chain, and
+ * leaves out all that is before it. Returns the new segment's number, or 0.
+ */
+uint32_t flush_rescue(rlq_queue *journal, uint64_t from);
 
 /* Flushes unless someone else is doing so. */
 void flush_if_free(rlq_queue *journal);
@@ -40,15 +49,13 @@ int flush_keep_pace(rlq_queue *journal);
 /* Makes the next flush start a new segment. */
 void flush_seal(struct log_state *log);
 
-/* Where the last whole flush ended. Sets *is_sealed unless that is NULL. */
-struct log_place flush_tail(const struct log_state *log, bool *is_sealed);
+/* Where the last whole flush ended. */
+struct log_place flush_tail(const struct log_state *log);
 
 /* For a store that nobody else can see yet. Segments up to `highest` exist or may have. */
 void flush_resume(struct log_state *log, struct log_place end, uint32_t highest);
 
 /* The enum rlq_log_io that a flush from this process would use. */
 uint32_t flush_describe_io(rlq_store *store);
-
-void flush_forget_writer(rlq_store *store);
 
 #endif

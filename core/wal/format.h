@@ -52,7 +52,7 @@ struct frame {
     uint64_t checksum; /* XXH3-64 of the rest, up to `bytes`, with the salt as seed. */
     uint32_t version;
     uint32_t flags;
-    uint64_t salt;             /* Random for each segment, so that no body can pass for a frame. */
+    uint64_t salt;             /* From a secret, so that no body can pass for a frame. */
     struct log_place place;    /* In an export, segment 0 and a count of frames. */
     struct log_place previous; /* In a segment's first frame: the end of the one before. */
     uint32_t bytes;            /* With this header, and without the padding. */

@@ -48,7 +48,7 @@ static uint64_t position_at(const struct cursor *at)
 
 int journal_claim(rlq_queue *journal, uint32_t bytes, struct journal_cell *out)
 {
-    struct journal_cell cell = {journal, bytes, NULL};
+    struct journal_cell cell = {.journal = journal, .bytes = bytes};
     int rc = segments_claim(journal, ring_of(journal), span_of(&cell), FOR_DRAFT);
     if (rc < 0)
         return rc == -EAGAIN ? JOURNAL_FULL : rc;
@@ -119,6 +119,8 @@ static int read_cell(rlq_queue *journal, struct cursor *at,
     uint32_t span = cell_span(seen.word);
     if (seen.word == CELL_SEALED)
         return read_on(&journal->pins, at);
+    if (!cell_sighting_stands(cell, seen))
+        return 0; /* Look again: a mover's label is no commit. */
     if (cell_state(seen.word) == CELL_TAKEN)
         return -EAGAIN;
     if (span == 0 || !cursor_fits(at, span) || (seen.label >> 8) + sizeof *cell > span)

@@ -43,6 +43,7 @@ struct journal_cell {
     rlq_queue *journal;
     uint32_t bytes;
     char *entries;
+    bool was_skipped; /* Instead of being claimed. */
 };
 
 /* Returns 0, JOURNAL_FULL or an error. Fill it, commit or lock it, and call journal_end(). */

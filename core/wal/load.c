@@ -9,6 +9,8 @@
 #include "core/wal/confirm.h"
 #include "core/wal/flush.h"
 
+#include <ringlane/jobs.h>
+
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -140,6 +142,13 @@ static int put_record(struct loader *loader, struct record_entry *entry)
                                  time_of(loader, entry->due_at_ns)};
     else if (entry->place == AT_LANE_FRONT || entry->flags & ENTRY_IS_TAKEN)
         target.destination = TO_LANE_FRONT;
+    /* A reboot is seldom a message's fault, so it had one more attempt than the limit. */
+    uint64_t max_attempts = loader->queue->policy.max_attempts;
+    if (entry->flags & ENTRY_IS_TAKEN && max_attempts != 0 &&
+        parcel.extra.deliveries > max_attempts) {
+        parcel.extra.cause = RLQ_CAUSE_ABANDONED;
+        target = (struct target){&parcel, TO_PARKING, KIND_BURIED, now_ns()};
+    }
     if (target.kind == KIND_SCHEDULE &&
         !schedule_shift_note(entry + 1, entry->note_bytes, -loader->date_offset_ns))
         return -EUCLEAN;

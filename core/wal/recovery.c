@@ -91,7 +91,7 @@ int recovery_with_live_log(rlq_store *store, int (*use)(struct survey *survey, v
         rc = lock_try(reader.fd, LOCK_LOG_READERS, F_RDLCK);
 
     struct survey survey = {0};
-    struct log_place end = flush_tail(&store->header->log, NULL);
+    struct log_place end = flush_tail(&store->header->log);
     if (rc == 0)
         rc = survey_make(store, &end, NULL, &survey);
     if (rc == 0 && use != NULL)

@@ -64,9 +64,21 @@ static struct verdict *verdict_on(const struct sifter *sifter, uint64_t id)
 
 /* Judging ----------------------------------------------------------------- */
 
+static bool is_removed(const struct verdict *verdict)
+{
+    return verdict->is_changed && verdict->entry == 0;
+}
+
 static void note_attempt(struct verdict *verdict, uint64_t attempt)
 {
     verdict->attempt = MIN(MAX(attempt, (uint64_t)verdict->attempt), MAX_ATTEMPT) & MAX_ATTEMPT;
+}
+
+/* The entry that ends a checkpoint may be what was damaged, and its copies all that is left. */
+static bool copies_count(const struct survey *survey, uint64_t checkpoint)
+{
+    return checkpoint == survey->checkpoint ||
+           (survey->salvage != NULL && survey->salvage->damaged_count > 0);
 }
 
 /* `attempt` is that of a delivery which is under way, or 0. */
@@ -75,7 +87,7 @@ static void judge(struct sifter *sifter, uint64_t id, uint64_t checkpoint, uint6
     struct verdict *verdict = verdict_on(sifter, id);
     if (checkpoint == 0) {
         *verdict = (struct verdict){.id = id, .entry = sifter->number, .is_changed = true};
-    } else if (checkpoint == sifter->survey->checkpoint && !verdict->is_changed) {
+    } else if (copies_count(sifter->survey, checkpoint) && !verdict->is_changed) {
         if (verdict->entry == 0 || verdict->is_stand_in)
             verdict->entry = sifter->number;
         verdict->is_stand_in = false;
@@ -137,7 +149,8 @@ static int judge_entry(struct log_entry *entry, void *context)
 
     switch (entry->type) {
     case ENTRY_QUEUE:
-        judge(sifter, queue->id, queue->checkpoint, 0);
+        if (!is_removed(look_up(sifter, queue->id))) /* A change of policy may race with a drop. */
+            judge(sifter, queue->id, queue->checkpoint, 0);
         return remember_queue(sifter, queue, sifter->number);
     case ENTRY_REMOVE:
         for (size_t i = 0; i < entry_id_count(entry); i++)

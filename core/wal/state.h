@@ -8,7 +8,8 @@ struct log_state {
     /* Read for each durable message. */
     alignas(CACHE_LINE) _Atomic int32_t error; /* Of the latest flush; 0 if it worked. */
     _Atomic uint32_t is_full;                  /* The disk is: the log has no reserve left. */
-    _Atomic uint32_t is_cramped;    /* And what is left of it is kept for a checkpoint. */
+    _Atomic uint32_t
+        is_being_rescued;           /* So changes are journalled, though they cannot be flushed. */
     _Atomic int64_t date_offset_ns; /* The date less the monotonic clock. */
 
     alignas(CACHE_LINE) _Atomic uint64_t turn;
@@ -16,6 +17,7 @@ struct log_state {
     _Atomic uint64_t durable; /* The journal's entries before this position are on disk. */
     _Atomic int64_t beat_ns;  /* When the turn last changed. */
     _Atomic int64_t patience_ns;
+    _Atomic uint32_t flusher; /* The client that took the turn last, or nearly. */
     _Atomic uint32_t flushes; /* A futex. */
     _Atomic uint32_t has_sleepers;
     _Atomic uint32_t failures;
@@ -33,7 +35,6 @@ struct log_state {
     _Atomic uint32_t flush_bytes;        /* A moving average. */
     _Atomic uint32_t has_rolled;
     _Atomic uint32_t has_durable_queue;
-    uint64_t secret; /* Plus a segment's number, its salt. */
 };
 
 #endif

@@ -51,13 +51,13 @@ static int read_file(struct survey *survey, struct log_place end, bool is_first_
     return rc;
 }
 
-/* The first whole frame from `offset` on, with that salt if one is given. NULL if there is none. */
-static struct frame *next_frame(const struct file *file, uint32_t offset, const struct frame *like)
+/* The first whole frame from `offset` on. NULL if there is none. */
+static struct frame *next_frame(const struct file *file, uint32_t offset)
 {
     for (; offset < file->bytes; offset += DISK_BLOCK_BYTES) {
         struct frame *frame = (struct frame *)(file->survey->buffer + offset);
         if (frame_is_whole(frame, file->bytes - offset, (struct log_place){file->number, offset}) &&
-            (like == NULL || frame->salt == like->salt))
+            frame->salt == file->survey->store->identity.log_secret + file->number)
             return frame;
     }
     return NULL;
@@ -127,9 +127,8 @@ static void note_entries(struct survey *survey, struct frame *frame, struct find
 static int examine(const struct file *file, uint32_t end, struct findings *out)
 {
     *out = (struct findings){0};
-    const struct frame *first = NULL;
     for (uint32_t offset = 0; offset < end;) {
-        struct frame *frame = next_frame(file, offset, first);
+        struct frame *frame = next_frame(file, offset);
         if (frame == NULL)
             return end == UNKNOWN_END ? 0 : found_damage(file, offset, end);
 
@@ -143,7 +142,6 @@ static int examine(const struct file *file, uint32_t end, struct findings *out)
         if (rc != 0)
             return rc;
 
-        first = first != NULL ? first : frame;
         if (frame->place.offset == 0) {
             out->has_first_frame = true;
             out->previous = frame->previous;
@@ -227,6 +225,9 @@ int survey_make(rlq_store *store, const struct log_place *end, struct salvage *s
         else
             rc = look_below(out, next.segment, &next);
     }
+    if (rc == 0 && out->count == 0) /* Even a new log has a flush. */
+        rc = found_damage(
+            &(struct file){out, MAX(out->highest, 1U), out->highest, out->highest == 0}, 0, 0);
     return rc;
 }
 
@@ -243,7 +244,7 @@ static int read_entries(const struct file *file, uint32_t offset, uint32_t end,
 {
     bool skips_damage = file->survey->salvage != NULL;
     while (offset < end) {
-        struct frame *frame = next_frame(file, offset, NULL);
+        struct frame *frame = next_frame(file, offset);
         bool is_sound = frame != NULL && frame_check_entries(frame) == 0;
         if (!skips_damage && (!is_sound || frame->place.offset != offset))
             return found_damage(file, offset, end);

@@ -44,22 +44,23 @@ static uint64_t live_bytes(rlq_store *store)
 struct checkpoint {
     rlq_queue *journal;
     uint64_t id;
-    bool began_full;
+    bool is_rescue;
 };
 
 static int copy_record(struct source *record, void *context)
 {
     const struct checkpoint *checkpoint = context;
     rlq_queue *journal = checkpoint->journal;
-    int rc = changes_log_copy(journal, record, checkpoint->id);
-    if (rc == 0)
-        rc = flush_keep_pace(journal);
-    if (rc != 0 || journal->unpaced_bytes != 0)
-        return rc;
 
-    /* Copies that cannot be written would block the journal for good. */
-    atomic_store(&log_of(journal)->checkpoint_beat_ns, now_ns());
-    return checkpoint->began_full ? 0 : log_check_writable(journal->store);
+    /* It would hide a live key of the same name. */
+    if (record->place == PLACE_PARKED && record->kind == KIND_DEDUP_KEY &&
+        time_has_come(record->bay.due_ns, coarse_now_ns()))
+        return 0;
+    int rc = changes_log_copy(journal, record, checkpoint->id);
+    if (rc == 0 && !checkpoint->is_rescue && (rc = flush_keep_pace(journal)) == 0 &&
+        journal->unpaced_bytes == 0)
+        atomic_store(&log_of(journal)->checkpoint_beat_ns, now_ns());
+    return rc;
 }
 
 static int copy_queue(struct checkpoint *checkpoint, struct queue_ref ref)
@@ -83,51 +84,73 @@ static int copy_queue(struct checkpoint *checkpoint, struct queue_ref ref)
     return rc;
 }
 
-static int copy_all(struct checkpoint *checkpoint)
+/* Logs the copies and then their end. `skips` is as it was before the checkpoint began. */
+static int copy_all(struct checkpoint *checkpoint, struct log_place start, uint64_t skips)
 {
-    /* A creation or a change of policy is logged before it is published, under this lock. */
+    /* A creation or a change of policy is logged before it is published. */
     rlq_store *store = checkpoint->journal->store;
-    int rc = catalog_lock(store);
-    if (rc < 0)
+    int rc = store_new_id(store, &checkpoint->id);
+    if (rc != 0 || (rc = catalog_await_change(store)) != 0)
         return rc;
-    catalog_unlock(store);
+    CRASH_POINT("upkeep.checkpoint_begun");
 
     FOR_EACH_QUEUE(ref, store)
     {
         if ((rc = copy_queue(checkpoint, ref)) != 0)
             return rc;
     }
-
-    /* First, since a copy whose body is freed meanwhile is made good only by a later entry. */
-    return flush_all(checkpoint->journal);
-}
-
-/* Sets *start to where the log now begins. */
-static int make_checkpoint(rlq_queue *journal, struct log_place *start)
-{
-    struct log_state *log = log_of(journal);
-    atomic_store(&log->is_cramped, false); /* This is what the room was kept for. */
-    uint64_t skips = atomic_load(&log->skips);
-    uint64_t obsolete_bytes =
-        less(atomic_load(&log->started_bytes), atomic_load(&log->segment_bytes));
-    *start = flush_tail(log, NULL);
-
-    struct checkpoint checkpoint = {journal, 0, atomic_load(&log->is_full)};
-    int rc = store_new_id(journal->store, &checkpoint.id);
-    CRASH_POINT("upkeep.checkpoint_begun");
-    if (rc != 0 || (rc = copy_all(&checkpoint)) != 0)
-        return rc;
-    if (atomic_load(&log->skips) != skips)
+    if (atomic_load(&store->header->log.skips) != skips)
         return fail(ENOSPC,
                     "the log could not keep up with the queues while it was being compacted; "
                     "make room on its disk or in the store");
     CRASH_POINT("upkeep.records_copied");
-    if ((rc = changes_log_checkpoint(journal, checkpoint.id, *start)) != 0 ||
+    return changes_log_checkpoint(checkpoint->journal, checkpoint->id, start);
+}
+
+/* What a checkpoint has made obsolete. */
+struct obsolete {
+    uint32_t before_segment;
+    uint64_t bytes;
+};
+
+static struct obsolete all_but_the_last(const struct log_state *log)
+{
+    uint64_t bytes = less(atomic_load(&log->started_bytes), atomic_load(&log->segment_bytes));
+    return (struct obsolete){flush_tail(log).segment, bytes};
+}
+
+static int make_checkpoint(rlq_queue *journal, struct obsolete *out)
+{
+    /* An entry that a skipped change has outdated must lie before the start, or it would stand. */
+    struct log_state *log = log_of(journal);
+    uint64_t skips = atomic_load(&log->skips);
+    int rc = flush_all(journal);
+    *out = all_but_the_last(log);
+    if (rc != 0 ||
+        (rc = copy_all(&(struct checkpoint){.journal = journal}, flush_tail(log), skips)) != 0 ||
         (rc = flush_all(journal)) != 0)
         return rc;
     CRASH_POINT("upkeep.checkpoint_logged");
     raise_to64(&log->skips_mended, skips);
-    raise_to64(&log->obsolete_bytes, obsolete_bytes);
+    return 0;
+}
+
+/* If the disk gets room meanwhile and the journal is written whole, its start is right for that
+ * too. */
+static int rescue(rlq_queue *journal, struct obsolete *out)
+{
+    struct log_state *log = log_of(journal);
+    atomic_store(&log->is_being_rescued, true);
+    uint64_t skips = atomic_load(&log->skips);
+    struct log_place start = flush_tail(log);
+    uint64_t from = journal_tail(journal);
+    int rc = copy_all(&(struct checkpoint){.journal = journal, .is_rescue = true}, start, skips);
+    uint32_t segment = rc == 0 ? flush_rescue(journal, from) : 0;
+    atomic_store(&log->is_being_rescued, false);
+    if (segment == 0)
+        return -ENOSPC;
+    *out = (struct obsolete){segment, all_but_the_last(log).bytes};
+    raise_to64(&log->skips_mended, skips);
     return 0;
 }
 
@@ -137,40 +160,33 @@ static bool log_is_being_read(const rlq_store *store)
     return lock_is_held(store->dir.locks.fd, LOCK_LOG_READERS, 1);
 }
 
-static int remove_obsolete(rlq_store *store, struct log_place start, bool wipe)
+static int remove_obsolete(rlq_store *store, struct obsolete obsolete, bool wipe)
 {
     if (log_is_being_read(store))
         return fail(EBUSY, "an export or a check is reading the log; try again when it has ended");
-    int rc = files_retire_before(store, start.segment, wipe);
-    if (rc < 0)
+    int rc = files_retire_before(store, obsolete.before_segment, wipe);
+    if (rc == 0)
+        raise_to64(&store->header->log.obsolete_bytes, obsolete.bytes);
+    else
         error_format(-rc, "cannot remove old files from %s", store->log.path);
     return rc;
-}
-
-/* On a full disk, a checkpoint has what is left of the last segment. */
-static bool checkpoint_fits(rlq_store *store, uint64_t live)
-{
-    const struct log_state *log = &store->header->log;
-    bool is_sealed;
-    uint32_t used = flush_tail(log, &is_sealed).offset;
-    uint64_t room =
-        files_spare_bytes(store) + (is_sealed ? 0 : less(atomic_load(&log->segment_bytes), used));
-    return !atomic_load(&log->is_full) || 2 * live + 4 * (uint64_t)DISK_BLOCK_BYTES <= room;
 }
 
 static bool checkpoint_is_due(rlq_store *store)
 {
     const struct log_state *log = &store->header->log;
+    int error = atomic_load(&log->error);
+    bool is_full = atomic_load(&log->is_full) || error == ENOSPC;
+    bool is_behind = atomic_load(&log->skips) != atomic_load(&log->skips_mended) || error != 0;
     uint64_t bytes = less(atomic_load(&log->started_bytes), atomic_load(&log->obsolete_bytes));
-    uint64_t segment_bytes = atomic_load(&log->segment_bytes);
-    bool is_needed = atomic_load(&log->skips) != atomic_load(&log->skips_mended) ||
-                     (atomic_load(&log->is_full) && bytes > segment_bytes);
-    if (atomic_load(&log->error) != 0 || (!is_needed && bytes <= 2 * segment_bytes))
+    uint64_t slack_bytes = (uint64_t)atomic_load(&log->segment_bytes) * (is_full ? 1 : 2);
+    if ((error != 0 && error != ENOSPC) ||
+        (!is_behind && (bytes <= slack_bytes || log_is_being_read(store))))
         return false;
 
     uint64_t live = live_bytes(store);
-    return (is_needed || bytes > 2 * live + 2 * segment_bytes) && checkpoint_fits(store, live) &&
-           !log_is_being_read(store);
+    return is_full ? 2 * live + DISK_BLOCK_BYTES <= files_rescue_bytes(store)
+                   : is_behind || bytes > 2 * live + slack_bytes;
 }
 
 static void compact_if_due(rlq_queue *journal)
@@ -182,11 +198,17 @@ static void compact_if_due(rlq_queue *journal)
         !atomic_compare_exchange_strong(&log->checkpoint_beat_ns, &beat_ns, now_ns()))
         return;
 
-    struct log_place start;
-    if (make_checkpoint(journal, &start) == 0) {
-        (void)remove_obsolete(journal->store, start, atomic_load(&log->is_full));
-        atomic_store(&log->checkpoint_beat_ns, 0);
-    }
+    bool was_full = atomic_load(&log->is_full) || atomic_load(&log->error) != 0;
+    struct obsolete obsolete;
+    int rc = make_checkpoint(journal, &obsolete);
+    if (rc != 0 && atomic_load(&log->error) == ENOSPC && checkpoint_is_due(journal->store))
+        rc = rescue(journal, &obsolete);
+    if (rc != 0)
+        return;
+    (void)remove_obsolete(journal->store, obsolete, was_full);
+    if (was_full)
+        (void)files_keep_reserve(journal->store);
+    atomic_store(&log->checkpoint_beat_ns, 0);
 }
 
 /* The rest ---------------------------------------------------------------- */
@@ -201,20 +223,18 @@ void upkeep_run(rlq_queue *journal, bool for_more)
 {
     rlq_store *store = journal->store;
     struct log_state *log = log_of(journal);
-    bool needs_reserve = atomic_load(&log->has_durable_queue);
     bool has_rolled = for_more && atomic_exchange(&log->has_rolled, false);
-    if (has_rolled || atomic_load(&log->is_full))
-        files_reap(store, false);
     if (atomic_load(&log->error) != 0)
         (void)flush_all(journal);
-    if (atomic_load(&log->is_full) || (has_rolled && needs_reserve))
-        (void)files_keep_reserve(store);
+    if (has_rolled || log_is_ailing(log)) {
+        files_reap(store, false);
+        if (atomic_load(&log->has_durable_queue) || atomic_load(&log->is_full))
+            (void)files_keep_reserve(store);
+    }
 
     compact_if_due(journal);
-    if (atomic_load(&log->is_full))
-        (void)files_keep_reserve(store);
-    else if (has_rolled && load_relaxed(&log->flush_bytes) < SMALL_FLUSH_BYTES &&
-             files_spare_bytes(store) == 0)
+    if (has_rolled && !log_is_ailing(log) && load_relaxed(&log->flush_bytes) < SMALL_FLUSH_BYTES &&
+        !files_has_spare(store))
         (void)files_add_spare(store, flush_meanwhile, journal);
 }
 
@@ -232,15 +252,15 @@ int upkeep_rewrite(rlq_queue *journal, int (*before_removing)(void *context), vo
         return rc;
 
     /* What the journal holds now belongs in the old files. */
-    struct log_place start;
+    struct obsolete obsolete;
     if ((rc = flush_all(journal)) != 0)
         return rc;
     flush_seal(log_of(journal));
     if ((rc = changes_log_nothing(journal)) != 0 || (rc = flush_all(journal)) != 0 ||
-        (rc = make_checkpoint(journal, &start)) != 0 ||
+        (rc = make_checkpoint(journal, &obsolete)) != 0 ||
         (before_removing != NULL && (rc = before_removing(context)) != 0))
         return rc;
-    return remove_obsolete(store, start, true);
+    return remove_obsolete(store, obsolete, true);
 }
 
 int upkeep_admit(rlq_store *store)

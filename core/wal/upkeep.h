@@ -8,6 +8,10 @@
  *
  * One is made when the log is twice the size of what is live, so it copies no more than
  * was written since the last, and the log peaks at three times that size.
+ *
+ * On a full disk the journal may hold more than can ever be written. Once consumers have
+ * drained the queues far enough, a checkpoint goes to the rescue file and takes the place
+ * of both the log and that journal.
  */
 #ifndef CORE_WAL_UPKEEP_H
 #define CORE_WAL_UPKEEP_H

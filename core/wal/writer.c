@@ -13,6 +13,7 @@
 struct log_writer {
     struct disk_writer *disk;
     char *buffers;
+    bool is_kept;
 };
 
 struct stream {
@@ -30,25 +31,7 @@ struct stream {
     int64_t write_began_ns; /* 0 if none is in flight. */
 };
 
-struct log_writer *writer_take(rlq_store *store)
-{
-    struct log_writer *writer = atomic_exchange(&store->log.idle_writer, NULL);
-    if (writer != NULL || (writer = malloc(sizeof *writer)) == NULL)
-        return writer;
-    *writer = (struct log_writer){disk_writer_new(),
-                                  aligned_alloc(DISK_BLOCK_BYTES, 2 * (size_t)MAX_FRAME_BYTES)};
-    if (writer->disk != NULL && writer->buffers != NULL)
-        return writer;
-    writer_free(writer);
-    return NULL;
-}
-
-void writer_give_back(rlq_store *store, struct log_writer *writer)
-{
-    writer_free(atomic_exchange(&store->log.idle_writer, writer));
-}
-
-void writer_free(struct log_writer *writer)
+static void writer_free(struct log_writer *writer)
 {
     if (writer == NULL)
         return;
@@ -57,9 +40,30 @@ void writer_free(struct log_writer *writer)
     free(writer);
 }
 
-bool writer_has_io_uring(const struct log_writer *writer)
+/* An io_uring may start a kernel thread, which a client with only memory queues is spared. */
+static struct log_writer *writer_take(rlq_store *store)
 {
-    return disk_writer_has_io_uring(writer->disk);
+    struct log_writer *writer = atomic_exchange(&store->log.idle_writer, NULL);
+    if (writer != NULL || (writer = malloc(sizeof *writer)) == NULL)
+        return writer;
+    bool is_kept = atomic_load(&store->log.uses_durable_queues);
+    *writer =
+        (struct log_writer){disk_writer_new(is_kept),
+                            aligned_alloc(DISK_BLOCK_BYTES, 2 * (size_t)MAX_FRAME_BYTES), is_kept};
+    if (writer->disk != NULL && writer->buffers != NULL)
+        return writer;
+    writer_free(writer);
+    return NULL;
+}
+
+static void writer_give_back(rlq_store *store, struct log_writer *writer)
+{
+    writer_free(writer->is_kept ? atomic_exchange(&store->log.idle_writer, writer) : writer);
+}
+
+void writer_forget(rlq_store *store)
+{
+    writer_free(atomic_exchange(&store->log.idle_writer, NULL));
 }
 
 /* Frames ------------------------------------------------------------------ */
@@ -71,7 +75,7 @@ static int end_write(struct stream *stream)
     struct writing *writing = stream->writing;
     int rc = disk_write_end(stream->writer->disk);
     CRASH_POINT("writer.write_ended");
-    writing->write_failed |= rc < 0;
+
     writing->slowest_write_ns = MAX(now_ns() - stream->write_began_ns, writing->slowest_write_ns);
     stream->write_began_ns = 0;
     return rc;
@@ -83,7 +87,7 @@ static int send_frame(struct stream *stream, uint32_t flags)
     struct frame *frame = stream->frame;
     stream->frame = NULL;
     *frame = (struct frame){.flags = flags,
-                            .salt = stream->store->header->log.secret + writing->place.segment,
+                            .salt = stream->store->identity.log_secret + writing->place.segment,
                             .place = writing->place,
                             .previous = writing->place.offset == 0 ? stream->previous
                                                                    : (struct log_place){0}};
@@ -128,10 +132,13 @@ static int add_segment(struct stream *stream)
     writing->needs_segment = false;
 
     /* A segment with no frame cannot be a link in the chain. */
-    if (writing->place.offset != 0)
+    bool is_rescue = writing->is_rescue && number == writing->first_added;
+    if (writing->place.offset != 0 && !is_rescue)
         stream->previous = writing->place;
     writing->place = (struct log_place){number, 0};
-    rc = files_add_segment(stream->store, number);
+    int64_t began_ns = now_ns();
+    rc = files_add_segment(stream->store, number, is_rescue);
+    writing->slowest_write_ns = MAX(now_ns() - began_ns, writing->slowest_write_ns);
     if (rc < 0 || (rc = open_segment(stream)) < 0)
         return rc;
 

@@ -4,12 +4,8 @@
 
 #include "core/wal/journal.h"
 
-/* Buffers and a way to the disk, which a store keeps between flushes. NULL if there is no memory.
- */
-struct log_writer *writer_take(rlq_store *store);
-void writer_give_back(rlq_store *store, struct log_writer *writer);
-void writer_free(struct log_writer *writer);
-bool writer_has_io_uring(const struct log_writer *writer);
+/* Frees the buffers and the io_uring that a store keeps between flushes. */
+void writer_forget(rlq_store *store);
 
 /* One flush. */
 struct writing {
@@ -18,13 +14,13 @@ struct writing {
     uint64_t to;            /* May be raised. */
     struct log_place place; /* Where the next frame goes. */
     bool needs_segment;
+    bool is_rescue; /* It starts a new chain, in the rescue file. */
 
     /* Called before each write, and with `number` for a new segment's. False ends the flush. */
     bool (*keep_turn)(struct writing *writing, uint32_t *number);
 
     uint32_t first_added; /* The segments that it has added, if not 0. */
     uint32_t last_added;
-    bool write_failed; /* So nobody knows what is in those files. */
     uint64_t bytes;
     int64_t slowest_write_ns;
 };

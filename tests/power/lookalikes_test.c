@@ -11,7 +11,7 @@ static void tear_lookalike(struct client *client, bool starts_segment)
     REQUIRE_OK(rlq_queue_open(client->store, "lookalikes", NULL, &queue));
     REQUIRE_OK(client_compact(client));
     struct log_state *log = &client->store->header->log;
-    struct log_place place = flush_tail(log, NULL);
+    struct log_place place = flush_tail(log);
     if (starts_segment) {
         flush_seal(log);
         place = (struct log_place){place.segment + 1, 0};

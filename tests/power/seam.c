@@ -165,8 +165,9 @@ static int leave(enum disk_call call, int rc)
 
 /* The calls of disk.h ----------------------------------------------------- */
 
-struct disk_writer *disk_writer_new(void)
+struct disk_writer *disk_writer_new(bool wants_io_uring)
 {
+    (void)wants_io_uring;
     return calloc(1, sizeof(struct disk_writer));
 }
 
