@@ -18,6 +18,16 @@ struct disk_writer {
     uint64_t offset;
 };
 
+/* A sandbox may allow the setup and deny the rest. */
+static bool can_enter(struct io_uring *ring)
+{
+    io_uring_prep_nop(io_uring_get_sqe(ring));
+    if (io_uring_submit_and_wait(ring, 1) != 1 || io_uring_cq_ready(ring) != 1)
+        return false;
+    io_uring_cq_advance(ring, 1);
+    return true;
+}
+
 struct disk_writer *disk_writer_new(bool wants_io_uring)
 {
     struct disk_writer *writer = calloc(1, sizeof *writer);
@@ -25,7 +35,7 @@ struct disk_writer *disk_writer_new(bool wants_io_uring)
         return writer;
 
     writer->ring.enter_ring_fd = writer->ring.ring_fd = fd_above_stdio(writer->ring.ring_fd);
-    writer->has_ring = writer->ring.ring_fd >= 0;
+    writer->has_ring = writer->ring.ring_fd >= 0 && can_enter(&writer->ring);
     if (!writer->has_ring)
         io_uring_queue_exit(&writer->ring);
     return writer;
@@ -90,7 +100,7 @@ void disk_write_begin(struct disk_writer *writer, int fd, const void *data, uint
     io_uring_prep_write(io_uring_get_sqe(&writer->ring), fd, data, bytes, offset);
     writer->is_submitted = io_uring_submit(&writer->ring) == 1;
     if (!writer->is_submitted)
-        give_up_ring(writer); /* A sandbox may allow the setup and deny the rest. */
+        give_up_ring(writer); /* The program may have confined itself since. */
 }
 
 static ssize_t await_completion(struct disk_writer *writer)

@@ -228,6 +228,7 @@ int survey_make(rlq_store *store, const struct log_place *end, struct salvage *s
     if (rc == 0 && out->count == 0) /* Even a new log has a flush. */
         rc = found_damage(
             &(struct file){out, MAX(out->highest, 1U), out->highest, out->highest == 0}, 0, 0);
+    out->highest = MAX(out->highest, 1U); /* Or a repair would set its own first segment aside. */
     return rc;
 }
 
