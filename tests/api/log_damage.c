@@ -5,6 +5,13 @@
 
 #define BODY_BYTES (40 * KIB)
 
+/* Segment 1 is made with the store, and has no entry. */
+enum {
+    FIRST_SEGMENT = 2,
+    MIDDLE_SEGMENT,
+    LAST_SEGMENT = MIDDLE_SEGMENT + 2
+};
+
 static const char zeros[DISK_BLOCK_BYTES];
 
 /* Fills three segments and starts a fourth, with a flush for each message. Returns how many. */
@@ -16,7 +23,7 @@ static uint64_t fill_segments(void)
     for (int rounds_in_the_last = 0; rounds_in_the_last < 2;) {
         for (int i = 0; i < 4; i++)
             put(queue, count++, BODY_BYTES);
-        rounds_in_the_last += last_frame().segment >= 4;
+        rounds_in_the_last += last_frame().segment >= LAST_SEGMENT;
     }
     return count;
 }
@@ -146,7 +153,7 @@ TEST(log_damage, any_changed_byte_of_a_frame_is_noticed)
 {
     put_many(durable_jobs_open(), 5, SMALL);
     power_off();
-    struct frame_site site = frame_inside(1);
+    struct frame_site site = frame_inside(FIRST_SEGMENT);
     for (uint32_t offset = 0; offset < site.bytes; offset++) {
         file_flip_bits(site.file.text, site.offset + offset, 0x10);
         require_error(store_try(fixture.store.text, NULL), EUCLEAN, name_of(&site));
@@ -164,7 +171,7 @@ static void require_one_frame_is_lost(uint64_t count, const struct frame_site *s
 
 TEST(log_damage, a_flipped_byte_is_named_and_a_repair_loses_only_its_message)
 {
-    for (uint32_t segment = 2; segment <= 4; segment += 2) {
+    for (uint32_t segment = MIDDLE_SEGMENT; segment <= LAST_SEGMENT; segment += 2) {
         uint64_t count = fill_segments();
         power_off();
         struct frame_site site = frame_inside(segment);
@@ -178,7 +185,7 @@ TEST(log_damage, a_zeroed_block_is_not_taken_for_the_end)
 {
     uint64_t count = fill_segments();
     power_off();
-    struct frame_site site = frame_inside(4);
+    struct frame_site site = frame_inside(LAST_SEGMENT);
     file_write_at(site.file.text, site.offset, zeros, sizeof zeros);
     require_one_frame_is_lost(count, &site);
 }
@@ -187,7 +194,7 @@ TEST(log_damage, a_segment_whose_first_frame_is_bad_is_not_taken_for_a_new_one)
 {
     uint64_t count = fill_segments();
     power_off();
-    struct frame_site site = frame_inside(4);
+    struct frame_site site = frame_inside(LAST_SEGMENT);
     site.offset = 0;
     file_write_at(site.file.text, 0, zeros, sizeof zeros);
     require_one_frame_is_lost(count, &site);
@@ -197,7 +204,7 @@ TEST(log_damage, a_truncated_segment_is_named_and_a_repair_keeps_its_start)
 {
     uint64_t count = fill_segments();
     power_off();
-    struct frame_site site = frame_inside(2);
+    struct frame_site site = frame_inside(MIDDLE_SEGMENT);
     uint64_t lost = messages_from(&site);
     require_system(truncate(site.file.text, site.offset + 100));
     require_refused(name_of(&site), FORMAT("%u", site.offset));
@@ -209,7 +216,7 @@ TEST(log_damage, a_missing_segment_is_named_and_a_repair_keeps_the_others)
 {
     uint64_t count = fill_segments();
     power_off();
-    struct frame_site site = frame_inside(2);
+    struct frame_site site = frame_inside(MIDDLE_SEGMENT);
     site.offset = 0;
     uint64_t lost = messages_from(&site);
     require_system(unlink(site.file.text));
@@ -228,7 +235,8 @@ TEST(log_damage, a_repair_keeps_messages_whose_queues_settings_were_lost)
 {
     uint64_t count = fill_segments();
     power_off();
-    struct frame_site site = log_frames().sites[0];
+    struct frame_site site = frame_inside(FIRST_SEGMENT);
+    site.offset = 0;
     uint64_t lost = messages_from(&site);
     require_system(unlink(site.file.text));
     require_refused(name_of(&site), "");
@@ -259,7 +267,7 @@ TEST(log_damage, a_repair_sets_the_damaged_file_aside_and_destroy_removes_it)
 {
     put_many(durable_jobs_open(), 5, LARGE);
     power_off();
-    struct frame_site site = frame_inside(1);
+    struct frame_site site = frame_inside(FIRST_SEGMENT);
     file_flip_bits(site.file.text, site.offset + site.bytes - 1, 1);
     repair_mentioning(name_of(&site));
     require_ok(rlq_compact(store_open(0)));
@@ -273,7 +281,7 @@ TEST(log_damage, check_finds_it_in_a_live_store_and_a_repair_then_loses_nothing)
     for (int is_missing = 0; is_missing < 2; is_missing++) {
         uint64_t count = fill_segments();
         rlq_store *store = store_open(0);
-        struct frame_site site = frame_inside(2);
+        struct frame_site site = frame_inside(MIDDLE_SEGMENT);
         if (is_missing)
             require_system(unlink(site.file.text));
         else

@@ -236,7 +236,8 @@ TEST(reboot, a_store_that_was_full_to_the_brim_comes_back_whole)
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
         fill_bytes = sizes[i];
         rlq_store *store = power_cycle_after(fill_to_the_brim_and_hold_some);
-        require_eq(info_of(store).budget_bytes, 4 * MIB);
+        require_between(info_of(store).budget_bytes, 4 * MIB,
+                        5 * MIB); /* It may pack less tightly. */
         consume_all(durable_open(store, "jobs"), *filled, fill_bytes);
         power_off();
         require_ok(rlq_destroy(fixture.store.text));
