@@ -32,7 +32,11 @@ static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the log is little-endi
 #define LOG_MAGIC "RLQFRAME"
 #define LOG_VERSION 1
 
+#ifdef RLQ_TINY_LOG
+#define MAX_FRAME_BYTES ((uint32_t)(16 * KIB))
+#else
 #define MAX_FRAME_BYTES ((uint32_t)MIB)
+#endif
 #define MAX_LOG_SEGMENT_BYTES ((uint32_t)(32 * MIB))
 
 #define MAX_DATE_NS (INT64_C(4000000000) * SECOND)

@@ -59,6 +59,15 @@ static int fill(rlq_store *store, struct survey *survey)
     return rc;
 }
 
+/* A rescue that was cut short has used up its file, without which a full disk stays full. */
+static void regain_rescue_file(const struct survey *survey)
+{
+    rlq_store *store = survey->store;
+    if (atomic_load(&store->header->log.has_durable_queue) && files_rescue_bytes(store) == 0 &&
+        files_keep_reserve(store) == -ENOSPC && survey_remove_unused(survey) == 0)
+        (void)files_keep_reserve(store);
+}
+
 int recovery_build_memory(rlq_store *store, struct salvage *salvage)
 {
     int rc = salvage != NULL ? log_dir_create(store) : 0;
@@ -72,12 +81,15 @@ int recovery_build_memory(rlq_store *store, struct salvage *salvage)
         rc = memory_build(store);
     if (rc == 0)
         rc = fill(store, &survey);
+    if (rc == 0)
+        files_reap(store, true);
+    if (rc == 0 && salvage == NULL)
+        regain_rescue_file(&survey);
     store->log.is_loading = false;
     survey_free(&survey);
     if (rc != 0)
         return rc;
     CRASH_POINT("recovery.loaded");
-    files_reap(store, true);
     return memory_publish(store);
 }
 

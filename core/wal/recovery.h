@@ -1,7 +1,7 @@
 /*
  * Rebuilding a store's memory from its log. Shared memory outlives processes, so this happens
- * only after a reboot or the loss of the memory file. It writes nothing to the log: a torn tail
- * is cut by the next segment, which says where the one before it ends.
+ * only after a reboot or the loss of the memory file. It writes to no segment: a torn tail
+ * is cut by the next one, which says where the one before it ends.
  */
 #ifndef CORE_WAL_RECOVERY_H
 #define CORE_WAL_RECOVERY_H

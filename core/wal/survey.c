@@ -220,7 +220,10 @@ int survey_make(rlq_store *store, const struct log_place *end, struct salvage *s
             (rc = examine(&file, next.offset, &findings)) != 0 ||
             (rc = add_findings(out, next, &findings)) != 0)
             break;
-        if (findings.has_first_frame && findings.previous.segment < next.segment)
+
+        /* A rescue names no segment before it, and one that is not whole replaces nothing. */
+        bool is_torn_rescue = findings.previous.segment == 0 && out->count == 0;
+        if (findings.has_first_frame && findings.previous.segment < next.segment && !is_torn_rescue)
             next = findings.previous;
         else
             rc = look_below(out, next.segment, &next);
@@ -230,6 +233,21 @@ int survey_make(rlq_store *store, const struct log_place *end, struct salvage *s
             &(struct file){out, MAX(out->highest, 1U), out->highest, out->highest == 0}, 0, 0);
     out->highest = MAX(out->highest, 1U); /* Or a repair would set its own first segment aside. */
     return rc;
+}
+
+/* Newest first, so that a power cut leaves no gap in their chain. */
+int survey_remove_unused(const struct survey *survey)
+{
+    int rc;
+    struct log_place next = {UINT32_MAX, 0};
+    while ((rc = look_below(survey, next.segment, &next)) == 0 &&
+           next.segment > survey_end(survey).segment) {
+        if ((rc = files_abandon(survey->store, next.segment)) != 0)
+            return rc;
+    }
+    return rc != 0
+               ? rc
+               : files_retire_before(survey->store, survey->ends[survey->count - 1].segment, true);
 }
 
 void survey_free(struct survey *survey)

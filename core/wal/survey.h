@@ -43,6 +43,9 @@ static inline struct log_place survey_end(const struct survey *survey)
     return survey->count > 0 ? survey->ends[0] : (struct log_place){0};
 }
 
+/* Removes the segments on either side of those that count. Nobody else may be using the log. */
+int survey_remove_unused(const struct survey *survey);
+
 /* Calls `visit` for each entry in order, until it returns non-zero. It may write to the entry. */
 int survey_read(struct survey *survey, int (*visit)(struct log_entry *entry, void *context),
                 void *context);

@@ -34,7 +34,9 @@ static outcomes if_given_up(uint32_t attempts)
 
 outcomes consumer_if_abandoned(enum queue_number queue, uint32_t attempts)
 {
+    /* A recovery allows one attempt past the last, and then buries it. */
     return IN(queue) | RLQ_READY | ATTEMPTS(attempts) |
+           (queue == QUEUE_JOBS && attempts > JOB_ATTEMPTS ? RLQ_BURIED : 0) |
            (is_last_attempt(queue, attempts) ? if_given_up(attempts) : 0);
 }
 
@@ -95,12 +97,19 @@ static void ack(struct client *client, const struct lease *lease)
     CHANGE(lease->message, GONE, rlq_ack(client_queue(client, lease->queue), &lease->delivery));
 }
 
-uint32_t consumer_drain(struct client *client, enum queue_number queue)
+bool consumer_ack_next(struct client *client, enum queue_number queue)
 {
-    uint32_t count = 0;
-    for (struct lease lease; take(client, queue, &lease); count++)
-        ack(client, &lease);
-    return count;
+    struct lease lease;
+    if (!take(client, queue, &lease))
+        return false;
+    ack(client, &lease);
+    return true;
+}
+
+void consumer_drain(struct client *client, enum queue_number queue)
+{
+    while (consumer_ack_next(client, queue))
+        continue;
 }
 
 static void pass_on(struct client *client, const struct lease *lease)
@@ -205,8 +214,8 @@ void consumer_run_pipeline(struct consumer *consumer)
             pass_on(client, &lease);
         let_flush_advance(client);
     }
-    if (!random_one_in(&client->random, 4) && take(client, QUEUE_STAGE_3, &lease))
-        ack(client, &lease);
+    if (!random_one_in(&client->random, 4))
+        consumer_ack_next(client, QUEUE_STAGE_3);
 }
 
 /* By id or key ------------------------------------------------------------ */

@@ -18,8 +18,9 @@ struct consumer {
     struct lease leases[MAX_LEASES];
 };
 
-/* Takes and acks every ready message, and returns how many. */
-uint32_t consumer_drain(struct client *client, enum queue_number queue);
+/* Takes a message and acks it, or returns false if none is ready. */
+bool consumer_ack_next(struct client *client, enum queue_number queue);
+void consumer_drain(struct client *client, enum queue_number queue);
 
 /* Each makes random calls of its kind, if it finds a message to make them on. */
 void consumer_take(struct consumer *consumer);

@@ -87,13 +87,22 @@ static struct file *file_with_inode(ino_t inode)
     return NULL;
 }
 
+/* One that is met for the first time is taken to be durable, as a new log's first segment is. */
 static struct file *file_named(int dir_fd, const char *name)
 {
     struct stat status;
     if (fstatat(dir_fd, name, &status, 0) < 0)
         return NULL;
     struct file *file = file_with_inode(status.st_ino);
-    REQUIRE(file != NULL, "%s was not made through the seam", name);
+    if (file != NULL)
+        return file;
+
+    REQUIRE(drive->file_count < MAX_FILES, "the log has %d files", MAX_FILES);
+    REQUIRE(linkat(dir_fd, name, AT_FDCWD, link_path(status.st_ino).text, 0) == 0,
+            "cannot link %s: %m", name);
+    file = &drive->files[drive->file_count++];
+    *file = (struct file){.inode = status.st_ino, .bytes = (uint64_t)status.st_size};
+    snprintf(file->names[0], NAME_BYTES, "%s", name);
     return file;
 }
 
@@ -140,15 +149,13 @@ int drive_create(int dir_fd, const char *name, uint64_t bytes, const struct owne
     int fd = openat(dir_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, ownership->mode);
     if (fd < 0)
         return -errno;
-    struct stat status;
-    REQUIRE(drive->file_count < MAX_FILES, "the log has %d files", MAX_FILES);
-    REQUIRE(ftruncate(fd, (off_t)bytes) == 0 && fstat(fd, &status) == 0 &&
-                linkat(dir_fd, name, AT_FDCWD, link_path(status.st_ino).text, 0) == 0,
-            "cannot create %s: %m", name);
+    REQUIRE(ftruncate(fd, (off_t)bytes) == 0, "cannot create %s: %m", name);
     close(fd);
 
-    struct file *file = &drive->files[drive->file_count++];
-    *file = (struct file){.inode = status.st_ino, .bytes = bytes, .is_unfinished = true};
+    struct file *file = file_named(dir_fd, name);
+    REQUIRE(file != NULL, "%s has vanished", name);
+    file->is_unfinished = true;
+    file->names[0][0] = '\0';
     add_name(file, name);
     return 0;
 }

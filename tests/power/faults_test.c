@@ -13,6 +13,7 @@
 
 #define CAPACITY_BYTES MIB
 #define MAX_STALL_NS (250 * MILLISECOND)
+#define MAX_RESCUE_NS (5 * SECOND)
 #define SLOW_WRITE_NS (300 * MILLISECOND)
 #define SLOW_PRODUCERS 3
 #define SLOW_PUTS 2
@@ -94,6 +95,13 @@ Test(faults, a_file_that_cannot_be_made_or_synced_confirms_nothing)
 
 /* A full disk ------------------------------------------------------------- */
 
+static uint64_t ready_count(struct client *client)
+{
+    rlq_queue_stats stats = {.struct_size = sizeof stats};
+    REQUIRE_OK(rlq_stat(client->store, queue_names[QUEUE_PLAIN], &stats));
+    return stats.ready;
+}
+
 static void fill_disk(struct client *client, uint32_t round)
 {
     static const uint32_t sizes[] = {8, 100, 3000, 20000, 100000};
@@ -107,22 +115,33 @@ static void fill_disk(struct client *client, uint32_t round)
     if (rc == -EIO && order.is_async) /* It had got further ahead than the disk had room for. */
         rc = client_put(client, &order);
     REQUIRE(rc == -ENOSPC && log_error(client) == ENOSPC, "a full disk gave %d", rc);
+    REQUIRE(ready_count(client) > 0, "nothing fitted");
+}
+
+/* In these rounds no put follows, so the acks must reach the disk by themselves. */
+static bool ends_with_acks(uint32_t round)
+{
+    return round % 15 >= 10;
 }
 
 static void drain_full_disk(struct client *client, uint32_t round)
 {
-    disk_faults->capacity_bytes = CAPACITY_BYTES;
-    REQUIRE(consumer_drain(client, QUEUE_PLAIN) > 0, "there was nothing to drain");
-    REQUIRE_OK(client_sync_everything(client));
-    if (round >= 10)
-        return; /* So the acks alone must have reached the disk. */
+    consumer_drain(client, QUEUE_PLAIN);
+    REQUIRE(ready_count(client) == 0, "the queue could not be drained");
+
+    /* A sync may report the full disk while another thread is in the middle of freeing it. */
+    int64_t deadline_ns = now_ns() + MAX_RESCUE_NS;
+    for (; client_sync_everything(client) != 0; sleep_ns(10 * MILLISECOND))
+        REQUIRE(now_ns() < deadline_ns, "the acks never reach the disk: %s", rlq_last_error());
+    if (ends_with_acks(round))
+        return;
     sleep_ns(MAX_STALL_NS);
     put_many(client, 3);
 }
 
 static void fill_and_drain(struct client *client, uint32_t round)
 {
-    for (int repeat = 0; repeat < 2; repeat++) {
+    for (int repeats = ends_with_acks(round) ? 1 : 2; repeats > 0; repeats--) {
         fill_disk(client, round);
         drain_full_disk(client, round);
     }
@@ -136,6 +155,24 @@ Test(faults, a_full_disk_can_be_drained_and_then_takes_puts_again)
 Test(faults, a_full_disk_can_be_drained_after_a_reboot)
 {
     PLAY(.acts = {fill_disk, drain_full_disk}, .rounds = 10);
+}
+
+/* The checkpoint that frees the disk comes as early as it can, and so is at its largest. */
+static void cut_rescue(struct client *client, uint32_t round)
+{
+    seam_stall(STALL_FOR_CUT, CALL_WRITE, 1 + round % 50);
+    while (consumer_ack_next(client, QUEUE_PLAIN))
+        client_sync_everything(client);
+}
+
+static void fill_disk_quickly(struct client *client, uint32_t round)
+{
+    fill_disk(client, 3 + round % 2 * 5);
+}
+
+Test(faults, a_full_disk_can_be_drained_after_a_cut_in_its_rescue)
+{
+    PLAY(.acts = {fill_disk_quickly, cut_rescue, drain_full_disk}, .rounds = 100);
 }
 
 static void enlarge_full_disk(struct client *client, uint32_t round)

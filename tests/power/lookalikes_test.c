@@ -60,6 +60,7 @@ static void abandon_segments(struct client *client, uint32_t round)
 
 static void cut_early(struct client *client, uint32_t round)
 {
+    disk_faults->capacity_bytes = 0;
     seam_stall(STALL_FOR_CUT, ANY_CALL, 1 + round / 4);
     client_put(client, &(struct put){.size = MIB});
     require_fail("the put was not cut");

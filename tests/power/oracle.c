@@ -69,7 +69,7 @@ static outcomes outcomes_after_loss(struct message *message)
         }
     }
     if (possible & oracle->taking)
-        possible |= (possible & ANY_ATTEMPTS) << 1 | RLQ_READY;
+        possible |= (possible & ANY_ATTEMPTS) << 1 | RLQ_READY | RLQ_BURIED;
     if (!message->is_entered || (possible & IN(QUEUE_MEMORY)))
         return GONE;
     return was_promised ? possible : possible | GONE;

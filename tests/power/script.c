@@ -2,17 +2,19 @@
 
 #include "tests/crash/require.h"
 #include "tests/power/boot.h"
-#include "tests/power/drive.h"
+#include "tests/power/seam.h"
 
 struct scene {
     void (*act)(struct client *client, uint32_t round);
     uint32_t round;
+    uint64_t capacity_bytes; /* As the act before left it. */
 };
 
 static void play_scene(void *context)
 {
     const struct scene *scene = context;
     struct client client = {.random = scene->round};
+    disk_faults->capacity_bytes = scene->capacity_bytes;
     boot_recover(&client);
     scene->act(&client, scene->round);
 }
@@ -23,7 +25,8 @@ static void play_round(const struct script *script, enum pace pace, uint32_t rou
     uint64_t random = round;
     boot_afresh();
     for (size_t i = 0; i < LENGTH(script->acts) && script->acts[i] != NULL; i++) {
-        boot_run(pace, random, play_scene, &(struct scene){script->acts[i], round});
+        struct scene scene = {script->acts[i], round, i > 0 ? disk_faults->capacity_bytes : 0};
+        boot_run(pace, random, play_scene, &scene);
         drive_lose_power(&random);
     }
     boot_and_audit(random);

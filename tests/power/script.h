@@ -8,7 +8,7 @@
 #include <criterion/criterion.h>
 
 struct script {
-    void (*acts[2])(struct client *client, uint32_t round); /* The second may be NULL. */
+    void (*acts[3])(struct client *client, uint32_t round); /* Up to a NULL. */
     uint32_t rounds;      /* At each pace that can be replayed. A round's number is its seed. */
     uint32_t real_rounds; /* With real threads and clocks. */
 };
