@@ -168,11 +168,11 @@ static void require_puts_resume(rlq_store *store)
 TEST(disks, a_full_one_refuses_puts_can_be_drained_and_then_takes_puts_again)
 {
     queue_open(open_on_a_small_disk(), "memory");
-    static const size_t sizes[] = {LARGE, SMALL, 300 * KIB, LARGE};
+    static const size_t sizes[] = {LARGE, 300 * KIB, LARGE};
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
         rlq_store *store = store_open(0);
         uint64_t count = fill_the_disk(store, sizes[i]);
-        require_ge(count * MAX(sizes[i], (size_t)DISK_BLOCK_BYTES), 6 * MIB);
+        require_ge(count * sizes[i], 6 * MIB);
         require_working(queue_open(store, "memory"));
 
         rlq_queue *queue = durable_open(store, "jobs");
@@ -182,19 +182,30 @@ TEST(disks, a_full_one_refuses_puts_can_be_drained_and_then_takes_puts_again)
     }
 }
 
-/* Such a producer can be further ahead than there is room, so its puts may be in doubt. */
-TEST(disks, one_that_asynchronous_puts_overfill_can_be_drained_and_takes_puts_again)
+/* More is waiting to be written than there is room for, so the last puts may be in doubt. */
+static void overfill_and_drain(const rlq_put_options *options)
 {
     rlq_store *store = open_on_a_small_disk();
     rlq_queue *queue = open_greedy(store);
     uint64_t count = 0;
     int rc;
-    while ((rc = try_put(queue, count, SMALL, ASYNC)) == 0)
+    while ((rc = try_put(queue, count, SMALL, options)) == 0)
         count++;
     require_error(rc, rc == -EIO ? EIO : ENOSPC, "log");
     consume_all(queue, count + (rc == -EIO), SMALL);
     await(rlq_sync(queue, RLQ_EVERYTHING, PATIENCE_NS) == 0);
     require_puts_resume(store);
+}
+
+TEST(disks, one_that_asynchronous_puts_overfill_can_be_drained_and_takes_puts_again)
+{
+    overfill_and_drain(ASYNC);
+}
+
+/* Small plain puts leave the log mostly padding, so it is being compacted as the disk fills. */
+TEST(disks, one_that_a_compaction_overfills_can_be_drained_and_takes_puts_again)
+{
+    overfill_and_drain(NO_WAIT);
 }
 
 /* Each flush takes a block, so the room for acks runs out. The sync then says so. */
