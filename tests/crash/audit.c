@@ -143,13 +143,18 @@ static int drop_listed(const rlq_queue_stats *stats, void *store)
     return rlq_drop(store, stats->name);
 }
 
-uint32_t audit_and_empty(rlq_store *store)
+void audit_and_drain(rlq_store *store)
 {
     audit_check(store);
     for (uint32_t queue = 0; queue < LEDGER_QUEUES; queue++) {
         audit_queue(store, queue);
         audit_ids(queue);
     }
+}
+
+uint32_t audit_and_empty(rlq_store *store)
+{
+    audit_and_drain(store);
     audit_check(store);
     REQUIRE_OK(rlq_list(store, drop_listed, store));
     require_no_leaks(store);

@@ -15,9 +15,14 @@ void audit_check(rlq_store *store);
 void audit_drained(uint32_t queue, uint32_t first_since_stop);
 
 /*
- * For the store's only client, with no handle open. Drains and drops every queue,
- * requiring that messages, counts and memory all add up. Returns how many messages
- * were ever delivered.
+ * For the store's only client, with no handle open. Drains the ledger's queues,
+ * requiring that messages and counts add up.
+ */
+void audit_and_drain(rlq_store *store);
+
+/*
+ * The same, and then drops every queue and requires that no memory is left.
+ * Returns how many messages were ever delivered.
  */
 uint32_t audit_and_empty(rlq_store *store);
 

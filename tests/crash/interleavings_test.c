@@ -5,8 +5,10 @@
 #include "tests/crash/require.h"
 #include "tests/crash/tracked.h"
 #include "tests/crash/trap.h"
+#include "tests/crash/virtual_clock.h"
 
 #include <criterion/criterion.h>
+#include <ringlane/jobs.h>
 
 #include <signal.h>
 #include <stdio.h>
@@ -108,4 +110,52 @@ static void create_beside_a_stopped_creator(const void *unused)
 Test(interleavings, a_stopped_creator_is_named_to_those_it_holds_up)
 {
     cr_assert(sandbox_run(create_beside_a_stopped_creator, NULL));
+}
+
+/* So many that smaller tables fill up before the large one has been copied. */
+#define CROWD 100000
+#define SURVIVORS 20
+
+static void park_a_crowd(rlq_queue *queue, uint64_t *ids)
+{
+    for (int i = 0; i < CROWD; i++) {
+        rlq_put_options later = {.struct_size = sizeof later,
+                                 .flags = RLQ_PUT_NO_WAIT,
+                                 .ids = &ids[i],
+                                 .delay_ns = RLQ_MAX_DELAY_NS};
+        REQUIRE_OK(rlq_put(queue, "", 0, &later));
+    }
+}
+
+/* On the virtual clock, no sweep falls due to shrink the index during the deletions. */
+static void refill_beside_a_dead_shrinker(const void *unused)
+{
+    (void)unused;
+    begin();
+    virtual_clock_restart();
+    static uint64_t ids[CROWD];
+    rlq_store *store = tracked_store(48 * MIB);
+    struct tracked *queue = tracked_open(store, 0, NULL);
+    park_a_crowd(queue->queue, ids);
+    for (int i = SURVIVORS; i < CROWD; i++)
+        REQUIRE_OK(rlq_delete(queue->queue, ids[i]));
+
+    trap_set(trap_point_named("linked.installed"), 1, SIGKILL);
+    struct actor shrinker = actor_fork();
+    if (shrinker.pid == 0) {
+        traps_expose();
+        audit_check(tracked_store(0));
+        _exit(0);
+    }
+    actor_await(shrinker, SIGKILL);
+
+    park_a_crowd(queue->queue, ids);
+    tracked_close(queue);
+    audit_check(store);
+    rlq_close(store);
+}
+
+Test(interleavings, an_index_that_was_left_half_shrunk_can_grow_again)
+{
+    cr_assert(sandbox_run(refill_beside_a_dead_shrinker, NULL));
 }

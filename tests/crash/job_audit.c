@@ -26,12 +26,17 @@ struct job_census {
 
 struct offspring {
     uint32_t known;
-    uint32_t possible; /* Those that a dropped queue may have taken with it. */
+    uint32_t possible; /* Those that a ttl or a drop may have removed unseen. */
 };
 
 static bool exists(const struct job *job)
 {
     return job->put_state == COMMITTED || job->was_seen;
+}
+
+static bool may_be_discarded(const struct job *job)
+{
+    return job->order.has_ttl && !the_fates->queues[job->queue].has_dead_letter;
 }
 
 static void count_missing(struct job_census *census, uint32_t number, uint32_t count)
@@ -72,7 +77,7 @@ static void count_job(struct job_census *census, uint32_t number, struct offspri
     if (job->order.schedule != 0) {
         if (name->schedule == 0 || shortfall < name->shortfall)
             *name = (struct name_census){name->keyed_job, number, shortfall};
-    } else if (job->order.has_ttl && !the_fates->queues[job->queue].has_dead_letter) {
+    } else if (may_be_discarded(job)) {
         census->missing_with_ttl += shortfall;
     } else {
         count_missing(census, number, shortfall);
@@ -90,7 +95,8 @@ static void take_job_census(struct job_census *census)
         count_job(census, number, children[number]);
         children[job->parent].known += exists(job);
         children[job->parent].possible +=
-            job->put_state == PUTTING && the_fates->queues[job->queue].is_dropped;
+            job->put_state == PUTTING && !exists(job) &&
+            (the_fates->queues[job->queue].is_dropped || may_be_discarded(job));
     }
     free(children);
 
@@ -107,8 +113,9 @@ static void take_job_census(struct job_census *census)
 static void require_none_missing(const struct job_census *census, uint64_t unnamed)
 {
     REQUIRE(census->missing <= unnamed + the_fates->possible_auto_acks,
-            "%" PRIu64 " jobs cannot be taken, such as job %u", census->missing,
-            census->last_missing);
+            "%" PRIu64
+            " jobs cannot be taken, such as job %u; purges and calls in flight explain %" PRIu64,
+            census->missing, census->last_missing, unnamed + the_fates->possible_auto_acks);
 }
 
 void jobs_drain(struct desk *desks)
@@ -187,7 +194,10 @@ static void audit_job_queue(rlq_store *store, enum job_queue index, struct job_t
                 stats.body_bytes == 0 && stats.handles == 0 &&
                 stats.total_put == stats.total_done &&
                 (stats.dedup_keys == 0 ? stats.memory_bytes == 0 : index == WORK_QUEUE),
-            "the drained queue '%s' does not count as empty", stats.name);
+            "the drained queue '%s' counts %" PRIu64 " ready, %" PRIu64 " taken, %" PRIu64
+            " delayed, %" PRIu64 " buried, %" PRIu64 " schedules, %" PRIu64 " bytes and %u handles",
+            stats.name, stats.ready, stats.taken, stats.delayed, stats.buried, stats.schedules,
+            stats.memory_bytes, stats.handles);
     REQUIRE(stats.backoff_ns == stats.max_backoff_ns, "queue '%s' has half of a change",
             stats.name);
     audit_verbs(index, &stats);

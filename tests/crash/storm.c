@@ -149,6 +149,7 @@ static void run_round(struct storm *storm, uint64_t until_faults)
         strike(storm);
     }
     finish_workers(storm);
+    audit_and_drain(store); /* In a full store, a schedule could not fire. */
     storm->jobs += jobs_audit(store);
     storm->messages += audit_and_empty(store);
     rlq_close(store);
