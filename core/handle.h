@@ -37,6 +37,8 @@ struct rlq_queue {
     char *scratch;           /* For one small draft at a time. */
     uint64_t scratch_serial; /* Odd while in use. */
     char *headers;           /* Those of the put in progress, encoded. */
+    uint64_t tick_ms;        /* The date as last read, and how many puts have had it. */
+    uint32_t puts_in_tick;
     int64_t last_deliver_at_ns;
     int64_t last_due_ns;
 

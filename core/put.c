@@ -36,16 +36,22 @@ ALWAYS_INLINE struct run plan_run(const rlq_queue *queue, struct parcel *stamp,
                                   const struct iovec *bodies, size_t count)
 {
     struct run run = {.bodies = bodies, .stamp = stamp};
-    size_t header_bytes = stamp != NULL ? stamp->extra.header_bytes : 0;
+    size_t max_size = queue->max_inline_bytes;
+    if (stamp != NULL)
+        max_size = MIN(max_size, less(MAX_INLINE_BYTES, stamp->extra.header_bytes));
+    const uint32_t max_span = queue->max_run_bytes;
+
+    const struct iovec *body = bodies;
+    uint32_t bytes = record_bytes(stamp, body);
     do {
-        uint32_t bytes = record_bytes(stamp, &bodies[run.count]);
         run.span += bytes;
-        tally_add(&run.tally, bodies[run.count].iov_len, ring_footprint(bytes));
-        run.count++;
-    } while (run.count < count &&
-             body_fits_inline(queue, bodies[run.count].iov_len, header_bytes) &&
-             (bodies[run.count].iov_base != NULL || bodies[run.count].iov_len == 0) &&
-             run.span + record_bytes(stamp, &bodies[run.count]) <= queue->max_run_bytes);
+        run.tally.of[GAUGE_BYTES] += body->iov_len;
+        run.tally.of[GAUGE_MEMORY] += ring_footprint(bytes);
+    } while (++body < bodies + count && body->iov_len <= max_size &&
+             (body->iov_base != NULL || body->iov_len == 0) &&
+             run.span + (bytes = record_bytes(stamp, body)) <= max_span);
+    run.tally.of[GAUGE_MESSAGES] = run.count = (uint32_t)(body - bodies);
+
     /* A run that ends on a line is handed over sooner; packed ones move fewer lines. */
     if (!load_relaxed(&queue->shared->streaming))
         run.span = (uint32_t)round_up(run.span, CACHE_LINE);
@@ -53,6 +59,9 @@ ALWAYS_INLINE struct run plan_run(const rlq_queue *queue, struct parcel *stamp,
 }
 
 #define MAX_SHORT_BYTES 128
+
+#define FLOOD_PUTS_PER_TICK 8192
+#define FLOOD_PUTS_PER_READING 32
 
 /* Copies between `part` and twice `part` bytes. */
 ALWAYS_INLINE void copy_ends(char *to, const char *from, size_t size, size_t part)
@@ -82,29 +91,31 @@ ALWAYS_INLINE void copy_body(char *to, const char *from, size_t size)
         *to = *from;
 }
 
-/* Writes all but the first cell's word and label, and returns that label. */
+/* Returns the label, without its span. */
+ALWAYS_INLINE uint64_t write_record(struct cell *record, const struct run *run, struct iovec body)
+{
+    if (run->stamp != NULL) {
+        record_bytes(run->stamp, &body);
+        return parcel_write(run->stamp, record);
+    }
+    copy_body((char *)(record + 1), body.iov_base, body.iov_len);
+    return label_for(0, body.iov_len, run->put_at_ms);
+}
+
+/* Writes all but the first cell's word and label, and returns that label. The last has any padding.
+ */
 ALWAYS_INLINE uint64_t write_run(struct cell *first, const struct run *run)
 {
-    uint64_t first_label = 0;
-    uint32_t offset = 0;
-    for (uint32_t i = 0; i < run->count; i++) {
-        const struct iovec *body = &run->bodies[i];
-        uint32_t bytes = record_bytes(run->stamp, body);
-        uint32_t span = i + 1 < run->count ? bytes : run->span - offset;
+    uint32_t first_span = run->count > 1 ? record_bytes(run->stamp, run->bodies) : run->span;
+    uint64_t first_label = label_with_span(write_record(first, run, run->bodies[0]), first_span);
+    for (uint32_t i = 1, offset = first_span; i < run->count; i++) {
+        struct iovec body = run->bodies[i];
+        uint32_t span = i + 1 < run->count ? record_bytes(run->stamp, &body) : run->span - offset;
         struct cell *record = cell_at(first, offset);
 
-        uint64_t label = label_for(0, body->iov_len, run->put_at_ms);
-        if (run->stamp != NULL)
-            label = parcel_write(run->stamp, record);
-        else
-            copy_body((char *)(record + 1), body->iov_base, body->iov_len);
-
-        if (i > 0) { /* Relaxed: the commit publishes them. */
-            store_relaxed(&record->word, cell_word(CELL_READY, span, 0, 0));
-            store_relaxed(&record->label, label_with_span(label, span));
-        } else {
-            first_label = label_with_span(label, span);
-        }
+        /* Relaxed: the commit publishes them. */
+        store_relaxed(&record->word, cell_word(CELL_READY, span, 0, 0));
+        store_relaxed(&record->label, label_with_span(write_record(record, run, body), span));
         offset += span;
     }
     return first_label;
@@ -119,10 +130,10 @@ static void report_ids(const struct cursor *cursor, uint32_t count, uint64_t *id
 }
 
 /* Fills a claimed run and commits it. Returns false if it was voided, and must be claimed again. */
-ALWAYS_INLINE bool fill_and_commit(rlq_queue *queue, struct ring_view *ring, const struct run *run,
-                                   uint64_t *ids)
+ALWAYS_INLINE bool fill_and_commit(rlq_queue *queue, struct ring_view *ring, struct claim claim,
+                                   const struct run *run, uint64_t *ids)
 {
-    struct cell *first = cursor_cell(&ring->put);
+    struct cell *first = claim_cell(&claim);
     bool committed = ring_commit(first, write_run(first, run));
     if (likely(committed)) {
         /* Recovery repeats these two if we die before the note comes down. */
@@ -133,7 +144,7 @@ ALWAYS_INLINE bool fill_and_commit(rlq_queue *queue, struct ring_view *ring, con
         if (ids != NULL)
             report_ids(&ring->put, run->count, ids);
     }
-    ring_put_done(ring, run->span);
+    ring_end_claim(ring, &claim, run->span);
     return committed;
 }
 
@@ -156,7 +167,7 @@ ALWAYS_INLINE int publish(rlq_queue *queue, uint32_t lane, const struct run *run
             return rc;
         }
         lanes_set_hint(queue->shared, ring->number);
-    } while (unlikely(!fill_and_commit(queue, ring, run, ids)));
+    } while (unlikely(!fill_and_commit(queue, ring, ring_put_place(ring), run, ids)));
     announce_messages(queue, run->count);
     return 0;
 }
@@ -364,6 +375,25 @@ static NOINLINE int put_one(rlq_queue *queue, const void *data, size_t size,
     return put_all(queue, &order, &body, 1, &(size_t){0});
 }
 
+/*
+ * Even the coarse clock would add a third to a put, and time() adds a twentieth. So a producer
+ * that has shown itself to be in a flood reads the former only now and then.
+ */
+ALWAYS_INLINE uint64_t flood_time_ms(rlq_queue *queue)
+{
+    uint32_t count = queue->puts_in_tick++;
+    if (likely(count >= FLOOD_PUTS_PER_TICK && count % FLOOD_PUTS_PER_READING != 0 &&
+               (uint64_t)time(NULL) * 1000 + 999 - queue->tick_ms < 1000))
+        return queue->tick_ms;
+
+    uint64_t now_ms = put_time_ms();
+    if (now_ms != queue->tick_ms) {
+        queue->tick_ms = now_ms;
+        queue->puts_in_tick = 0;
+    }
+    return now_ms;
+}
+
 /* The common case on its own: a short body, no limit or timer to check, and room at the cursor. */
 int rlq_put(rlq_queue *queue, const void *data, size_t size, const rlq_put_options *options)
 {
@@ -373,14 +403,15 @@ int rlq_put(rlq_queue *queue, const void *data, size_t size, const rlq_put_optio
                  load_relaxed(&queue->shared->next_due_ns) < FAR_NS))
         return put_one(queue, data, size, options);
 
-    uint64_t put_at_ms = put_time_ms();
+    uint64_t put_at_ms = flood_time_ms(queue);
     struct iovec body = {(void *)data, size};
     struct run run = plan_run(queue, NULL, &body, 1);
     run.put_at_ms = put_at_ms;
     struct ring_view *ring = &queue->rings[RING_FRESH];
     ledger_begin(&queue->holder->ledger, COUNT_IN, run.tally);
-    if (unlikely(!ring_claim_at_cursor(ring, run.span) ||
-                 !fill_and_commit(queue, ring, &run, NULL))) {
+    struct claim claim;
+    if (unlikely(!ring_claim_at_cursor(ring, run.span, &claim) ||
+                 !fill_and_commit(queue, ring, claim, &run, NULL))) {
         ledger_begin(&queue->holder->ledger, COUNT_IN, (struct tally){0});
         return put_one(queue, data, size, NULL);
     }

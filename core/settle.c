@@ -27,13 +27,18 @@ struct settlement {
     struct tally tally;
 };
 
-static NOINLINE void add_unusual(const rlq_queue *queue, const struct cell *record,
-                                 struct settlement *out)
+/* Returned by value, so that the caller's sums stay in registers. */
+struct weight {
+    uint32_t size;
+    uint32_t block_bytes;
+    uint64_t footprint;
+};
+
+static NOINLINE struct weight weigh_unusual(const struct heap *heap, const struct cell *record)
 {
     struct parcel parcel;
-    parcel_read(queue->pins.heap, record, 0, 0, &parcel);
-    tally_add(&out->tally, parcel.size, parcel_footprint(&parcel, false));
-    out->block_bytes += parcel.block_bytes;
+    parcel_read(heap, record, 0, 0, &parcel);
+    return (struct weight){parcel.size, parcel.block_bytes, parcel_footprint(&parcel, false)};
 }
 
 ALWAYS_INLINE void add_plain(uint64_t label, struct settlement *out)
@@ -42,17 +47,16 @@ ALWAYS_INLINE void add_plain(uint64_t label, struct settlement *out)
     tally_add(&out->tally, size, ring_footprint((uint32_t)sizeof(struct cell) + size));
 }
 
-ALWAYS_INLINE void add(const rlq_queue *queue, uint32_t offset, uint32_t bit,
+ALWAYS_INLINE void add(const rlq_queue *queue, const struct cell *record, uint32_t bit,
                        struct settlement *out)
 {
-    const struct cell *record = cell_at(out->run.pin->block.data, offset);
     uint64_t label = load_relaxed(&record->label);
     if (likely(!(label & RECORD_FLAGS))) {
         add_plain(label, out);
     } else {
-        struct settlement spilled = *out; /* So that the usual case stays in registers. */
-        add_unusual(queue, record, &spilled);
-        *out = spilled;
+        struct weight weight = weigh_unusual(queue->pins.heap, record);
+        tally_add(&out->tally, weight.size, weight.footprint);
+        out->block_bytes += weight.block_bytes;
     }
     out->leases |= bit;
     out->span += label_span(label);
@@ -74,12 +78,17 @@ ALWAYS_INLINE bool gather(const rlq_queue *queue, const rlq_message *messages, s
     bool is_timed = cell_is(out->word, CELL_TIMED, queue->pins.holder);
     uint32_t held = is_timed ? UINT32_MAX : cell_leases(out->word, queue->pins.holder);
     uint32_t end = out->run.offset + cell_span(out->word);
+    char *segment = out->run.pin->block.data;
 
-    for (size_t next = 0; next < count && in_same_run(&messages[next], messages) &&
-                          held & ~out->leases & lease_bit(&messages[next]) &&
-                          lease_cell_offset(&messages[next]) < end;
-         next++)
-        add(queue, lease_cell_offset(&messages[next]), lease_bit(&messages[next]), out);
+    const rlq_message first = {.internal = {messages->internal[0], messages->internal[1]}};
+    for (const rlq_message *next = messages; next < messages + count; next++) {
+        uint32_t bit = lease_bit(next);
+        uint32_t offset = lease_cell_offset(next);
+        if (!in_same_run(next, &first) || !(held & bit) || offset >= end)
+            break;
+        held &= ~bit;
+        add(queue, cell_at(segment, offset), bit, out);
+    }
     return out->leases != 0 && (!is_timed || out->span == cell_span(out->word));
 }
 
@@ -121,7 +130,7 @@ ALWAYS_INLINE bool makes_room(const rlq_queue *queue, const struct settlement *s
                queue->announce_every_bytes;
 }
 
-static void let_go(rlq_queue *queue, const struct settlement *settlement, bool is_timed)
+ALWAYS_INLINE void let_go(rlq_queue *queue, const struct settlement *settlement, bool is_timed)
 {
     struct pin *pin = settlement->run.pin;
     uint32_t count = (uint32_t)settlement->tally.of[GAUGE_MESSAGES];
@@ -148,7 +157,7 @@ ALWAYS_INLINE int settle_run(rlq_queue *queue, const rlq_message *messages, size
             if (standing != HELD)
                 return standing == LOST ? lease_give_up(queue, &lease) : fail_not_held();
             settlement = (struct settlement){.run = lease.run, .word = lease.word};
-            add(queue, lease.offset, UINT32_C(1) << lease.place, &settlement);
+            add(queue, spot_cell(&lease), UINT32_C(1) << lease.place, &settlement);
         }
 
         bool announce = makes_room(queue, &settlement);

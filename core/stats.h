@@ -19,11 +19,6 @@ struct totals queue_totals(const rlq_store *store, uint32_t index);
 int stats_begin(rlq_store *store, const uint32_t *struct_size, const char *type, size_t expected);
 
 /* One holder can count a step's result before another has counted the step, hence the floors. */
-static inline uint64_t less(uint64_t value, uint64_t amount)
-{
-    return value - MIN(amount, value);
-}
-
 static inline uint64_t totals_held(const struct totals *totals, enum gauge gauge)
 {
     return less(totals->of[COUNT_IN + gauge], totals->of[COUNT_OUT + gauge]);

@@ -62,22 +62,39 @@ ALWAYS_INLINE uint64_t pinned_bytes(const rlq_queue *queue)
     return queue->pins.segment_bytes + queue->leased_block_bytes;
 }
 
-/* As if it were a plain record. */
-ALWAYS_INLINE void describe(const rlq_queue *queue, const struct cursor *run, uint32_t offset,
-                            uint64_t label, uint32_t lane, uint64_t token, rlq_message *out)
+/* What all the messages of a run share. It is read once, since each atomic forces a new load. */
+struct setting {
+    char *segment;
+    uint64_t first_position;
+    uint64_t segment_token;
+    uint64_t run_token;
+    uint32_t lane;
+};
+
+ALWAYS_INLINE struct setting setting_of(const rlq_queue *queue, const struct cursor *run,
+                                        uint32_t lane)
 {
-    struct cell *record = cell_at(run->pin->block.data, offset);
-    *out = (rlq_message){record + 1,
-                         label_inline_size(label),
-                         position_of(cursor_segment(run), offset),
-                         1,
-                         lane,
-                         {token_of_segment(queue, run->pin), token}};
+    return (struct setting){run->pin->block.data, cursor_segment(run)->first_position,
+                            token_of_segment(queue, run->pin), token_of_run(run), lane};
+}
+
+/* As if it were a plain record. */
+ALWAYS_INLINE void describe(const struct setting *setting, uint32_t offset, uint32_t place,
+                            uint64_t label, rlq_message *out)
+{
+    struct cell *record = cell_at(setting->segment, offset);
+    *out =
+        (rlq_message){record + 1,
+                      label_inline_size(label),
+                      setting->first_position + offset / CELL_UNIT,
+                      1,
+                      setting->lane,
+                      {setting->segment_token, token_of_cell(setting->run_token, offset, place)}};
     cell_prefetch_after(record, label_span(label));
 }
 
-static NOINLINE enum handling describe_unusual(const rlq_queue *queue, const struct cell *record,
-                                               rlq_message *out, struct record_block *block)
+static enum handling describe_unusual(const rlq_queue *queue, const struct cell *record,
+                                      rlq_message *out, struct record_block *block)
 {
     struct parcel parcel;
     parcel_read(queue->pins.heap, record, out->id, 0, &parcel);
@@ -97,38 +114,50 @@ static NOINLINE enum handling describe_unusual(const rlq_queue *queue, const str
                                                                          : JOINS_RUN;
 }
 
+/* Returns whether more cells may join the run after this one, or -1 if this one may not. */
+static NOINLINE int add_unusual(const rlq_queue *queue, const struct cell *record, bool is_first,
+                                rlq_message *out, struct run *run)
+{
+    struct record_block block = {0};
+    enum handling handling = describe_unusual(queue, record, out, &block);
+    if (handling != JOINS_RUN && !is_first)
+        return -1;
+    run->handling = handling;
+    run->last_block = block.ref;
+    run->block_bytes += block.bytes;
+    return handling == JOINS_RUN &&
+           pinned_bytes(queue) + run->block_bytes < queue->max_pinned_bytes;
+}
+
 /* Describes as many ready cells as can be taken together, from the one at the cursor. */
 ALWAYS_INLINE struct run plan_run(const rlq_queue *queue, const struct ring_view *ring,
                                   uint64_t label, rlq_message *out, uint32_t capacity)
 {
-    const struct cursor at = ring->take;
-    uint64_t run_token = token_of_run(&at);
-    uint32_t lane = lane_of(ring->number);
+    const struct setting setting = setting_of(queue, &ring->take, lane_of(ring->number));
+    const uint32_t start = ring->take.offset;
+    const uint32_t end = MIN(ring->take.pin->block.bytes - CACHE_LINE, start + MAX_RUN_BYTES);
     struct run run = {0};
+    uint32_t offset = start;
+    uint32_t count = 0;
     do {
-        uint32_t offset = at.offset + run.span;
-        if (unlikely(label_span(label) == 0 || !cursor_fits(&at, run.span + label_span(label))))
-            return (struct run){.handling = IS_DAMAGED};
-        describe(queue, &at, offset, label, lane, token_of_cell(run_token, offset, run.count),
-                 &out[run.count]);
-
+        if (unlikely(label_span(label) - 1 >= end - offset))
+            break;
+        describe(&setting, offset, count, label, &out[count]);
         if (unlikely(label & RECORD_FLAGS)) {
-            struct record_block block = {0};
-            enum handling handling = describe_unusual(queue, cell_at(at.pin->block.data, offset),
-                                                      &out[run.count], &block);
-            if (handling != JOINS_RUN && run.count > 0)
+            int more =
+                add_unusual(queue, cell_at(setting.segment, offset), count == 0, &out[count], &run);
+            if (more < 0)
                 break;
-            run.handling = handling;
-            run.last_block = block.ref;
-            run.block_bytes += block.bytes;
-            if (handling != JOINS_RUN ||
-                pinned_bytes(queue) + run.block_bytes >= queue->max_pinned_bytes)
-                capacity = run.count + 1;
+            capacity = more ? capacity : 0;
         }
-        run.span += label_span(label);
-    } while (++run.count < capacity && run.span <= MAX_RUN_BYTES - MAX_CELL_BYTES &&
-             (label = cell_label_if_joinable(cell_at(at.pin->block.data, at.offset + run.span))) !=
-                 0);
+        offset += label_span(label);
+    } while (++count < capacity &&
+             (label = cell_label_if_joinable(cell_at(setting.segment, offset))) != 0);
+
+    run.count = count;
+    run.span = offset - start;
+    if (unlikely(count == 0))
+        run.handling = IS_DAMAGED;
     return run;
 }
 
@@ -432,8 +461,8 @@ ALWAYS_INLINE bool take_at_cursor(rlq_queue *queue, rlq_message *out)
         pin_unuse_kept(run.pin);
         return false;
     }
-    describe(queue, &run, run.offset, seen.label, 0,
-             token_of_cell(token_of_run(&run), run.offset, 0), out);
+    const struct setting setting = setting_of(queue, &run, 0);
+    describe(&setting, run.offset, 0, seen.label, out);
     handle_count_leases(queue, 1, 0);
     extend_streak(queue);
     return true;

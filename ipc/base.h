@@ -114,6 +114,12 @@ static inline uint64_t round_up(uint64_t value, uint64_t unit)
     return (value + unit - 1) & ~(unit - 1);
 }
 
+/* A difference that stops at 0. */
+static inline uint64_t less(uint64_t value, uint64_t amount)
+{
+    return value - MIN(amount, value);
+}
+
 static inline uint64_t clamp(uint64_t value, uint64_t low, uint64_t high)
 {
     return MAX(low, MIN(value, high));

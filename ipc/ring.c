@@ -142,8 +142,12 @@ int ring_claim_searching(struct ring_view *ring, uint32_t span)
         return RING_NEEDS_SEGMENT;
 
     int rc;
-    while ((rc = seek_room(ring, span)) == 0 && !ring_try_claim(ring, span))
+    while ((rc = seek_room(ring, span)) == 0) {
+        struct claim claim = ring_put_place(ring);
+        if (ring_try_claim(ring, &claim, span))
+            break;
         ring_stand_aside(ring);
+    }
     return rc;
 }
 

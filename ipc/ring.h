@@ -96,35 +96,59 @@ ALWAYS_INLINE void cell_prefetch_after(const struct cell *cell, uint32_t span)
 
 /* Producing --------------------------------------------------------------- */
 
-/* EMPTY -> CLAIMED. Dying after this leaves a run for recovery to void. */
-ALWAYS_INLINE bool ring_try_claim(struct ring_view *ring, uint32_t span)
+/*
+ * Where the put cursor is. Each atomic makes the compiler load again, so a put works from this
+ * copy.
+ */
+struct claim {
+    struct board *board;
+    struct pin *pin;
+    struct segment *segment;
+    uint32_t offset;
+};
+
+ALWAYS_INLINE struct claim ring_put_place(const struct ring_view *ring)
 {
-    struct board *board = ring->pins->board;
-    store_release(&board->put_segment, ring->put.pin->block.ref);
-    store_release(&board->put_cell, ring->put.offset);
+    return (struct claim){ring->pins->board, ring->put.pin, cursor_segment(&ring->put),
+                          ring->put.offset};
+}
+
+ALWAYS_INLINE struct cell *claim_cell(const struct claim *claim)
+{
+    return cell_at(claim->segment, claim->offset);
+}
+
+/* EMPTY -> CLAIMED. Dying after this leaves a run for recovery to void. */
+ALWAYS_INLINE bool ring_try_claim(const struct ring_view *ring, const struct claim *claim,
+                                  uint32_t span)
+{
+    struct board *board = claim->board;
+    uint64_t claimed = cell_word(CELL_CLAIMED, span, ring->pins->holder, 0);
+    store_release(&board->put_segment, claim->pin->block.ref);
+    store_release(&board->put_cell, claim->offset);
     CRASH_POINT("ring.claim_noted");
 
-    if (unlikely(!cas64(cursor_word(&ring->put), CELL_EMPTY,
-                        cell_word(CELL_CLAIMED, span, ring->pins->holder, 0)))) {
+    if (unlikely(!cas64(&claim_cell(claim)->word, CELL_EMPTY, claimed))) {
         store_release(&board->put_cell, 0);
         return false;
     }
     CRASH_POINT("ring.claimed");
-    store_release(&board->put_cell, ring->put.offset + PUT_CLAIMED);
+    store_release(&board->put_cell, claim->offset + PUT_CLAIMED);
     CRASH_POINT("ring.claim_confirmed");
     return true;
 }
 
 /* As ring_claim(), with no search. Returns false, having done nothing, if one is needed. */
-ALWAYS_INLINE bool ring_claim_at_cursor(struct ring_view *ring, uint32_t span)
+ALWAYS_INLINE bool ring_claim_at_cursor(struct ring_view *ring, uint32_t span, struct claim *out)
 {
-    struct pin *pin = ring->put.pin;
-    if (unlikely(pin == NULL))
+    struct cursor at = ring->put;
+    if (unlikely(at.pin == NULL))
         return false;
-    if (likely(cursor_wake(&ring->put, &ring->shared->tail) && cursor_fits(&ring->put, span) &&
-               ring_try_claim(ring, span)))
+    *out = ring_put_place(ring);
+    if (likely(cursor_wake(&at, &ring->shared->tail) && cursor_fits(&at, span) &&
+               ring_try_claim(ring, out, span)))
         return true;
-    pin_unuse_kept(pin);
+    pin_unuse_kept(at.pin);
     return false;
 }
 
@@ -136,7 +160,9 @@ int ring_claim_searching(struct ring_view *ring, uint32_t span);
  */
 ALWAYS_INLINE int ring_claim(struct ring_view *ring, uint32_t span)
 {
-    return likely(ring_claim_at_cursor(ring, span)) ? 0 : ring_claim_searching(ring, span);
+    return likely(ring_claim_at_cursor(ring, span, &(struct claim){0}))
+               ? 0
+               : ring_claim_searching(ring, span);
 }
 
 /*
@@ -165,17 +191,22 @@ ALWAYS_INLINE bool ring_commit(struct cell *first, uint64_t label)
 }
 
 /* Takes down the note of the put, whether it was committed or voided. */
-ALWAYS_INLINE void ring_put_done(struct ring_view *ring, uint32_t span)
+ALWAYS_INLINE void ring_end_claim(struct ring_view *ring, const struct claim *claim, uint32_t span)
 {
-    store_release(&ring->pins->board->put_cell, 0);
+    store_release(&claim->board->put_cell, 0);
     CRASH_POINT("ring.put_done");
-    const struct cursor next = {ring->put.pin, ring->put.offset + span};
-    ring->put.offset = next.offset;
-    cell_prefetch_after(cursor_cell(&next), 0);
+    uint32_t next = ring->put.offset = claim->offset + span;
+    cell_prefetch_after(cell_at(claim->segment, next), 0);
 
     /* Release: whoever jumps here must see the run before it as claimed. */
-    store_release(&cursor_segment(&next)->put_hint, next.offset);
-    pin_unuse_kept(next.pin);
+    store_release(&claim->segment->put_hint, next);
+    pin_unuse_kept(claim->pin);
+}
+
+static inline void ring_put_done(struct ring_view *ring, uint32_t span)
+{
+    struct claim claim = ring_put_place(ring);
+    ring_end_claim(ring, &claim, span);
 }
 
 /* The segment that the last search for room found full; 0 if there was none. */

@@ -112,7 +112,10 @@ typedef struct rlq_details {
     uint32_t priority;
     rlq_headers headers;
 
-    /** Up to 10 ms early. A message keeps it when it is moved or dead-lettered. */
+    /**
+     * Up to 10 ms early; or up to 1 s for the first 31 puts after a pause in a flood of millions a
+     * second. A message keeps it when it is moved or dead-lettered.
+     */
     int64_t put_at_ns;
     int64_t due_at_ns;     /**< When a delayed message is ready, or a taken one's ttr passes. */
     int64_t expires_at_ns; /**< When its ttl passes. */
