@@ -53,6 +53,7 @@ struct rlq_queue {
     uint64_t announced_bytes; /* The memory settled in all, when producers were last told. */
     uint64_t announce_every_bytes;
     uint32_t streak;    /* Takes since the queue was last found empty. */
+    uint32_t chases;    /* See let_flood_pass(). */
     uint32_t turn_lane; /* With weights: whose turn it is, and for how many more messages. */
     uint32_t turn_left;
     int64_t swept_clock_ns;

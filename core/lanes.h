@@ -32,17 +32,25 @@ static inline uint32_t rings_in_use(const struct queue *queue)
 
 int lanes_open_ring(rlq_queue *queue, uint32_t number, struct ring_view **out);
 
+/* NULL unless the handle has used the ring. */
+ALWAYS_INLINE struct ring_view *lanes_known_ring(rlq_queue *queue, uint32_t number)
+{
+    if (number < FIRST_RINGS)
+        return &queue->rings[number];
+    struct ring_view *rings = queue->more_rings;
+    return likely(rings != NULL && rings[number - FIRST_RINGS].shared != NULL)
+               ? &rings[number - FIRST_RINGS]
+               : NULL;
+}
+
 /*
  * The handle's view of a ring, which is made on first use. Call it before holding any
  * cursor, since it may let go of idle ones. Returns -EAGAIN as segments_add() does.
  */
 ALWAYS_INLINE int lanes_ring(rlq_queue *queue, uint32_t number, struct ring_view **out)
 {
-    *out = number < FIRST_RINGS        ? &queue->rings[number]
-           : queue->more_rings != NULL ? &queue->more_rings[number - FIRST_RINGS]
-                                       : NULL;
-    return likely(number < FIRST_RINGS ||
-                  (*out != NULL && (*out)->shared != NULL && queue->pins.free_count > SPARE_PINS))
+    *out = lanes_known_ring(queue, number);
+    return likely(number < FIRST_RINGS || (*out != NULL && queue->pins.free_count > SPARE_PINS))
                ? 0
                : lanes_open_ring(queue, number, out);
 }

@@ -26,6 +26,12 @@
 #define BACK_OFF_NS_PER_TAKE 50
 #define MAX_STREAK 256
 
+/* See let_flood_pass(). It begins once about one take in 16 is from a lane that was just empty. */
+#define CHASE_WEIGHT 16
+#define MAX_CHASES (4 * CHASE_WEIGHT)
+#define FLOOD_STEP_NS 1000
+#define MAX_FLOOD_STEPS 50
+
 /* One try at filling the caller's array. */
 struct request {
     rlq_message *out;
@@ -443,35 +449,84 @@ static NOINLINE int take_one(rlq_queue *queue, int64_t timeout_ns, rlq_message *
     return MIN(take_all(queue, timeout_ns, out, 1), 0);
 }
 
-/* Takes a plain message that is waiting at lane 0's cursor, or does nothing and returns false. */
-ALWAYS_INLINE bool take_at_cursor(rlq_queue *queue, rlq_message *out)
-{
-    struct ring_view *ring = &queue->rings[RING_FRESH];
-    const struct cursor run = ring->take;
-    if (unlikely(holds_too_much(queue) || queue->pins.free_count <= SPARE_PINS || run.pin == NULL ||
-                 !lanes_are_quiet(queue->shared)))
-        return false;
+/* The quick ways, for one plain message that is waiting at a cursor ---------- */
 
-    struct sighting seen = {0};
-    if (likely(cursor_wake(&ring->take, &ring->shared->head)))
+enum look {
+    LOOK_TOOK,
+    LOOK_FOUND_EMPTY,
+    LOOK_NEEDS_SEARCH
+};
+
+ALWAYS_INLINE enum look take_at_cursor(rlq_queue *queue, struct ring_view *ring, uint32_t lane,
+                                       bool is_timed, rlq_message *out)
+{
+    struct cursor run = ring->take;
+    if (unlikely(run.pin == NULL))
+        return LOOK_NEEDS_SEARCH;
+
+    struct sighting seen = {.word = CELL_SEALED};
+    if (likely(cursor_wake(&run, &ring->shared->head)))
         seen = cell_look(cursor_cell(&run));
     uint32_t span = label_span(seen.label);
     if (unlikely(span == 0 || seen.label & RECORD_FLAGS || !cursor_fits(&run, span) ||
-                 !ring_take(ring, seen.word, taken_word(queue, span, 1, false)))) {
+                 !ring_take(ring, seen.word, taken_word(queue, span, 1, is_timed)))) {
         pin_unuse_kept(run.pin);
-        return false;
+        return seen.word == CELL_EMPTY ? LOOK_FOUND_EMPTY : LOOK_NEEDS_SEARCH;
     }
-    const struct setting setting = setting_of(queue, &run, 0);
+    const struct setting setting = setting_of(queue, &run, lane);
     describe(&setting, run.offset, 0, seen.label, out);
     handle_count_leases(queue, 1, 0);
     extend_streak(queue);
-    return true;
+    return LOOK_TOOK;
+}
+
+ALWAYS_INLINE bool may_take_quickly(const rlq_queue *queue)
+{
+    return !holds_too_much(queue) && queue->pins.free_count > SPARE_PINS;
+}
+
+/*
+ * Strict priority has a consumer look at the end of each higher lane before every take. That
+ * costs a producer who floods those lanes a cache miss for each put. So a consumer that keeps
+ * finding new messages there lets the flood run on for a little, and then has many to take.
+ */
+static NOINLINE void let_flood_pass(rlq_queue *queue, struct ring_view *ring)
+{
+    queue->chases = 0;
+    for (int step = 0; step < MAX_FLOOD_STEPS && queue->spin_ns != 0; step++) {
+        uint64_t before = ring_put_progress(ring);
+        spin_ns(FLOOD_STEP_NS);
+        if (ring_put_progress(ring) == before)
+            break;
+    }
 }
 
 static NOINLINE int take_with_clock(rlq_queue *queue, int64_t timeout_ns, rlq_message *out)
 {
     keep_time(queue);
-    return take_at_cursor(queue, out) ? 0 : take_one(queue, timeout_ns, out);
+    if (unlikely(!may_take_quickly(queue)))
+        return take_one(queue, timeout_ns, out);
+
+    FOR_EACH_HINTED_RING(number, queue->shared)
+    {
+        struct ring_view *ring = lanes_known_ring(queue, (uint32_t)number);
+        enum look look = likely(ring != NULL)
+                             ? take_at_cursor(queue, ring, lane_of((uint32_t)number),
+                                              queue->policy.ttr_ns != 0, out)
+                             : LOOK_NEEDS_SEARCH;
+        if (likely(look == LOOK_TOOK)) {
+            queue->chases = ring->idle_looks != 0 ? queue->chases + CHASE_WEIGHT
+                                                  : (uint32_t)less(queue->chases, 1);
+            ring->idle_looks = 0;
+            if (unlikely(queue->chases >= MAX_CHASES) && queue->streak == MAX_STREAK)
+                let_flood_pass(queue, ring);
+            return 0;
+        }
+        if (look == LOOK_NEEDS_SEARCH || ring->idle_looks + 1 >= IDLE_LOOKS_BEFORE_CLEARING)
+            break;
+        ring->idle_looks++;
+    }
+    return take_one(queue, timeout_ns, out);
 }
 
 int rlq_take(rlq_queue *queue, int64_t timeout_ns, rlq_message *out)
@@ -481,10 +536,13 @@ int rlq_take(rlq_queue *queue, int64_t timeout_ns, rlq_message *out)
         return take_one(queue, timeout_ns, out);
 
     /* With no rival whose death it must notice and no timer, a consumer can skip the clock. */
-    if (load_relaxed(&queue->shared->takers) != 1 ||
-        load_relaxed(&queue->shared->next_due_ns) < FAR_NS)
+    if (load_relaxed(&queue->shared->takers) != 1 || queue->policy.ttr_ns != 0 ||
+        load_relaxed(&queue->shared->next_due_ns) < FAR_NS || !lanes_are_quiet(queue->shared))
         return take_with_clock(queue, timeout_ns, out);
-    return likely(take_at_cursor(queue, out)) ? 0 : take_one(queue, timeout_ns, out);
+    return likely(may_take_quickly(queue) &&
+                  take_at_cursor(queue, &queue->rings[RING_FRESH], 0, false, out) == LOOK_TOOK)
+               ? 0
+               : take_one(queue, timeout_ns, out);
 }
 
 int rlq_take_batch(rlq_queue *queue, int64_t timeout_ns, rlq_message *out, size_t capacity,

@@ -282,6 +282,12 @@ ALWAYS_INLINE int ring_peek(struct ring_view *ring, struct sighting *out)
     return likely(out->label != 0) ? 0 : ring_peek_searching(ring, out);
 }
 
+/* A number that changes with each put near the take cursor, which the caller has in use. */
+static inline uint64_t ring_put_progress(const struct ring_view *ring)
+{
+    return atomic_load(&ring->shared->tail) + load_relaxed(&cursor_segment(&ring->take)->put_hint);
+}
+
 /* Returns 0 if a cell is ready, and otherwise as ring_peek() does. Keeps nothing. */
 int ring_state(struct ring_view *ring);
 
