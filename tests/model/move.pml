@@ -1,389 +1,211 @@
 /*
- * The atomic move, and recovery. A holder that has two messages in one run
- * releases one and acks the other. It may die, and then reapers race to return
- * its leases; they may die too. Consumers follow the returned hint, pass the
- * claims and resolve the PREPARED cells that they meet, and clear the hint. A
- * newcomer may take over the dead holder's record.
+ * A transfer between two queues. The mover has a holder in each: one leads and locks
+ * the source, and the other follows and locks two targets. Helpers resolve the locks
+ * that they meet. If the mover dies, each of its records is reaped on its own, and a
+ * reaper may go on to claim one and make a move with it.
  *
  * Properties:
- *  - Each message exists exactly once: a move commits only a lease that its
- *    mover, or a dead holder, has, and only an available message is delivered.
- *  - No acked message comes back.
- *  - Wherever the others stop or die, one more client can return the leases of
- *    the dead and take every available message: none is behind a cleared hint.
- *  - A slow reaper does no harm to the record's next user.
- *  - Once the dead are reaped, the ledgers are exact.
+ *  - Wherever the others stop or die, one more client can unlock every cell. It then
+ *    finds all of a move's cells changed if that move committed, and otherwise none.
+ *  - A slow helper or reaper does no harm to a board's next move.
+ *  - Reaping leaves no lock, and each party's ledger counts just the moves that committed.
  *
- * Left out: what queue.pml lists. A reaper walks both rings, rather than only the
- * segments that were pinned. A process's own record is ACTIVE from the start.
+ * Left out: what boards.pml lists, and what the cells mean (see release.pml and runs.pml).
  *
- * Parameters: OWNER_IS_DEAD (from the start), HELD (1 or 2 messages), REAPERS,
- * CONSUMERS, REUSE (the first reaper goes on to be the newcomer), RETRIES (how
- * many cells failed moves may use up), BATCH (if 2, the holder releases both
- * messages, and consumers take runs of two) and DEATHS.
+ * Parameters: MOVES (if 2, the mover tries the same cells again after an abort, or else
+ * moves them back with the roles swapped), HELPERS, REAPERS, REUSE and DEATHS.
  */
-#ifndef BATCH
-#define BATCH 1
-#endif
+#define PROCESSES (1 + HELPERS + REAPERS + 1)
+#define MOVER 1
+#define FOLLOWERS
+#define BOARDS 2
+#define CELLS 5
+#define NEWCOMERS_CELL 4
 
-#define PROCESSES (1 + REAPERS + CONSUMERS + 1)
-#define OWNER 1
-#define MESSAGES HELD
-#define FRESH_CELLS HELD
-#define SPARE_CELLS HELD
-#define RETURNED_CELLS (HELD + RETRIES + SPARE_CELLS)
+#include "boards.pml"
+#include "holders.pml"
 
-#include "queue.pml"
+/* A cell's span is its own, so that it cannot be given another part's outcome unnoticed. */
+#define word_after(offset, moves) cell_word(READY, (offset) & 3, 0, moves)
 
-#define HINT_CLEAR 0
-#define HINT_SET 1
+byte pending[BOARDS + 1];
+byte done[BOARDS + 1];
 
-/* A holder's word is the process that has the record, or this. */
-#define IDLE 0
+/* The truth: how many moves have committed on each cell, and on each board. */
+byte changes[CELLS];
+byte commits[BOARDS + 1];
 
-byte returned_hint;
-byte holder_word[PROCESSES + 1];
-byte reaping[PROCESSES + 1];
+#define VARIABLES \
+    HELPER_VARIABLES; \
+    MOVE_VARIABLES; \
+    byte id, client, i; \
+    short word
 
-#define MOVER_VARIABLES \
-    HANDLE_VARIABLES; \
-    byte id, client;    /* The holder being reaped, and its word. */ \
-    byte source, place; /* The run, and the place in it of the message to move. */ \
-    short source_word, mine; \
-    bool moved, no_room
-
-inline forget_mover()
+inline forget_all()
 {
-    forget_handle();
-    id = 0; client = 0; source = 0; place = 0; source_word = 0; mine = 0;
-    moved = false; no_room = false
+    forget_helper();
+    forget_move();
+    id = 0; client = 0; i = 0; word = 0
 }
 
-/* ipc/move.c -------------------------------------------------------------- */
-
-inline record_move(message)
+inline record_move()
 {
-    assert(fate[message] == LEASED);
-    assert(lessee[message] == SELF || is_dead(lessee[message]));
-    fate[message] = AVAILABLE;
-    lessee[message] = 0;
-    commits++
-}
-
-#define target cell[put_at[RETURNED]]
-#define my_serial (holders[me].move_status >> 2) /* Only we change it. */
-
-/* Sets `moved`. */
-inline move_commit()
-{
-    store(holders[me].move_source_before, source_word);
-    store(holders[me].move_source_after, cell_without(source_word, BIT(place)));
-    store(holders[me].move_status, status_word(my_serial + 1, UNDECIDED));
-
-#ifdef FAULT_SPAN_BEFORE_PREPARED
-    store(own_span[put_at[RETURNED]], true);
-#endif
-#ifdef FAULT_PREPARE_IS_A_STORE
-    store(target, cell_word(PREPARED, 1, me, 0));
-    ok = true;
-#else
-    cas(target, cell_word(CLAIMED, 1, me, 0), cell_word(PREPARED, 1, me, 0));
-#endif
+    commits[leader]++;
     if
-    :: ok ->
-        store(own_span[put_at[RETURNED]], true);
-        mine = cell_word(MOVING, cell_span(source_word), me, my_serial);
-#ifdef FAULT_SOURCE_LOCK_IS_A_STORE
-        store(cell[source], mine);
-#else
-        cas(cell[source], source_word, mine);
-#endif
-        if
-        :: ok ->
-#ifdef FAULT_COMMIT_IGNORES_ABORT
-            store(holders[me].move_status, status_word(my_serial, COMMITTED));
-#else
-            cas(holders[me].move_status, status_word(my_serial, UNDECIDED),
-                status_word(my_serial, COMMITTED));
-#endif
-            moved = ok;
-            if
-            :: moved -> record_move(body[put_at[RETURNED]])
-            :: else
-            fi;
-            move_resolve(source, mine)
-        :: else
-        fi;
-        mine = cell_word(PREPARED, 1, me, 0);
-        move_resolve(put_at[RETURNED], mine);
-        mine = 0
-    :: else -> cell_decide_claim(put_at[RETURNED])
+    :: follower != 0 -> commits[follower]++; changes[1]++; changes[2]++; changes[3]++
+    :: else -> changes[NEWCOMERS_CELL]++
     fi
 }
 
-/* core/redeliver.c -------------------------------------------------------- */
+/* core/transfer.c --------------------------------------------------------- */
 
-/* Sets `moved`, or `no_room`. */
-inline redeliver()
+/* Nobody else moves these cells, so the lock cannot fail. */
+inline lock_cell(party, at, kind)
 {
-    moved = false;
-#ifdef FAULT_HINT_SET_BEFORE_CLAIM
-    store(returned_hint, HINT_SET);
-#endif
-    ring_claim(RETURNED, 1);
-    no_room = !ok;
-    if
-    :: ok ->
-        ledger_begin(PUTS, 1);
-        own_store(body[put_at[RETURNED]], body[source + place]); /* copy_record() */
-#ifndef FAULT_HINT_SET_BEFORE_CLAIM
-        store(returned_hint, HINT_SET);
-#endif
-        move_commit();
-        if /* ledger_decide() */
-        :: moved -> ledger_end(PUTS)
-        :: else -> own_store(holders[me].pending[PUTS], holders[me].done[PUTS])
-        fi;
-        ring_put_done(RETURNED, 1)
-    :: else
-    fi
+    word = word_after(at, changes[at]);
+    move_lock(party, at, word, kind, word, word_after(at, changes[at] + 1));
+    assert(ok);
+    word = 0
 }
 
-/* Releases the last message of the run that we hold. */
-inline rlq_release()
+inline ledger_raise(party)
 {
-    count--;
-    source = held;
-    place = count;
-    load(source_word, cell[source]); /* lease_find() */
-    assert(cell_is(source_word, TAKEN, me) && (cell_detail(source_word) & BIT(place)));
-    do
-    :: moved || no_room -> break
-    :: else -> redeliver()
-    od;
-    source = 0; place = 0; source_word = 0; moved = false; no_room = false
+    own_store(pending[party], pending[party] + 1)
 }
 
-/* core/take.c ------------------------------------------------------------- */
-
-inline clear_returned_hint()
+inline end_counts(party)
 {
-#ifdef FAULT_HINT_CLEARED_IN_ONE_STEP
-    store(returned_hint, HINT_CLEAR)
-#else
-    store(returned_hint, me + 1);
-    ring_peek(RETURNED);
-    word = 0;
-    if
-    :: result == RING_EMPTY -> cas(returned_hint, me + 1, HINT_CLEAR)
-    :: else
-    fi
-#endif
+    own_store(done[party], (moved -> pending[party] : done[party]));
+    pending[party] = done[party]
 }
 
-/* With take_returned(). The fresh ring has nothing more to take. */
-inline take_next()
+inline transfer_between(from, to)
 {
-    load(ok, (returned_hint != HINT_CLEAR));
-    if
-    :: ok ->
-        take_run(RETURNED, BATCH);
-        if
-        :: count == 0 && result == RING_EMPTY -> clear_returned_hint()
-        :: else
-        fi
-    :: else
-    fi;
-    forget_scratch()
+    ledger_raise(to);
+    ledger_raise(from);
+    lock_cell(from, 1, MOVING);
+    lock_cell(to, 2, PREPARED);
+    lock_cell(to, 3, PREPARED);
+    move_decide();
+    end_counts(to);
+    end_counts(from);
+    move_close()
+}
+
+inline transfer_out(from)
+{
+    ledger_raise(from);
+    lock_cell(from, NEWCOMERS_CELL, MOVING);
+    move_decide();
+    end_counts(from);
+    move_close()
 }
 
 /* core/recover.c ---------------------------------------------------------- */
 
-/* Walks one ring and then the other. Sets `no_room` if it cannot finish. */
-inline return_leases()
+inline clear_up()
 {
-    source = first_cell(FRESH);
-    do
-    :: source_word = 0; place = 0; moved = false;
-        load(source_word, cell[source]);
-        if
-        :: cell_state(source_word) == MOVING -> move_resolve(source, source_word)
-        :: cell_state(source_word) < TAKEN ->
-            if
-            :: source < first_cell(RETURNED) -> source = first_cell(RETURNED)
-            :: else -> break
-            fi
-        :: cell_is(source_word, TAKEN, id) && cell_detail(source_word) != 0 ->
-            place = (cell_detail(source_word) & 1 -> 0 : 1);
-            redeliver();
-            if
-            :: no_room -> break
-            :: else
-            fi
-        :: else -> source = source + cell_span(source_word)
-        fi
-    od;
-    source = 0; source_word = 0; place = 0
-}
-
-inline recover_holder()
-{
-    load(client, holder_word[id]);
-    if
-    :: client != IDLE && is_dead(client) ->
-        store(reaping[me], id);
-        load(ok, (holder_word[id] == client));
-        if
-        :: ok ->
-            /* clear_up() */
-            finish_put(id);
-            settle_finish_for_dead(id);
-            return_leases();
-            if
-            :: !no_room ->
-                store(reaping[id], 0);
-                cas(holder_word[id], client, IDLE) /* holder_make_idle() */
-            :: else
-            fi
-        :: else
-        fi;
-        store(reaping[me], 0)
-    :: else
+    move_unlock_for_dead(id);
+    if /* ledger_decide() */
+    :: moved -> load(i, pending[id]); store(done[id], i)
+    :: else -> load(i, done[id]); store(pending[id], i)
     fi;
-    client = 0
-}
-
-/* core/holder.c ----------------------------------------------------------- */
-
-/* Sets `ok`. */
-inline claim_idle()
-{
-    cas(holder_word[id], IDLE, SELF);
-#ifndef FAULT_REAPING_IS_NOT_CHECKED
-    if
-    :: ok ->
-        /* is_being_reaped() */
-        i = 1;
-        do
-        :: ok && i <= PROCESSES -> load(ok, (reaping[i] != id)); i++
-        :: else -> i = 0; break
-        od;
-        if
-        :: !ok -> cas(holder_word[id], SELF, IDLE); ok = false /* holder_make_idle() */
-        :: else
-        fi
-    :: else
-    fi
-#endif
+    i = 0; moved = false;
+    move_close_for_dead(id);
+    ok = true
 }
 
 /* Processes --------------------------------------------------------------- */
 
-active proctype owner()
+inline look_at(at)
 {
-    MOVER_VARIABLES;
+    load(word, cell[at]);
+    if
+    :: cell_is_locked(word) -> move_await(at, word)
+    :: else
+    fi;
+    word = 0
+}
+
+active proctype mover()
+{
+    VARIABLES;
     atomic {
-        for (i : 1 .. PROCESSES) {
-            holder_word[i] = i
+        for (i : 1 .. CELLS - 1) {
+            cell[i] = word_after(i, 0)
         }
-        held = first_cell(FRESH);
-        count = HELD;
-        commits = HELD;
-        holders[me].pending[PUTS] = HELD;
-        holders[me].done[PUTS] = HELD;
-        cell[held] = cell_word(TAKEN, HELD, me, BIT(HELD) - 1);
-        for (i : 1 .. HELD) {
-            own_span[i] = true;
-            body[i] = i;
-            fate[i] = LEASED;
-            lessee[i] = SELF
+        holder_word[1] = SELF;
+        holder_word[2] = SELF;
+        id = 1;
+        for (i : 1 .. MOVES) {
+            transfer_between(id, (3 - id));
+            id = (moved -> 3 - id : id);
+            moved = false
         }
-        i = 0;
-#if OWNER_IS_DEAD
-        dead = BIT(SELF);
-#else
-        rlq_release();
-#if BATCH > 1
-        rlq_release();
-#endif
-        settle_all();
-#endif
         FINISH_OR_DIE;
-        forget_mover()
+        forget_all()
     }
 }
+
+#if HELPERS > 0
+active [HELPERS] proctype helper()
+{
+    VARIABLES;
+    atomic {
+        await(true);
+        select(id : 1 .. 3);
+        look_at(id);
+        FINISH_OR_DIE;
+        forget_all()
+    }
+}
+#endif
 
 #if REAPERS > 0
 active [REAPERS] proctype reaper()
 {
-    MOVER_VARIABLES;
+    VARIABLES;
     atomic {
-        await(is_dead(OWNER));
-        id = OWNER;
+        await(is_dead(MOVER));
+        select(id : 1 .. BOARDS);
         recover_holder();
 #if REUSE
         if
-        :: SELF == OWNER + 1 ->
+        :: SELF == INSPECTOR - 1 ->
             claim_idle();
             if
-            :: ok -> me = id; take_next(); settle_all()
+            :: ok -> transfer_out(id)
             :: else
             fi
         :: else
         fi;
 #endif
         FINISH_OR_DIE;
-        forget_mover()
-    }
-}
-#endif
-
-#if CONSUMERS > 0
-active [CONSUMERS] proctype consumer()
-{
-    HANDLE_VARIABLES;
-    atomic {
-        take_next();
-        settle_all();
-        FINISH_OR_DIE;
-        forget_handle()
+        forget_all()
     }
 }
 #endif
 
 active proctype inspector()
 {
-    MOVER_VARIABLES;
-    bool swept;
+    VARIABLES;
     atomic {
         stop_everyone_else();
-        start_at_the_hints();
-
-        /* What has been committed must not wait for anyone's recovery. */
-        do
-        :: take_next();
-            if
-            :: count > 0 -> settle_all()
-            :: else ->
-                check_nothing_is_stranded();
-                if
-                :: swept -> break
-                :: else -> swept = true
-                fi;
-                for (id : 1 .. PROCESSES) {
-                    recover_holder()
-                }
-            fi
-        od;
-
-        for (i : 1 .. MESSAGES) {
-            assert(!is_dead(lessee[i]))
-        }
         if
-        :: AT_REST -> check_counts_are_exact()
-        :: else
+        :: AT_REST ->
+            for (id : 1 .. BOARDS) {
+                recover_holder();
+                assert(done[id] == commits[id] && pending[id] == done[id])
+            }
+        :: else ->
+            for (id : 1 .. CELLS - 1) {
+                look_at(id)
+            }
         fi;
+        for (id : 1 .. CELLS - 1) {
+            assert(cell[id] == word_after(id, changes[id]))
+        }
         FINISH_OR_DIE;
-        forget_mover()
+        forget_all()
     }
 }

@@ -1,6 +1,6 @@
 /*
  * One queue's cells, boards and ledgers, with the calls that both ring.pml and
- * move.pml make. Each inline is named for the C function that it follows.
+ * release.pml make. Each inline is named for the C function that it follows.
  *
  * The store in ring_commit() has no fence, so it may stay in the writer's buffer
  * past the writer's next load. It shows by the time of the writer's next store, of
@@ -11,35 +11,18 @@
  *  - Segments, seals and pins (see segments.pml). Each ring is one row of cells,
  *    a span counts cells, and a put that meets the end of the row fails as if the
  *    store were full. The last SPARE_CELLS are kept for the inspector.
- *  - Bodies in heap blocks. A body is the message's number, read with its span.
+ *  - Bodies in heap blocks. A body is the message's number, read with its label.
  *  - All but one of a ledger's counts, which are handled alike.
  *  - The fast paths, which take the same steps, and start again if one fails.
- *  - Spins. cell_stalls() only looks, and may always find a stall, so here it does:
- *    any writer may be passed.
+ *  - What boards.pml lists. With no spins, any writer may be passed.
  *
  * A model defines MESSAGES, FRESH_CELLS, RETURNED_CELLS and SPARE_CELLS.
  */
-#include "steps.pml"
+#define BOARDS PROCESSES
+#define CELLS (FRESH_CELLS + RETURNED_CELLS + 3)
 
-/* ipc/cell.h */
-#define EMPTY 0
-#define CLAIMED 1
-#define PREPARED 2
-#define READY 3
-#define TAKEN 4
-#define MOVING 5
-#define VOID 6
+#include "boards.pml"
 
-#define CLAIM_DOUBTED (1 << 8)
-
-#define cell_word(state, span, holder, detail) \
-    ((state) | (span) << 3 | (holder) << 5 | (detail) << 8)
-#define cell_state(word) ((word) & 7)
-#define cell_span(word) ((word) >> 3 & 3)
-#define cell_holder(word) ((word) >> 5 & 7)
-#define cell_detail(word) ((word) >> 8)
-#define cell_without(word, leases) ((word) & ~((leases) << 8))
-#define cell_is(word, state, holder) (cell_state(word) == state && cell_holder(word) == holder)
 #define is_undoubted_claim(word) (cell_state(word) == CLAIMED && !((word) & CLAIM_DOUBTED))
 
 /* Both rings lie in one array. Offset 0 is unused, and each row ends in an EMPTY cell. */
@@ -47,21 +30,15 @@
 #define RETURNED 1
 #define first_cell(ring) (ring == FRESH -> 1 : FRESH_CELLS + 2)
 #define end_cell(ring) (ring == FRESH -> FRESH_CELLS + 1 : FRESH_CELLS + RETURNED_CELLS + 2)
-#define CELLS (FRESH_CELLS + RETURNED_CELLS + 3)
 
-short cell[CELLS];    /* The word. */
-bool own_span[CELLS]; /* It leads to the very next cell, so it is 0 or 1. */
+bool label[CELLS]; /* Whether it is filled in. Its span is always 1. */
 byte body[CELLS];
 byte put_hint[2];
 byte take_hint[2];
-byte unseen_commit[PROCESSES + 1]; /* The cell whose span is still in the processor's buffer. */
+byte unseen_commit[PROCESSES + 1]; /* The cell whose label is still in the processor's buffer. */
 
 /* ipc/board.h and core/layout.h */
 #define PUT_CLAIMED 128
-#define ABORTED 0
-#define COMMITTED 1
-#define UNDECIDED 2
-#define status_word(serial, outcome) ((serial) << 2 | outcome)
 
 /* The two ledgers. */
 #define PUTS 0
@@ -70,9 +47,6 @@ byte unseen_commit[PROCESSES + 1]; /* The cell whose span is still in the proces
 typedef holder_record {
     byte put_cell;
     byte settling; /* settle_run: its offset << 2 | the leases. */
-    byte move_status;
-    short move_source_before;
-    short move_source_after;
     byte pending[2];
     byte done[2]
 }
@@ -81,7 +55,7 @@ holder_record holders[PROCESSES + 1];
 
 /* The truth, which the protocol cannot see. Messages are numbered from 1. */
 #define UNCOMMITTED 0
-#define OFFERED 1 /* Its span is stored, and its put may yet go either way. */
+#define OFFERED 1 /* Its label is stored, and its put may yet go either way. */
 #define AVAILABLE 2
 #define LEASED 3
 #define ACKED 4
@@ -101,14 +75,16 @@ byte commits;                   /* Of messages and of moves. */
     byte me = SELF;             /* The holder. */ \
     byte put_at[2], take_at[2]; /* The cursors, or 0 for a ring's first cell. */ \
     byte held, count;           /* The run last taken. */ \
-    byte at, seen, serial, note, leases, result, i; \
-    short word, other, outcome; \
-    bool ok, ready, happened
+    byte at, seen, note, clearing, result, i; \
+    short word, other; \
+    bool ready, happened; \
+    HELPER_VARIABLES
 
 inline forget_scratch()
 {
-    at = 0; seen = 0; serial = 0; note = 0; leases = 0; result = 0; i = 0;
-    word = 0; other = 0; outcome = 0; ok = false; ready = false; happened = false
+    forget_helper();
+    at = 0; seen = 0; note = 0; clearing = 0; result = 0; i = 0;
+    word = 0; other = 0; ready = false; happened = false
 }
 
 inline forget_handle()
@@ -124,7 +100,7 @@ inline drain_store_buffer(process)
 {
     if
     :: unseen_commit[process] != 0 ->
-        own_span[unseen_commit[process]] = true;
+        label[unseen_commit[process]] = true;
         unseen_commit[process] = 0
     :: else
     fi
@@ -163,35 +139,7 @@ inline ledger_decide(id, books)
     :: happened -> load(seen, holders[id].pending[books]); store(holders[id].done[books], seen)
     :: else -> load(seen, holders[id].done[books]); store(holders[id].pending[books], seen)
     fi;
-    seen = 0; happened = false
-}
-
-/* ipc/move.c -------------------------------------------------------------- */
-
-inline move_resolve(offset, met)
-{
-#if RETURNED_CELLS == 0
-    assert(false) /* Nothing moves. */
-#else
-    load(serial, holders[cell_holder(met)].move_status >> 2);
-#ifndef FAULT_HELPER_DOES_NOT_ABORT
-    cas(holders[cell_holder(met)].move_status, status_word(serial, UNDECIDED),
-        status_word(serial, ABORTED));
-#endif
-    ok = false;
-    load(ok, (holders[cell_holder(met)].move_status == status_word(serial, COMMITTED)));
-    serial = 0;
-    if
-    :: cell_state(met) == MOVING ->
-        load(outcome, (ok -> holders[cell_holder(met)].move_source_after
-                           : holders[cell_holder(met)].move_source_before))
-    :: else ->
-        outcome = cell_word((ok -> READY : VOID), cell_span(met), 0, 0)
-    fi;
-    ok = false;
-    cas(cell[offset], met, outcome);
-    outcome = 0; ok = false
-#endif
+    seen = 0
 }
 
 /* ipc/ring.[ch] ----------------------------------------------------------- */
@@ -245,20 +193,20 @@ inline ring_put_done(ring, span)
     store(put_hint[ring], put_at[ring])
 }
 
-/* Sets `seen_word` and `ready`. Only under a claim can the span change between the two loads. */
+/* Sets `seen_word` and `ready`. Only under a claim can the label change between the two loads. */
 inline cell_look(offset, seen_word)
 {
     load(seen_word, cell[offset]);
     if
-    :: is_undoubted_claim(seen_word) && !own_span[offset] -> load(ready, own_span[offset])
+    :: is_undoubted_claim(seen_word) && !label[offset] -> load(ready, label[offset])
     :: else ->
-        assert(cell_state(seen_word) != READY || own_span[offset]);
+        assert(cell_state(seen_word) != READY || label[offset]);
         ready = (cell_state(seen_word) == READY || is_undoubted_claim(seen_word))
     fi
 }
 
 /* Sets `ready`. */
-inline cell_span_if_joinable(offset)
+inline cell_label_if_joinable(offset)
 {
     cell_look(offset, other);
 #ifndef FAULT_WORD_IS_NOT_READ_AGAIN
@@ -285,7 +233,7 @@ inline cell_decide_claim(offset)
         :: cell_state(other) != CLAIMED -> other = 0; break
         :: else
         fi;
-        load(ready, own_span[offset]);
+        load(ready, label[offset]);
         step();
         drain_store_buffer(SELF);
         if
@@ -309,7 +257,7 @@ inline pass_writer(offset)
     if
     :: ok ->
         ok = false;
-#ifdef FAULT_PASSER_IGNORES_THE_SPAN
+#ifdef FAULT_PASSER_IGNORES_THE_LABEL
         barrier_heavy();
         cas(cell[offset], word | CLAIM_DOUBTED, cell_word(VOID, cell_span(word), 0, 0));
         ok = false
@@ -372,10 +320,12 @@ inline ring_peek(ring)
 #endif
             fi
         :: cell_state(word) == PREPARED ->
-#ifndef FAULT_CONSUMER_WAITS_FOR_MOVER
-            move_resolve(take_at[ring], word)
-#else
+#if RETURNED_CELLS == 0
+            assert(false) /* Nothing moves. */
+#elif defined(FAULT_CONSUMER_WAITS_FOR_MOVER)
             skip
+#else
+            move_await(take_at[ring], word)
 #endif
         :: else -> cursor_step(take_at[ring], word, take_hint[ring])
         fi
@@ -392,7 +342,6 @@ inline ring_decide_put(id)
         load(word, cell[at]);
         if
         :: cell_is(word, CLAIMED, id) -> word = 0; cell_decide_claim(at)
-        :: cell_is(word, PREPARED, id) -> move_resolve(at, word)
         :: else
         fi;
         word = 0;
@@ -440,7 +389,7 @@ inline take_run(ring, capacity)
         seen = body[take_at[ring]]; /* describe() */
         if
         :: capacity > 1 ->
-            cell_span_if_joinable(take_at[ring] + 1);
+            cell_label_if_joinable(take_at[ring] + 1);
             count = 1 + ready;
             note = (ready -> body[take_at[ring] + 1] : 0);
             ready = false
@@ -508,6 +457,7 @@ inline settle_all()
     od
 }
 
+/* Sets `happened` if there was an ack. */
 inline settle_finish_for_dead(id)
 {
     load(note, holders[id].settling);
@@ -523,22 +473,34 @@ inline settle_finish_for_dead(id)
     :: else
     fi;
 #endif
-    happened = (note != 0);
-    note = 0; word = 0; ok = false;
-    ledger_decide(id, ACKS);
-    store(holders[id].settling, 0)
+    happened = (happened || note != 0);
+    note = 0; word = 0; ok = false
 }
 
 /* core/recover.c ---------------------------------------------------------- */
 
-inline finish_put(id)
+inline finish_step(id)
 {
+#if RETURNED_CELLS > 0
+    move_unlock_for_dead(id);
     ring_decide_put(id);
+    happened = (happened || moved);
+    moved = false;
+#else
+    ring_decide_put(id);
+#endif
+    settle_finish_for_dead(id);
 #ifdef FAULT_NOTE_COMES_DOWN_FIRST
     store(holders[id].put_cell, 0);
 #endif
     ledger_decide(id, PUTS);
-    store(holders[id].put_cell, 0)
+    ledger_decide(id, ACKS);
+    happened = false;
+    store(holders[id].put_cell, 0);
+    store(holders[id].settling, 0);
+#if RETURNED_CELLS > 0
+    move_close_for_dead(id)
+#endif
 }
 
 /* The inspector's checks --------------------------------------------------- */

@@ -13,7 +13,7 @@
  *  - Once the dead are reaped, the ledgers are exact.
  *
  * Left out: what queue.pml lists, and returning a dead consumer's leases, which
- * is in move.pml.
+ * is in release.pml.
  *
  * Parameters: PRODUCERS (the first puts a run of two), CONSUMERS (the first takes
  * runs of two), TAKES by each, REAPERS and DEATHS.
@@ -91,7 +91,7 @@ inline publish(first, length)
         if
         :: length == 2 ->
             cell[put_at[FRESH] + 1] = cell_word(READY, 1, 0, 0);
-            own_span[put_at[FRESH] + 1] = true;
+            label[put_at[FRESH] + 1] = true;
             body[put_at[FRESH] + 1] = first + 1
         :: else
         fi;
@@ -110,13 +110,6 @@ inline publish(first, length)
         :: else
         fi
     od
-}
-
-/* core/recover.c, as far as the ring goes. */
-inline clear_up(id)
-{
-    finish_put(id);
-    settle_finish_for_dead(id)
 }
 
 inline check_acks_left_no_lease()
@@ -168,7 +161,7 @@ active [REAPERS] proctype reaper()
         :: is_dead(id) -> break
         :: else -> id++
         od;
-        clear_up(id);
+        finish_step(id);
         FINISH_OR_DIE;
         forget_handle();
         id = 0
@@ -203,7 +196,7 @@ active proctype inspector()
         :: AT_REST ->
             for (id : 1 .. PROCESSES) {
                 if
-                :: is_dead(id) -> clear_up(id)
+                :: is_dead(id) -> finish_step(id)
                 :: else
                 fi
             }

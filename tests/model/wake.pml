@@ -11,7 +11,7 @@
  *
  * A commit and an ack are plain stores, which may stay in the waker's buffer while
  * it reads the flag. announce_room() has a fence for that. announce_messages() has
- * none: it counts on the spin in cell_stalls() to outlast the buffer. That is a
+ * none: it counts on the spin in word_stalls() to outlast the buffer. That is a
  * matter of timing, so it is assumed for the first property and not for the second.
  *
  * Left out: the ring, which is a count of `items`, since a stalled writer holds up
@@ -57,7 +57,7 @@ inline fenced_step()
 }
 
 /* ipc/ring.c. A commit that is on its way has a claim before it, which is no plain store. */
-inline cell_stalls()
+inline word_stalls()
 {
 #if !SIDE_PUT && !BOUNDED_SLEEP && !defined(FAULT_CLAIM_IS_NOT_WATCHED)
     for (id : WAITERS + 1 .. WAITERS + WAKERS) {
@@ -185,7 +185,7 @@ active [WAITERS] proctype waiter()
         do
         :: step();
             if
-            :: items == 0 -> cell_stalls()
+            :: items == 0 -> word_stalls()
             :: else
             fi;
             succeeded = (items > 0);
