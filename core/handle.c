@@ -44,7 +44,8 @@ void handle_read_policy(rlq_queue *queue)
     queue->policy_version = version;
 
     queue->has_exact_limit = policy->limits[GAUGE_MESSAGES] || policy->limits[GAUGE_BYTES];
-    bool puts_plainly = !queue->has_exact_limit && policy->ttl_ns == 0;
+    bool puts_plainly = !queue->has_exact_limit && policy->ttl_ns == 0 &&
+                        queue->max_inline_bytes >= MAX_SHORT_BYTES;
     bool takes_plainly = queue->is_taker && !queue->auto_acks && policy->weight_count == 0;
     queue->plain_put_version = puts_plainly ? version : NOT_PLAIN;
     queue->plain_take_version = takes_plainly ? version : NOT_PLAIN;

@@ -9,6 +9,9 @@
 /* Why the last put found no room: a gauge of the queue, or this. */
 #define SHORT_OF_BUDGET GAUGES
 
+/* The longest body that rlq_put() copies by itself. */
+#define MAX_SHORT_BYTES 128
+
 /* No policy has this version, so a fast path that compares with it is never taken. */
 #define NOT_PLAIN UINT64_MAX
 
@@ -37,8 +40,11 @@ struct rlq_queue {
     char *scratch;           /* For one small draft at a time. */
     uint64_t scratch_serial; /* Odd while in use. */
     char *headers;           /* Those of the put in progress, encoded. */
-    uint64_t tick_ms;        /* The date as last read, and how many puts have had it. */
-    uint32_t puts_in_tick;
+    struct tick {
+        uint64_t ms;         /* The date, as last read. */
+        uint64_t first_put;  /* To have had it, by the ledger's count. */
+        time_t flood_second; /* The same date, once a flood of puts has had it. */
+    } tick;
     int64_t last_deliver_at_ns;
     int64_t last_due_ns;
 

@@ -75,7 +75,8 @@ int rlq_header_next(rlq_headers *headers, rlq_header *out)
     }
 
     struct prefix prefix = {0};
-    memcpy(&prefix, headers->data, MIN(sizeof prefix, headers->size));
+    if (headers->size >= sizeof prefix)
+        memcpy(&prefix, headers->data, sizeof prefix);
     size_t bytes = stored_bytes(prefix.name_bytes, prefix.value_bytes);
     const char *name = (const char *)headers->data + sizeof prefix;
     const char *value = name + prefix.name_bytes + 1;

@@ -58,10 +58,8 @@ ALWAYS_INLINE struct run plan_run(const rlq_queue *queue, struct parcel *stamp,
     return run;
 }
 
-#define MAX_SHORT_BYTES 128
-
-#define FLOOD_PUTS_PER_TICK 8192
-#define FLOOD_PUTS_PER_READING 32
+#define FLOOD_PUTS_PER_TICK 4096
+#define FLOOD_PUTS_PER_READING 128
 
 /* Copies between `part` and twice `part` bytes. */
 ALWAYS_INLINE void copy_ends(char *to, const char *from, size_t size, size_t part)
@@ -375,31 +373,33 @@ static NOINLINE int put_one(rlq_queue *queue, const void *data, size_t size,
     return put_all(queue, &order, &body, 1, &(size_t){0});
 }
 
+static NOINLINE void read_tick(struct tick *tick, uint64_t puts)
+{
+    uint64_t now_ms = put_time_ms();
+    if (now_ms != tick->ms)
+        *tick = (struct tick){.ms = now_ms, .first_put = puts};
+    else if (puts - tick->first_put >= FLOOD_PUTS_PER_TICK)
+        tick->flood_second = (time_t)(now_ms / 1000);
+}
+
 /*
  * Even the coarse clock would add a third to a put, and time() adds a twentieth. So a producer
  * that has shown itself to be in a flood reads the former only now and then.
  */
 ALWAYS_INLINE uint64_t flood_time_ms(rlq_queue *queue)
 {
-    uint32_t count = queue->puts_in_tick++;
-    if (likely(count >= FLOOD_PUTS_PER_TICK && count % FLOOD_PUTS_PER_READING != 0 &&
-               (uint64_t)time(NULL) * 1000 + 999 - queue->tick_ms < 1000))
-        return queue->tick_ms;
-
-    uint64_t now_ms = put_time_ms();
-    if (now_ms != queue->tick_ms) {
-        queue->tick_ms = now_ms;
-        queue->puts_in_tick = 0;
-    }
-    return now_ms;
+    time_t second = time(NULL);
+    uint64_t puts = load_relaxed(&queue->holder->ledger.done[COUNT_IN + GAUGE_MESSAGES]);
+    if (unlikely(second != queue->tick.flood_second || puts % FLOOD_PUTS_PER_READING == 0))
+        read_tick(&queue->tick, puts);
+    return queue->tick.ms;
 }
 
 /* The common case on its own: a short body, no limit or timer to check, and room at the cursor. */
 int rlq_put(rlq_queue *queue, const void *data, size_t size, const rlq_put_options *options)
 {
     if (unlikely(options != NULL || !handle_is_usable(queue) || data == NULL ||
-                 size > MAX_SHORT_BYTES || size > queue->max_inline_bytes ||
-                 !handle_is_at(queue, queue->plain_put_version) ||
+                 size > MAX_SHORT_BYTES || !handle_is_at(queue, queue->plain_put_version) ||
                  load_relaxed(&queue->shared->next_due_ns) < FAR_NS))
         return put_one(queue, data, size, options);
 

@@ -47,10 +47,9 @@ ALWAYS_INLINE void add_plain(uint64_t label, struct settlement *out)
     tally_add(&out->tally, size, ring_footprint((uint32_t)sizeof(struct cell) + size));
 }
 
-ALWAYS_INLINE void add(const rlq_queue *queue, const struct cell *record, uint32_t bit,
-                       struct settlement *out)
+ALWAYS_INLINE void add(const rlq_queue *queue, const struct cell *record, uint64_t label,
+                       uint32_t bit, struct settlement *out)
 {
-    uint64_t label = load_relaxed(&record->label);
     if (likely(!(label & RECORD_FLAGS))) {
         add_plain(label, out);
     } else {
@@ -67,7 +66,7 @@ ALWAYS_INLINE void add(const rlq_queue *queue, const struct cell *record, uint32
  * the first is not held there, or if they are only part of a TIMED run.
  */
 ALWAYS_INLINE bool gather(const rlq_queue *queue, const rlq_message *messages, size_t count,
-                          struct settlement *out)
+                          bool plain_only, struct settlement *out)
 {
     *out = (struct settlement){0};
     if (unlikely(!lease_find_run(queue, messages, &out->run)))
@@ -86,8 +85,12 @@ ALWAYS_INLINE bool gather(const rlq_queue *queue, const rlq_message *messages, s
         uint32_t offset = lease_cell_offset(next);
         if (!in_same_run(next, &first) || !(held & bit) || offset >= end)
             break;
+        uint64_t label = load_relaxed(&cell_at(segment, offset)->label);
+        if (plain_only && label & RECORD_FLAGS)
+            break;
         held &= ~bit;
-        add(queue, cell_at(segment, offset), bit, out);
+        add(queue, cell_at(segment, offset), plain_only ? label & ~(uint64_t)RECORD_FLAGS : label,
+            bit, out);
     }
     return out->leases != 0 && (!is_timed || out->span == cell_span(out->word));
 }
@@ -146,29 +149,45 @@ ALWAYS_INLINE void let_go(rlq_queue *queue, const struct settlement *settlement,
         pin_unuse(&queue->pins, pin);
 }
 
-/* Settles the first message, and any that follow it in its run. Returns how many, or an error. */
-ALWAYS_INLINE int settle_run(rlq_queue *queue, const rlq_message *messages, size_t count)
+/* Returns how many messages that was, or 0 if a TIMED run has changed. */
+ALWAYS_INLINE int finish(rlq_queue *queue, const struct settlement *settlement)
 {
-    for (;;) {
+    bool announce = makes_room(queue, settlement);
+    bool is_timed = cell_state(settlement->word) == CELL_TIMED;
+    if (unlikely(!settle(queue, settlement, is_timed)))
+        return 0;
+    let_go(queue, settlement, is_timed);
+    if (announce)
+        announce_room(queue);
+    return (int)settlement->tally.of[GAUGE_MESSAGES];
+}
+
+/* Settles the first message, and any that follow it in its run. Returns how many, or an error. */
+static NOINLINE int settle_run(rlq_queue *queue, const rlq_message *messages, size_t count)
+{
+    int done;
+    do {
         struct settlement settlement;
-        if (unlikely(!gather(queue, messages, count, &settlement))) {
+        if (!gather(queue, messages, count, false, &settlement)) {
             struct spot lease;
             enum standing standing = lease_find(queue, messages, &lease);
             if (standing != HELD)
                 return standing == LOST ? lease_give_up(queue, &lease) : fail_not_held();
             settlement = (struct settlement){.run = lease.run, .word = lease.word};
-            add(queue, spot_cell(&lease), UINT32_C(1) << lease.place, &settlement);
+            add(queue, spot_cell(&lease), load_relaxed(&spot_cell(&lease)->label),
+                UINT32_C(1) << lease.place, &settlement);
         }
+        done = finish(queue, &settlement);
+    } while (done == 0);
+    return done;
+}
 
-        bool announce = makes_room(queue, &settlement);
-        bool is_timed = cell_state(settlement.word) == CELL_TIMED;
-        if (unlikely(!settle(queue, &settlement, is_timed)))
-            continue;
-        let_go(queue, &settlement, is_timed);
-        if (announce)
-            announce_room(queue);
-        return (int)settlement.tally.of[GAUGE_MESSAGES];
-    }
+/* As that, for plain records only. With no call in its loop, the sums stay in registers. */
+static NOINLINE int settle_plain_run(rlq_queue *queue, const rlq_message *messages, size_t count)
+{
+    struct settlement settlement;
+    int done = gather(queue, messages, count, true, &settlement) ? finish(queue, &settlement) : 0;
+    return likely(done != 0) ? done : settle_run(queue, messages, count);
 }
 
 static NOINLINE int ack_all(rlq_queue *queue, const rlq_message *messages, size_t count)
@@ -180,7 +199,7 @@ static NOINLINE int ack_all(rlq_queue *queue, const rlq_message *messages, size_
         return fail(EINVAL, "the message to ack is NULL");
 
     for (size_t next = 0; next < count;) {
-        int done = settle_run(queue, messages + next, count - next);
+        int done = settle_plain_run(queue, messages + next, count - next);
         if (unlikely(done < 0))
             rc = done;
         next += (size_t)MAX(done, 1);

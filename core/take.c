@@ -85,10 +85,10 @@ ALWAYS_INLINE struct setting setting_of(const rlq_queue *queue, const struct cur
 }
 
 /* As if it were a plain record. */
-ALWAYS_INLINE void describe(const struct setting *setting, uint32_t offset, uint32_t place,
-                            uint64_t label, rlq_message *out)
+ALWAYS_INLINE void describe(const struct setting *setting, struct cell *record, uint32_t offset,
+                            uint32_t place, uint64_t label, rlq_message *out)
 {
-    struct cell *record = cell_at(setting->segment, offset);
+
     *out =
         (rlq_message){record + 1,
                       label_inline_size(label),
@@ -140,28 +140,29 @@ ALWAYS_INLINE struct run plan_run(const rlq_queue *queue, const struct ring_view
                                   uint64_t label, rlq_message *out, uint32_t capacity)
 {
     const struct setting setting = setting_of(queue, &ring->take, lane_of(ring->number));
-    const uint32_t start = ring->take.offset;
-    const uint32_t end = MIN(ring->take.pin->block.bytes - CACHE_LINE, start + MAX_RUN_BYTES);
+    struct cell *const first = cursor_cell(&ring->take);
+    const struct cell *end = cell_at(setting.segment, MIN(ring->take.pin->block.bytes - CACHE_LINE,
+                                                          ring->take.offset + MAX_RUN_BYTES));
     struct run run = {0};
-    uint32_t offset = start;
+    struct cell *record = first;
     uint32_t count = 0;
     do {
-        if (unlikely(label_span(label) - 1 >= end - offset))
+        struct cell *next = cell_at(record, label_span(label));
+        if (unlikely(next == record || next > end))
             break;
-        describe(&setting, offset, count, label, &out[count]);
+        describe(&setting, record, (uint32_t)((char *)record - setting.segment), count, label,
+                 &out[count]);
         if (unlikely(label & RECORD_FLAGS)) {
-            int more =
-                add_unusual(queue, cell_at(setting.segment, offset), count == 0, &out[count], &run);
+            int more = add_unusual(queue, record, count == 0, &out[count], &run);
             if (more < 0)
                 break;
             capacity = more ? capacity : 0;
         }
-        offset += label_span(label);
-    } while (++count < capacity &&
-             (label = cell_label_if_joinable(cell_at(setting.segment, offset))) != 0);
+        record = next;
+    } while (likely(++count < capacity && (label = cell_label_if_joinable(record)) != 0));
 
     run.count = count;
-    run.span = offset - start;
+    run.span = (uint32_t)(record - first) * CELL_UNIT;
     if (unlikely(count == 0))
         run.handling = IS_DAMAGED;
     return run;
@@ -464,20 +465,25 @@ ALWAYS_INLINE enum look take_at_cursor(rlq_queue *queue, struct ring_view *ring,
     if (unlikely(run.pin == NULL))
         return LOOK_NEEDS_SEARCH;
 
+    struct segment *segment = cursor_segment(&run);
+    struct cell *record = cell_at(segment, run.offset);
     struct sighting seen = {.word = CELL_SEALED};
     if (likely(cursor_wake(&run, &ring->shared->head)))
-        seen = cell_look(cursor_cell(&run));
+        seen = cell_look(record);
+
     uint32_t span = label_span(seen.label);
-    if (unlikely(span == 0 || seen.label & RECORD_FLAGS || !cursor_fits(&run, span) ||
-                 !ring_take(ring, seen.word, taken_word(queue, span, 1, is_timed)))) {
-        pin_unuse_kept(run.pin);
-        return seen.word == CELL_EMPTY ? LOOK_FOUND_EMPTY : LOOK_NEEDS_SEARCH;
+    if (likely(span != 0 && !(seen.label & RECORD_FLAGS) && cursor_fits(&run, span))) {
+        if (likely(ring_take_at(ring, segment, run.offset, span, seen.word,
+                                taken_word(queue, span, 1, is_timed)))) {
+            const struct setting setting = setting_of(queue, &run, lane);
+            describe(&setting, record, run.offset, 0, seen.label, out);
+            handle_count_leases(queue, 1, 0);
+            extend_streak(queue);
+            return LOOK_TOOK;
+        }
     }
-    const struct setting setting = setting_of(queue, &run, lane);
-    describe(&setting, run.offset, 0, seen.label, out);
-    handle_count_leases(queue, 1, 0);
-    extend_streak(queue);
-    return LOOK_TOOK;
+    pin_unuse_kept(run.pin);
+    return seen.word == CELL_EMPTY ? LOOK_FOUND_EMPTY : LOOK_NEEDS_SEARCH;
 }
 
 ALWAYS_INLINE bool may_take_quickly(const rlq_queue *queue)

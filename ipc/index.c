@@ -30,9 +30,14 @@ static struct index_table *table_of(const struct pin *pin)
     return (struct index_table *)pin->block.data;
 }
 
+static uint64_t capacity_for(uint32_t table_bytes)
+{
+    return (table_bytes - sizeof(struct index_table)) / sizeof(uint64_t);
+}
+
 static uint64_t capacity_of(const struct pin *pin)
 {
-    return (pin->block.bytes - sizeof(struct index_table)) / sizeof(uint64_t);
+    return capacity_for(pin->block.bytes);
 }
 
 static void view_open(struct view *view, struct pins *pins, struct index *index)
@@ -86,17 +91,31 @@ static uint64_t entry_for(uint64_t key, uint64_t address)
 }
 
 /* Windows keep the order of their hashes, so copying walks both tables in step. */
-static _Atomic uint64_t *window_of(const struct pin *pin, uint64_t entry)
+static _Atomic uint64_t *window_of(const struct block *table, uint64_t entry)
 {
-    uint64_t lines = (capacity_of(pin) - WINDOW_ENTRIES) / LINE_ENTRIES + 1;
+    uint64_t lines = (capacity_for(table->bytes) - WINDOW_ENTRIES) / LINE_ENTRIES + 1;
     uint64_t line = (entry >> INDEX_ADDRESS_BITS) * lines >> (64 - INDEX_ADDRESS_BITS);
-    return &table_of(pin)->entries[line * LINE_ENTRIES];
+    return &((struct index_table *)table->data)->entries[line * LINE_ENTRIES];
+}
+
+void index_prefetch(const struct heap *heap, const struct index *index, uint64_t key)
+{
+    for (int link = 0; link < INDEX_TABLES; link++) {
+        block_ref ref = load_relaxed(&index->tables[link]);
+        struct block table =
+            ref != 0 && block_is_in_range(heap, ref) ? heap_locate(heap, ref) : (struct block){0};
+        if (table.bytes <= PAGE_BYTES)
+            continue;
+        const _Atomic uint64_t *window = window_of(&table, entry_for(key, 0));
+        for (size_t i = 0; i < WINDOW_ENTRIES; i += LINE_ENTRIES)
+            __builtin_prefetch(&window[i]);
+    }
 }
 
 /* Returns false if the window is full. */
 static bool table_add(const struct pin *pin, uint64_t entry)
 {
-    _Atomic uint64_t *window = window_of(pin, entry);
+    _Atomic uint64_t *window = window_of(&pin->block, entry);
     for (int i = 0; i < WINDOW_ENTRIES; i++) {
         uint64_t seen = atomic_load(&window[i]);
         if (seen == 0 && atomic_compare_exchange_strong(&window[i], &seen, entry)) {
@@ -112,7 +131,7 @@ static bool table_add(const struct pin *pin, uint64_t entry)
 /* Two who copy one stretch can each add the entry. */
 static void table_remove(const struct pin *pin, uint64_t entry)
 {
-    _Atomic uint64_t *window = window_of(pin, entry);
+    _Atomic uint64_t *window = window_of(&pin->block, entry);
     for (int i = 0; i < WINDOW_ENTRIES; i++) {
         if (atomic_load(&window[i]) == entry && cas64(&window[i], entry, 0)) {
             CRASH_POINT("index.removed");
@@ -221,7 +240,7 @@ bool index_find(struct pins *pins, struct index *index, uint64_t key,
     do {
         view_open(&view, pins, index);
         for (uint32_t table = view.count; !found && table-- > 0;) {
-            _Atomic uint64_t *window = window_of(view.tables[table], hash);
+            _Atomic uint64_t *window = window_of(&view.tables[table]->block, hash);
             for (int i = 0; !found && i < WINDOW_ENTRIES; i++) {
                 uint64_t address = atomic_load(&window[i]) ^ hash;
                 found = address >> INDEX_ADDRESS_BITS == 0 && accept(address, context);

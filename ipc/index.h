@@ -22,6 +22,9 @@ struct index {
     _Atomic block_ref tables[INDEX_TABLES]; /* By serial number, modulo their count. */
 };
 
+/* Starts to fetch the key's window, which in a large index is never in the cache. Needs no pin. */
+void index_prefetch(const struct heap *heap, const struct index *index, uint64_t key);
+
 /* Returns as heap_alloc() does. */
 int index_add(struct pins *pins, struct index *index, uint64_t key, uint64_t address,
               enum heap_zone last_resort);

@@ -20,6 +20,11 @@ static const struct shape {
 } shapes[BAY_SIZES] = {{128, 56}, {192, 56},  {272, 56},  {384, 40}, {512, 30},
                        {768, 20}, {1024, 15}, {1536, 10}, {2560, 6}, {MAX_BAY_BYTES, 4}};
 
+static uint32_t slab_bytes(uint32_t size)
+{
+    return NODE_BYTES + shapes[size].bays * shapes[size].bay_bytes;
+}
+
 static uint32_t size_for(uint32_t record_bytes)
 {
     uint32_t size = 0;
@@ -176,8 +181,7 @@ static bool claim_in_slab(const struct lot *lot, const struct route *route, stru
 static int add_slab(const struct lot *lot, const struct route *route, enum heap_zone last_resort,
                     struct pin **out)
 {
-    const struct shape *shape = &shapes[route->size];
-    int rc = linked_new(lot->pins, NODE_BYTES + shape->bays * shape->bay_bytes, last_resort, out);
+    int rc = linked_new(lot->pins, slab_bytes(route->size), last_resort, out);
     if (rc < 0)
         return rc;
     node_format(node_of(*out));
@@ -212,6 +216,7 @@ int parking_prepare(const struct lot *lot, const struct cell *record, int64_t du
                     enum heap_zone last_resort, struct bay *out)
 {
     uint32_t bytes = cell_own_span(record);
+    index_prefetch(lot->pins->heap, &lot->parking->index, load_relaxed(&record->word));
     int rc = claim(lot, size_for(bytes), last_resort, out);
     if (rc < 0)
         return rc;
@@ -344,21 +349,46 @@ bool parking_read(const struct lot *lot, const struct bay *bay, struct cell *to)
     return parking_stands(lot, bay);
 }
 
+/*
+ * In a large parking each line misses the cache, so those that will be needed had better do it
+ * together: the node's for one group, or if that is not known yet, for all.
+ */
+static struct pin *follow_to_slab(const struct lot *lot, const struct route *route,
+                                  uint32_t first_group, uint32_t groups)
+{
+    const struct heap *heap = lot->pins->heap;
+    block_ref ref = load_relaxed(route_link(route));
+    const struct node *node =
+        (void *)block_address(heap, ref, heap_block_bytes(slab_bytes(route->size)));
+    __builtin_prefetch(node);
+    __builtin_prefetch((const char *)node + slab_bytes(route->size) -
+                       1); /* For its page's address. */
+    for (size_t i = (size_t)first_group * GROUP_ENTRIES; groups-- > 0; i += GROUP_ENTRIES) {
+        __builtin_prefetch(&node->entries[i]);
+        __builtin_prefetch(&node->due_ns[i]);
+    }
+    __builtin_prefetch(node->entries);
+    __builtin_prefetch(&node->life);
+    __builtin_prefetch(block_word(heap, ref));
+    return pin_follow(lot->pins, route_link(route));
+}
+
+static void prefetch_record(const struct bay *bay)
+{
+    __builtin_prefetch(record_of(bay));
+    __builtin_prefetch((char *)record_of(bay) + CACHE_LINE);
+}
+
 /* Pins the slab that the bay's address names. */
 static bool open_bay(const struct lot *lot, struct bay *bay)
 {
     struct route route;
     if (!route_to_address(lot->pins->heap, &lot->parking->forest, bay->address, &route) ||
         address_bay(bay->address) >= shapes[route.size].bays ||
-        (bay->slab = pin_follow(lot->pins, route_link(&route))) == NULL)
+        (bay->slab = follow_to_slab(lot, &route, address_bay(bay->address) / GROUP_ENTRIES, 1)) ==
+            NULL)
         return false;
-
-    /* In a large parking each of these misses the cache, so they had better do it together. */
-    __builtin_prefetch(record_of(bay));
-    __builtin_prefetch((char *)record_of(bay) + CACHE_LINE);
-    __builtin_prefetch(node_of(bay->slab));
-    __builtin_prefetch(&node_of(bay->slab)->life);
-    __builtin_prefetch(block_word(lot->pins->heap, bay->slab->block.ref));
+    prefetch_record(bay);
     return true;
 }
 
@@ -388,6 +418,7 @@ bool parking_find(const struct lot *lot, uint64_t key,
                   bool (*accept)(const struct bay *bay, void *context), void *context,
                   struct bay *out)
 {
+    index_prefetch(lot->pins->heap, &lot->parking->index, key);
     struct search search = {lot, key, accept, context, out};
     return index_find(lot->pins, &lot->parking->index, key, try_address, &search);
 }
@@ -417,7 +448,7 @@ bool parking_first_due(const struct lot *lot, int64_t now_ns, struct bay *out)
             route_raise(&route, lot->next_due_ns, INT64_MIN, lot->pins->holder);
             continue;
         }
-        struct pin *slab = pin_follow(lot->pins, route_link(&route));
+        struct pin *slab = follow_to_slab(lot, &route, 0, NODE_GROUPS);
         if (slab == NULL) {
             raise_hints(lot, &route, NULL, 0, INT64_MIN);
             continue;
@@ -429,8 +460,12 @@ bool parking_first_due(const struct lot *lot, int64_t now_ns, struct bay *out)
         uint32_t bay = 0;
         bool found = earliest_in_group(node_of(slab), group, &bay) <= limit_ns;
         *out = (struct bay){slab, route_address(&route) | bay, 0, 0};
-        if (found && bay < shapes[route.size].bays && look(lot, out) && out->due_ns <= limit_ns)
+        if (found && bay < shapes[route.size].bays && look(lot, out) && out->due_ns <= limit_ns) {
+            prefetch_record(out);
+            index_prefetch(lot->pins->heap, &lot->parking->index,
+                           load_relaxed(&record_of(out)->word));
             return true;
+        }
         raise_hints(lot, &route, slab, group, INT64_MIN);
         pin_unuse(lot->pins, slab);
     }

@@ -264,8 +264,10 @@ ALWAYS_INLINE uint64_t cell_label_if_joinable(const struct cell *cell)
 {
     uint64_t word = atomic_load(&cell->word);
     CRASH_POINT("ring.neighbour_seen");
+    if (likely(cell_state(word) == CELL_READY))
+        return load_acquire(&cell->label);
     uint64_t label = cell_ready_label(cell, word);
-    return likely(cell_state(word) == CELL_READY) || atomic_load(&cell->word) == word ? label : 0;
+    return atomic_load(&cell->word) == word ? label : 0;
 }
 
 int ring_peek_searching(struct ring_view *ring, struct sighting *out);
@@ -295,19 +297,24 @@ int ring_state(struct ring_view *ring);
  * Takes the ready run that `taken`, a TAKEN or TIMED word, describes. The pin is
  * already posted, so recovery will find the run.
  */
-ALWAYS_INLINE bool ring_take(struct ring_view *ring, uint64_t word, uint64_t taken)
+ALWAYS_INLINE bool ring_take_at(struct ring_view *ring, struct segment *segment, uint32_t offset,
+                                uint32_t span, uint64_t word, uint64_t taken)
 {
     CRASH_POINT("ring.peeked");
-    const struct cursor run = ring->take;
-    uint32_t span = cell_span(taken);
-    if (unlikely(!cas64(cursor_word(&run), word, taken)))
+    if (unlikely(!cas64(&cell_at(segment, offset)->word, word, taken)))
         return false;
     CRASH_POINT("ring.taken");
-    ring->take.offset = run.offset + span;
+    ring->take.offset = offset + span;
 
     /* Release: whoever jumps here must see the cells that we saw. */
-    store_release(&cursor_segment(&run)->take_hint, run.offset + span);
+    store_release(&segment->take_hint, offset + span);
     return true;
+}
+
+ALWAYS_INLINE bool ring_take(struct ring_view *ring, uint64_t word, uint64_t taken)
+{
+    return ring_take_at(ring, cursor_segment(&ring->take), ring->take.offset, cell_span(taken),
+                        word, taken);
 }
 
 /* The size of the last segment, or 0. Needs no board, and may be out of date. */

@@ -113,7 +113,7 @@ typedef struct rlq_details {
     rlq_headers headers;
 
     /**
-     * Up to 10 ms early; or up to 1 s for the first 31 puts after a pause in a flood of millions a
+     * Up to 10 ms early; or up to 1 s for the first 127 puts after a pause in a flood of millions a
      * second. A message keeps it when it is moved or dead-lettered.
      */
     int64_t put_at_ns;
