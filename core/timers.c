@@ -35,7 +35,10 @@ static void run(rlq_queue *queue, uint64_t max_firings)
         expiry_run(queue, now);
 
     struct bay bay;
+    struct look_ahead ahead = {INT64_MIN, 0};
     for (uint64_t i = 0; i < max_firings && parking_first_due(&queue->lot, now, &bay); i++) {
+        if (i > 0)
+            parking_look_ahead(&queue->lot, bay.due_ns, now, &ahead);
         struct source source;
         int rc = source_from_bay(queue, &bay, &source);
         if (rc == 0)

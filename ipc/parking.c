@@ -1,29 +1,15 @@
-#include "ipc/parking.h"
-
+/* Adding and removing parked records. */
 #include "ipc/linked.h"
+#include "ipc/slab.h"
 
 /* What the index and a slab's node take for each record, roughly. */
 #define OVERHEAD_BYTES 40
-
-/* Hints are stale only after a death, or while others keep cancelling our raise. */
-#define MAX_REPAIRS 64
 
 /* Anything else is a holder's id plus 1: it is checking that the slab is empty. */
 enum {
     SLAB_OPEN,
     SLAB_CLOSED
 };
-
-static const struct shape {
-    uint32_t bay_bytes;
-    uint32_t bays;
-} shapes[BAY_SIZES] = {{128, 56}, {192, 56},  {272, 56},  {384, 40}, {512, 30},
-                       {768, 20}, {1024, 15}, {1536, 10}, {2560, 6}, {MAX_BAY_BYTES, 4}};
-
-static uint32_t slab_bytes(uint32_t size)
-{
-    return NODE_BYTES + shapes[size].bays * shapes[size].bay_bytes;
-}
 
 static uint32_t size_for(uint32_t record_bytes)
 {
@@ -45,23 +31,6 @@ uint32_t parking_footprint(uint32_t record_bytes)
     return shapes[size_for(record_bytes)].bay_bytes + OVERHEAD_BYTES;
 }
 
-static struct node *node_of(const struct pin *slab)
-{
-    return (struct node *)slab->block.data;
-}
-
-static struct cursor word_cursor(const struct bay *bay)
-{
-    return (struct cursor){bay->slab, (uint32_t)(offsetof(struct node, entries) +
-                                                 address_bay(bay->address) * sizeof(uint64_t))};
-}
-
-static struct cell *record_of(const struct bay *bay)
-{
-    uint32_t bay_bytes = shapes[address_size(bay->address)].bay_bytes;
-    return cell_at(bay->slab->block.data, NODE_BYTES + address_bay(bay->address) * bay_bytes);
-}
-
 static uint64_t claimed_by(uint32_t holder, uint64_t word)
 {
     return cell_word(CELL_CLAIMED, 0, holder, cell_detail(word));
@@ -76,49 +45,6 @@ static bool has_bay(const struct pin *slab, uint32_t size, bool free)
     }
     return false;
 }
-
-/* Due hints --------------------------------------------------------------- */
-
-/* A bay counts from when it is locked as a target, which is before the hints are lowered. */
-static int64_t earliest_in_group(const struct node *slab, uint32_t group, uint32_t *bay)
-{
-    int64_t earliest_ns = FAR_NS;
-    for (uint32_t i = group * GROUP_ENTRIES; i < (group + 1) * GROUP_ENTRIES; i++) {
-        bool counts = cell_state(atomic_load(&slab->entries[i])) > CELL_CLAIMED;
-        int64_t due_ns = atomic_load(&slab->due_ns[i]);
-        if (counts && due_ns < earliest_ns) {
-            earliest_ns = due_ns;
-            *bay = i;
-        }
-    }
-    return earliest_ns < FAR_NS ? earliest_ns : NEVER;
-}
-
-/* `slab` is NULL if the route's link was empty. */
-static void raise_hints(const struct lot *lot, const struct route *route, const struct pin *slab,
-                        uint32_t group, int64_t removed_ns)
-{
-    struct node *node = slab != NULL ? node_of(slab) : NULL;
-    if (node != NULL) {
-        if (due_value(atomic_load(&node->group_due_ns[group])) < removed_ns)
-            return;
-        int64_t mark = due_mark(&node->group_due_ns[group], lot->pins->holder);
-        due_raise(&node->group_due_ns[group], mark, earliest_in_group(node, group, &(uint32_t){0}));
-    }
-    if (due_value(atomic_load(route_due(route))) < removed_ns)
-        return;
-
-    /* What is under this hint is whichever slab is linked after the mark. */
-    int64_t mark = due_mark(route_due(route), lot->pins->holder);
-    block_ref linked = atomic_load(route_link(route));
-    if (linked == 0 || !block_is_in_range(lot->pins->heap, linked))
-        due_raise(route_due(route), mark, NEVER);
-    else if (node != NULL && linked == slab->block.ref)
-        due_raise(route_due(route), mark, earliest_time(node->group_due_ns, NODE_GROUPS));
-    route_raise(route, lot->next_due_ns, removed_ns, lot->pins->holder);
-}
-
-/* Adding and removing ----------------------------------------------------- */
 
 /*
  * A claimer takes a bay and then reads the slab's life; we mark its life and then
@@ -277,7 +203,8 @@ void parking_clear(const struct lot *lot, const struct bay *bay)
         return;
     route_mark_room(&route);
     if (bay->due_ns < FAR_NS)
-        raise_hints(lot, &route, bay->slab, address_bay(bay->address) / GROUP_ENTRIES, bay->due_ns);
+        slab_raise_hints(lot, &route, bay->slab, address_bay(bay->address) / GROUP_ENTRIES,
+                         bay->due_ns);
     free_slab_if_empty(lot, bay->slab, route.size);
 }
 
@@ -290,7 +217,7 @@ void parking_postpone(const struct lot *lot, const struct bay *bay, int64_t due_
         atomic_compare_exchange_strong(&node_of(bay->slab)->due_ns[place], &seen,
                                        due_value(due_ns)) &&
         route_to_address(lot->pins->heap, &lot->parking->forest, bay->address, &route))
-        raise_hints(lot, &route, bay->slab, place / GROUP_ENTRIES, seen);
+        slab_raise_hints(lot, &route, bay->slab, place / GROUP_ENTRIES, seen);
 }
 
 void parking_recover(const struct lot *lot, struct pin *slab, uint32_t dead_holder)
@@ -312,200 +239,6 @@ void parking_recover(const struct lot *lot, struct pin *slab, uint32_t dead_hold
     }
     route_mark_room(&route);
     for (uint32_t group = 0; group < NODE_GROUPS; group++)
-        raise_hints(lot, &route, slab, group, INT64_MIN);
+        slab_raise_hints(lot, &route, slab, group, INT64_MIN);
     free_slab_if_empty(lot, slab, route.size);
-}
-
-/* Finding ----------------------------------------------------------------- */
-
-/* Fills in the bay's word and time, and returns whether it holds a record. */
-static bool look(const struct lot *lot, struct bay *bay)
-{
-    struct cursor at = word_cursor(bay);
-    for (;;) {
-        bay->word = atomic_load(cursor_word(&at));
-        if (!cell_is_locked(bay->word) || cell_holder(bay->word) == lot->pins->holder ||
-            !move_await(&lot->pins->roster, cursor_word(&at), bay->word))
-            break;
-    }
-    bay->due_ns = atomic_load(&node_of(bay->slab)->due_ns[address_bay(bay->address)]);
-    return cell_state(bay->word) == CELL_READY;
-}
-
-bool parking_stands(const struct lot *lot, const struct bay *bay)
-{
-    struct bay now = *bay;
-    return look(lot, &now) && now.word == bay->word;
-}
-
-bool parking_read(const struct lot *lot, const struct bay *bay, struct cell *to)
-{
-    const struct cell *record = record_of(bay);
-    uint32_t bay_bytes = shapes[address_size(bay->address)].bay_bytes;
-    copy_shared(to, record, clamp(cell_own_span(record), sizeof *record, bay_bytes));
-    CRASH_POINT("parking.record_copied");
-
-    atomic_thread_fence(memory_order_acquire); /* Keeps the copy before the check. */
-    return parking_stands(lot, bay);
-}
-
-/*
- * In a large parking each line misses the cache, so those that will be needed had better do it
- * together: the node's for one group, or if that is not known yet, for all.
- */
-static struct pin *follow_to_slab(const struct lot *lot, const struct route *route,
-                                  uint32_t first_group, uint32_t groups)
-{
-    const struct heap *heap = lot->pins->heap;
-    block_ref ref = load_relaxed(route_link(route));
-    const struct node *node =
-        (void *)block_address(heap, ref, heap_block_bytes(slab_bytes(route->size)));
-    __builtin_prefetch(node);
-    __builtin_prefetch((const char *)node + slab_bytes(route->size) -
-                       1); /* For its page's address. */
-    for (size_t i = (size_t)first_group * GROUP_ENTRIES; groups-- > 0; i += GROUP_ENTRIES) {
-        __builtin_prefetch(&node->entries[i]);
-        __builtin_prefetch(&node->due_ns[i]);
-    }
-    __builtin_prefetch(node->entries);
-    __builtin_prefetch(&node->life);
-    __builtin_prefetch(block_word(heap, ref));
-    return pin_follow(lot->pins, route_link(route));
-}
-
-static void prefetch_record(const struct bay *bay)
-{
-    __builtin_prefetch(record_of(bay));
-    __builtin_prefetch((char *)record_of(bay) + CACHE_LINE);
-}
-
-/* Pins the slab that the bay's address names. */
-static bool open_bay(const struct lot *lot, struct bay *bay)
-{
-    struct route route;
-    if (!route_to_address(lot->pins->heap, &lot->parking->forest, bay->address, &route) ||
-        address_bay(bay->address) >= shapes[route.size].bays ||
-        (bay->slab = follow_to_slab(lot, &route, address_bay(bay->address) / GROUP_ENTRIES, 1)) ==
-            NULL)
-        return false;
-    prefetch_record(bay);
-    return true;
-}
-
-struct search {
-    const struct lot *lot;
-    uint64_t key;
-    bool (*accept)(const struct bay *bay, void *context);
-    void *context;
-    struct bay *out;
-};
-
-static bool try_address(uint64_t address, void *context)
-{
-    struct search *search = context;
-    struct bay *bay = search->out;
-    bay->address = address;
-    if (!open_bay(search->lot, bay))
-        return false;
-    if (look(search->lot, bay) && load_relaxed(&record_of(bay)->word) == search->key &&
-        search->accept(bay, search->context))
-        return true;
-    pin_unuse(search->lot->pins, bay->slab);
-    return false;
-}
-
-bool parking_find(const struct lot *lot, uint64_t key,
-                  bool (*accept)(const struct bay *bay, void *context), void *context,
-                  struct bay *out)
-{
-    index_prefetch(lot->pins->heap, &lot->parking->index, key);
-    struct search search = {lot, key, accept, context, out};
-    return index_find(lot->pins, &lot->parking->index, key, try_address, &search);
-}
-
-bool parking_revisit(const struct lot *lot, struct bay *bay)
-{
-    struct bay before = *bay;
-    if (!open_bay(lot, bay))
-        return false;
-
-    /* Generations start again in a new slab, but a time is not repeated. */
-    if (look(lot, bay) && bay->word == before.word && bay->due_ns == before.due_ns)
-        return true;
-    pin_unuse(lot->pins, bay->slab);
-    return false;
-}
-
-bool parking_first_due(const struct lot *lot, int64_t now_ns, struct bay *out)
-{
-    for (int repairs = 0; repairs < MAX_REPAIRS; repairs++) {
-        int64_t next_ns = due_value(atomic_load(lot->next_due_ns));
-        if (next_ns > now_ns)
-            return false;
-
-        struct route route;
-        if (!route_to_earliest(lot->pins->heap, &lot->parking->forest, &route)) {
-            route_raise(&route, lot->next_due_ns, INT64_MIN, lot->pins->holder);
-            continue;
-        }
-        struct pin *slab = follow_to_slab(lot, &route, 0, NODE_GROUPS);
-        if (slab == NULL) {
-            raise_hints(lot, &route, NULL, 0, INT64_MIN);
-            continue;
-        }
-
-        /* A record that is later than the hint may not be the first, until the hints are exact. */
-        int64_t limit_ns = repairs < MAX_REPAIRS / 2 ? next_ns : now_ns;
-        uint32_t group = earliest_of(node_of(slab)->group_due_ns, NODE_GROUPS);
-        uint32_t bay = 0;
-        bool found = earliest_in_group(node_of(slab), group, &bay) <= limit_ns;
-        *out = (struct bay){slab, route_address(&route) | bay, 0, 0};
-        if (found && bay < shapes[route.size].bays && look(lot, out) && out->due_ns <= limit_ns) {
-            prefetch_record(out);
-            index_prefetch(lot->pins->heap, &lot->parking->index,
-                           load_relaxed(&record_of(out)->word));
-            return true;
-        }
-        raise_hints(lot, &route, slab, group, INT64_MIN);
-        pin_unuse(lot->pins, slab);
-    }
-    return false;
-}
-
-struct tour {
-    const struct lot *lot;
-    int (*visit)(const struct bay *bay, void *context);
-    void *context;
-    uint64_t blocks;
-};
-
-static int visit_slab(const struct route *route, void *context)
-{
-    struct tour *tour = context;
-    struct pin *slab = pin_follow(tour->lot->pins, route_link(route));
-    if (slab == NULL)
-        return 0;
-
-    int rc = 0;
-    tour->blocks++;
-    uint64_t address = route_address(route);
-    for (uint32_t i = 0; rc == 0 && i < shapes[route->size].bays; i++) {
-        struct bay bay = {slab, address | i, 0, 0};
-        if (look(tour->lot, &bay))
-            rc = tour->visit(&bay, tour->context);
-    }
-    pin_unuse(tour->lot->pins, slab);
-    return rc;
-}
-
-int parking_visit(const struct lot *lot, int (*visit)(const struct bay *bay, void *context),
-                  void *context, uint64_t *blocks)
-{
-    struct tour tour = {lot, visit, context, 0};
-    int rc = forest_visit(lot->pins->heap, &lot->parking->forest, visit_slab, &tour, &tour.blocks);
-    for (int link = 0; link < INDEX_TABLES; link++)
-        tour.blocks += atomic_load(&lot->parking->index.tables[link]) != 0;
-    if (blocks != NULL)
-        *blocks += tour.blocks;
-    return rc;
 }

@@ -97,6 +97,19 @@ bool parking_find(const struct lot *lot, uint64_t key,
 /* Finds the earliest record, if it is due by `now_ns`. */
 bool parking_first_due(const struct lot *lot, int64_t now_ns, struct bay *out);
 
+/* Start it as zeros, with until_ns at INT64_MIN. */
+struct look_ahead {
+    int64_t until_ns;
+    int64_t reach_ns;
+};
+
+/*
+ * For a loop over many due records, which has come to `from_ns`: fetches the next few together.
+ * When their slabs are scattered, each would otherwise wait for memory several times in a row.
+ */
+void parking_look_ahead(const struct lot *lot, int64_t from_ns, int64_t now_ns,
+                        struct look_ahead *ahead);
+
 /* Finds a record that was seen earlier, by its address, word and time. */
 bool parking_revisit(const struct lot *lot, struct bay *bay);
 

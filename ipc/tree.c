@@ -219,7 +219,21 @@ void route_raise(const struct route *route, _Atomic int64_t *top, int64_t remove
     raise_over(top, route->forest->due_ns, BAY_SIZES, removed_ns, holder);
 }
 
-int forest_visit(const struct heap *heap, struct forest *forest,
+/* The first entry from `entry` on whose hint is no later than the limit, or NODE_ENTRIES. */
+static uint32_t next_within(const struct node *node, uint32_t entry, int64_t limit_ns)
+{
+    while (entry < NODE_ENTRIES) {
+        if (load_relaxed(&node->group_due_ns[entry / GROUP_ENTRIES]) > limit_ns)
+            entry += GROUP_ENTRIES - entry % GROUP_ENTRIES;
+        else if (load_relaxed(&node->due_ns[entry]) > limit_ns)
+            entry++;
+        else
+            break;
+    }
+    return entry;
+}
+
+int forest_visit(const struct heap *heap, struct forest *forest, int64_t limit_ns,
                  int (*visit)(const struct route *route, void *context), void *context,
                  uint64_t *nodes)
 {
@@ -227,15 +241,20 @@ int forest_visit(const struct heap *heap, struct forest *forest,
         struct route route;
         start(&route, forest, size);
         do {
-            struct node *node;
-            for (; !is_complete(&route) && (node = next_node(heap, &route)) != NULL; ++*nodes)
-                step(&route, node, 0);
-
+            struct node *node = is_complete(&route) ? NULL : next_node(heap, &route);
             int rc = is_complete(&route) ? visit(&route, context) : 0;
             if (rc != 0)
                 return rc;
-            while (route.depth > 0 && ++route.entries[route.depth - 1] == NODE_ENTRIES)
-                route.depth--;
+            if (node != NULL) {
+                step(&route, node, UINT32_MAX); /* Just before its first entry. */
+                ++*nodes;
+            }
+            for (; route.depth > 0; route.depth--) {
+                uint32_t *entry = &route.entries[route.depth - 1];
+                *entry = next_within(route.nodes[route.depth - 1], *entry + 1, limit_ns);
+                if (*entry < NODE_ENTRIES)
+                    break;
+            }
         } while (route.depth > 0);
     }
     return 0;

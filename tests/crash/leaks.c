@@ -75,7 +75,8 @@ static int require_slab_in_use(const struct route *route, void *heap)
 void require_no_stray_bays(rlq_queue *queue)
 {
     struct heap *heap = &queue->store->heap;
-    forest_visit(heap, &queue->shared->parking.forest, require_slab_in_use, heap, &(uint64_t){0});
+    forest_visit(heap, &queue->shared->parking.forest, INT64_MAX, require_slab_in_use, heap,
+                 &(uint64_t){0});
 }
 
 void require_clean_destroy(void)

@@ -1,0 +1,43 @@
+/* The inside of a parking's slabs, for parking.c and parking_find.c. */
+#ifndef IPC_SLAB_H
+#define IPC_SLAB_H
+
+#include "ipc/parking.h"
+
+static const struct shape {
+    uint32_t bay_bytes;
+    uint32_t bays;
+} shapes[BAY_SIZES] = {{128, 56}, {192, 56},  {272, 56},  {384, 40}, {512, 30},
+                       {768, 20}, {1024, 15}, {1536, 10}, {2560, 6}, {MAX_BAY_BYTES, 4}};
+
+static inline uint32_t slab_bytes(uint32_t size)
+{
+    return NODE_BYTES + shapes[size].bays * shapes[size].bay_bytes;
+}
+
+static inline struct node *node_of(const struct pin *slab)
+{
+    return (struct node *)slab->block.data;
+}
+
+static inline struct cursor word_cursor(const struct bay *bay)
+{
+    return (struct cursor){bay->slab, (uint32_t)(offsetof(struct node, entries) +
+                                                 address_bay(bay->address) * sizeof(uint64_t))};
+}
+
+static inline struct cell *record_of(const struct bay *bay)
+{
+    uint32_t bay_bytes = shapes[address_size(bay->address)].bay_bytes;
+    return cell_at(bay->slab->block.data, NODE_BYTES + address_bay(bay->address) * bay_bytes);
+}
+
+/* The earliest time in a group of bays, or NEVER. Sets *bay to where that is. */
+int64_t slab_earliest_in_group(const struct node *slab, uint32_t group, uint32_t *bay);
+
+/* Raises the hints from a group upwards, as route_raise() does. `slab` is NULL if the route's link
+ * was empty. */
+void slab_raise_hints(const struct lot *lot, const struct route *route, const struct pin *slab,
+                      uint32_t group, int64_t removed_ns);
+
+#endif
