@@ -9,6 +9,9 @@
 /* Why the last put found no room: a gauge of the queue, or this. */
 #define SHORT_OF_BUDGET GAUGES
 
+/* The longest body that rlq_put() copies by itself. */
+#define MAX_SHORT_BYTES 128
+
 /* No policy has this version, so a fast path that compares with it is never taken. */
 #define NOT_PLAIN UINT64_MAX
 
@@ -37,6 +40,11 @@ struct rlq_queue {
     char *scratch;           /* For one small draft at a time. */
     uint64_t scratch_serial; /* Odd while in use. */
     char *headers;           /* Those of the put in progress, encoded. */
+    struct tick {
+        uint64_t ms;         /* The date, as last read. */
+        uint64_t first_put;  /* To have had it, by the ledger's count. */
+        time_t flood_second; /* The same date, once a flood of puts has had it. */
+    } tick;
     int64_t last_deliver_at_ns;
     int64_t last_due_ns;
 
@@ -51,6 +59,7 @@ struct rlq_queue {
     uint64_t announced_bytes; /* The memory settled in all, when producers were last told. */
     uint64_t announce_every_bytes;
     uint32_t streak;    /* Takes since the queue was last found empty. */
+    uint32_t chases;    /* See let_flood_pass(). */
     uint32_t turn_lane; /* With weights: whose turn it is, and for how many more messages. */
     uint32_t turn_left;
     int64_t swept_clock_ns;
