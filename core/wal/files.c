@@ -143,12 +143,17 @@ uint64_t log_dir_bytes(const rlq_store *store)
 
 /* Making files ------------------------------------------------------------ */
 
+uint64_t log_dir_room_bytes(const rlq_store *store)
+{
+    struct statvfs disk;
+    bool is_limited = fstatvfs(store->log.dir_fd, &disk) == 0 && disk.f_blocks != 0;
+    return is_limited ? disk.f_bavail * disk.f_frsize : UINT64_MAX;
+}
+
 /* A small or crowded disk gets smaller files, so that it is not filled by a few. */
 static uint64_t fit_to_disk(const rlq_store *store, uint64_t bytes)
 {
-    struct statvfs disk;
-    if (fstatvfs(store->log.dir_fd, &disk) == 0 && disk.f_blocks != 0)
-        bytes = MIN(bytes, disk.f_bavail * disk.f_frsize / 8);
+    bytes = MIN(bytes, log_dir_room_bytes(store) / 8);
     return UINT64_C(1) << log2_floor(MAX(bytes, MIN_BYTES));
 }
 
@@ -276,11 +281,41 @@ int files_add_spare(rlq_store *store, void (*pause)(void *context), void *contex
 
 /* Removing files ---------------------------------------------------------- */
 
-int files_abandon(rlq_store *store, uint32_t number)
+struct search {
+    uint32_t below;
+    uint32_t found;
+};
+
+static int note_number(int dir_fd, const char *name, void *context)
 {
-    int rc = disk_remove(store->log.dir_fd, segment_name(number).text);
-    CRASH_POINT("files.abandoned");
-    return rc < 0 && rc != -ENOENT ? rc : disk_sync(store->log.dir_fd);
+    (void)dir_fd;
+    struct search *search = context;
+    uint32_t number = segment_number(name);
+    if (number < search->below)
+        search->found = MAX(number, search->found);
+    return 0;
+}
+
+int files_highest_below(const rlq_store *store, uint32_t number, uint32_t *out)
+{
+    struct search search = {number, 0};
+    int rc = directory_scan(store->log.dir_fd, "", note_number, &search);
+    *out = search.found;
+    return rc;
+}
+
+/* Newest first, so that a power cut leaves no gap in the chain that they form. */
+int files_abandon(rlq_store *store, uint32_t first, uint32_t last)
+{
+    int rc;
+    for (uint32_t number = last + 1;
+         (rc = files_highest_below(store, number, &number)) == 0 && number >= first;) {
+        rc = disk_remove(store->log.dir_fd, segment_name(number).text);
+        CRASH_POINT("files.abandoned");
+        if ((rc < 0 && rc != -ENOENT) || (rc = disk_sync(store->log.dir_fd)) < 0)
+            break;
+    }
+    return rc;
 }
 
 struct retirement {

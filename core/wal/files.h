@@ -36,14 +36,19 @@ int log_dir_open(rlq_store *store);
 
 int log_dir_remove(const struct store_dir *dir);
 uint64_t log_dir_bytes(const rlq_store *store);
+uint64_t log_dir_room_bytes(const rlq_store *store);
 
 /* These return 0, or a negative errno with no sentence. */
 
 /* Makes the segment durably: of the rescue file if asked, and of the reserve if it must. */
 int files_add_segment(rlq_store *store, uint32_t number, bool is_rescue);
 
-/* Durably. It never becomes a spare: its number could come again after a reboot. */
-int files_abandon(rlq_store *store, uint32_t number);
+/* Sets *out to 0 if there is no such segment. */
+int files_highest_below(const rlq_store *store, uint32_t number, uint32_t *out);
+
+/* Removes segments that do not count, durably. They never become spares: their numbers may come
+ * again. */
+int files_abandon(rlq_store *store, uint32_t first, uint32_t last);
 
 /* Retires every segment before this one. With `wipe`, no old file is kept even as a spare. */
 int files_retire_before(rlq_store *store, uint32_t number, bool wipe);

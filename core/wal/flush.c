@@ -111,10 +111,11 @@ static void note_success(struct flush *flush)
     store_relaxed(&log->flush_bytes, (uint32_t)average);
 }
 
-/* Newest first, so that a power cut leaves no gap in the chain that they form. */
-static void undo(struct flush *flush, int cause)
+/* With the turn, we can also remove what earlier flushers left after the tail: we may need the
+ * room. */
+static void undo(struct flush *flush, struct log_place tail, int cause)
 {
-    const struct writing *writing = &flush->writing;
+    uint32_t first = flush->writing.first_added;
     if (keep_turn(&flush->writing, NULL)) {
         flush_seal(flush->log);
         if (cause != -EAGAIN) {
@@ -122,12 +123,10 @@ static void undo(struct flush *flush, int cause)
             atomic_fetch_add(&flush->log->failures, 1);
         }
         CRASH_POINT("flush.failure_noted");
+        first = tail.segment + 1;
     }
-    for (uint32_t number = writing->last_added; number != 0 && number >= writing->first_added;
-         number--) {
-        if (files_abandon(writing->journal->store, number) < 0)
-            break;
-    }
+    if (first != 0)
+        (void)files_abandon(flush->writing.journal->store, first, last_number(flush->turn));
 }
 
 static void write_journal(struct flush *flush)
@@ -153,7 +152,7 @@ static void write_journal(struct flush *flush)
     if (rc == 0)
         note_success(flush);
     else
-        undo(flush, rc);
+        undo(flush, tail_place(tail), rc);
 }
 
 static void wake_waiters_for_disk(rlq_queue *journal)

@@ -150,29 +150,11 @@ static int examine(const struct file *file, uint32_t end, struct findings *out)
     return 0;
 }
 
-struct search {
-    uint32_t below;
-    uint32_t found;
-};
-
-static int note_number(int dir_fd, const char *name, void *context)
-{
-    (void)dir_fd;
-    struct search *search = context;
-    uint32_t number = segment_number(name);
-    if (number < search->below)
-        search->found = MAX(number, search->found);
-    return 0;
-}
-
-/* Leads to the highest segment below a number, whose end is unknown. Its number is 0 if there is
- * none. */
+/* Leads to the highest segment below a number, whose end is unknown. */
 static int look_below(const struct survey *survey, uint32_t number, struct log_place *out)
 {
-    struct search search = {number, 0};
-    int rc = directory_scan(survey->store->log.dir_fd, "", note_number, &search);
-    *out = (struct log_place){search.found, UNKNOWN_END};
-    return rc;
+    out->offset = UNKNOWN_END;
+    return files_highest_below(survey->store, number, &out->segment);
 }
 
 /* Frames after the last whole flush are left out, though they may fill several segments. */
@@ -235,16 +217,9 @@ int survey_make(rlq_store *store, const struct log_place *end, struct salvage *s
     return rc;
 }
 
-/* Newest first, so that a power cut leaves no gap in their chain. */
 int survey_remove_unused(const struct survey *survey)
 {
-    int rc;
-    struct log_place next = {UINT32_MAX, 0};
-    while ((rc = look_below(survey, next.segment, &next)) == 0 &&
-           next.segment > survey_end(survey).segment) {
-        if ((rc = files_abandon(survey->store, next.segment)) != 0)
-            return rc;
-    }
+    int rc = files_abandon(survey->store, survey_end(survey).segment + 1, survey->highest);
     return rc != 0
                ? rc
                : files_retire_before(survey->store, survey->ends[survey->count - 1].segment, true);

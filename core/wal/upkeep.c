@@ -186,7 +186,9 @@ static bool checkpoint_is_due(rlq_store *store)
 
     uint64_t live = live_bytes(store);
     return is_full ? 2 * live + DISK_BLOCK_BYTES <= files_rescue_bytes(store)
-                   : is_behind || bytes > 2 * live + slack_bytes;
+                   : (is_behind || bytes > 2 * live + slack_bytes) &&
+                         (live + live / 4 <= log_dir_room_bytes(store) ||
+                          2 * live <= files_rescue_bytes(store));
 }
 
 static void compact_if_due(rlq_queue *journal)

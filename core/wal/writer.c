@@ -128,7 +128,7 @@ static int add_segment(struct stream *stream)
         return rc < 0 ? rc : -EAGAIN;
     if (writing->first_added == 0)
         writing->first_added = number;
-    writing->last_added = number;
+
     writing->needs_segment = false;
 
     /* A segment with no frame cannot be a link in the chain. */

@@ -19,8 +19,7 @@ struct writing {
     /* Called before each write, and with `number` for a new segment's. False ends the flush. */
     bool (*keep_turn)(struct writing *writing, uint32_t *number);
 
-    uint32_t first_added; /* The segments that it has added, if not 0. */
-    uint32_t last_added;
+    uint32_t first_added; /* Of the segments that it has added; 0 for none. */
     uint64_t bytes;
     int64_t slowest_write_ns;
 };
