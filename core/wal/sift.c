@@ -259,7 +259,9 @@ static int hand_on_records(struct sifter *sifter, bool copies)
     sifter->number = 0;
     sifter->wants_parts = false;
     sifter->wants_copies = copies;
-    return MIN(survey_read(sifter->survey, hand_on_record, sifter), 0);
+    return MIN(
+        survey_read(sifter->survey, copies ? READING_AGAIN : READING_LAST, hand_on_record, sifter),
+        0);
 }
 
 int sift_log(struct survey *survey, int (*visit)(struct log_entry *entry, void *context),
@@ -277,7 +279,7 @@ int sift_log(struct survey *survey, int (*visit)(struct log_entry *entry, void *
         return fail(ENOMEM, "out of memory for reading the log");
 
     /* What a checkpoint copied was in its lane before anything that was logged after it began. */
-    int rc = survey_read(survey, judge_entry, &sifter);
+    int rc = survey_read(survey, READING_AGAIN, judge_entry, &sifter);
     if (rc == 0)
         rc = hand_on_queues(&sifter);
     if (rc == 0 && sifter.last_copy != 0)

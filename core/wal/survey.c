@@ -18,8 +18,11 @@ struct file {
     bool is_missing;
 };
 
-/* Pages that were cached while the file was being written around the cache may be stale. */
-static int read_file(struct survey *survey, struct log_place end, bool is_first_read,
+/*
+ * Pages that were cached while the file was being written around the cache may be stale, so they
+ * are dropped before the first reading. After the last, they are better used for the messages.
+ */
+static int read_file(struct survey *survey, struct log_place end, enum reading reading,
                      struct file *out)
 {
     rlq_store *store = survey->store;
@@ -30,7 +33,7 @@ static int read_file(struct survey *survey, struct log_place end, bool is_first_
     out->is_missing = fd < 0 && errno == ENOENT;
     if (fd < 0)
         return out->is_missing ? 0 : fail_errno("cannot open %s/%s", store->log.path, name.text);
-    if (is_first_read)
+    if (reading == READING_FIRST)
         (void)posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
 
     int rc = 0;
@@ -45,6 +48,8 @@ static int read_file(struct survey *survey, struct log_place end, bool is_first_
             rc = fail_errno("cannot read %s/%s at offset %u", store->log.path, name.text,
                             out->bytes);
     }
+    if (reading == READING_LAST)
+        (void)posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
     close(fd);
     if (store->log.is_loading)
         store_dir_show_progress(&store->dir);
@@ -198,7 +203,7 @@ int survey_make(rlq_store *store, const struct log_place *end, struct salvage *s
     while (rc == 0 && next.segment != 0 && next.segment >= out->start.segment) {
         struct file file;
         struct findings findings;
-        if ((rc = read_file(out, next, true, &file)) != 0 ||
+        if ((rc = read_file(out, next, READING_FIRST, &file)) != 0 ||
             (rc = examine(&file, next.offset, &findings)) != 0 ||
             (rc = add_findings(out, next, &findings)) != 0)
             break;
@@ -258,14 +263,14 @@ static int read_entries(const struct file *file, uint32_t offset, uint32_t end,
     return 0;
 }
 
-int survey_read(struct survey *survey, int (*visit)(struct log_entry *entry, void *context),
-                void *context)
+int survey_read(struct survey *survey, enum reading reading,
+                int (*visit)(struct log_entry *entry, void *context), void *context)
 {
     int rc = 0;
     for (size_t i = survey->count; rc == 0 && i-- > 0;) {
         struct log_place end = survey->ends[i];
         struct file file;
-        rc = read_file(survey, end, false, &file);
+        rc = read_file(survey, end, reading, &file);
         if (rc == 0)
             rc =
                 read_entries(&file, end.segment == survey->start.segment ? survey->start.offset : 0,

@@ -46,8 +46,14 @@ static inline struct log_place survey_end(const struct survey *survey)
 /* Removes the segments on either side of those that count. Nobody else may be using the log. */
 int survey_remove_unused(const struct survey *survey);
 
+enum reading {
+    READING_FIRST,
+    READING_AGAIN,
+    READING_LAST
+};
+
 /* Calls `visit` for each entry in order, until it returns non-zero. It may write to the entry. */
-int survey_read(struct survey *survey, int (*visit)(struct log_entry *entry, void *context),
-                void *context);
+int survey_read(struct survey *survey, enum reading reading,
+                int (*visit)(struct log_entry *entry, void *context), void *context);
 
 #endif

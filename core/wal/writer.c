@@ -3,7 +3,7 @@
 #include "core/wal/files.h"
 
 #include <stdlib.h>
-#include <sys/stat.h>
+
 #include <unistd.h>
 
 /* A frame's header and the largest entry that is not a part. */
@@ -111,11 +111,13 @@ static int open_segment(struct stream *stream)
         close(stream->fd);
     stream->fd =
         disk_open(stream->store->log.dir_fd, segment_name(stream->writing->place.segment).text);
-    struct stat status;
-    if (stream->fd < 0 || fstat(stream->fd, &status) < 0)
+
+    /* Not fstat(): once a file's times have been read, the next write must update them exactly. */
+    off_t bytes = stream->fd >= 0 ? lseek(stream->fd, 0, SEEK_END) : 0;
+    if (stream->fd < 0 || bytes < 0)
         return stream->fd < 0 ? stream->fd : negative_errno();
     stream->segment_bytes =
-        (uint32_t)MIN(status.st_size, (off_t)MAX_LOG_SEGMENT_BYTES) & ~(DISK_BLOCK_BYTES - 1);
+        (uint32_t)MIN(bytes, (off_t)MAX_LOG_SEGMENT_BYTES) & ~(DISK_BLOCK_BYTES - 1);
     return 0;
 }
 
