@@ -51,7 +51,7 @@ bool schedule_shift_note(void *note, size_t bytes, int64_t offset_ns)
 static int read_plan(const struct source *schedule, struct plan *out)
 {
     if (schedule->parcel.extra.note_bytes != sizeof *out)
-        return ring_fail_damaged();
+        return fail(EUCLEAN, "a schedule is damaged; run 'ringlane check'");
     memcpy(out, schedule->parcel.note, sizeof *out);
     out->name[RLQ_MAX_NAME_BYTES] = out->cron_text[RLQ_MAX_NAME_BYTES] = '\0';
     return 0;

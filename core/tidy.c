@@ -90,10 +90,8 @@ static bool shrink_if_empty(struct evictions *evictions, uint32_t number)
 {
     rlq_store *store = evictions->store;
     struct roster roster = store_roster(store, evictions->queue.index);
-    rlq_queue *queue = NULL;
-
     /* Only a handle keeps the table of rings from being freed. */
-    if (number >= FIRST_RINGS && (queue = visit(evictions)) == NULL)
+    if (number >= FIRST_RINGS && visit(evictions) == NULL)
         return false;
     const struct ring *shared = roster_ring(&roster, &store->heap, number);
     if (shared == NULL)
@@ -102,6 +100,7 @@ static bool shrink_if_empty(struct evictions *evictions, uint32_t number)
     bool is_large = ring_tail_bytes(&store->heap, shared) > IDLE_SEGMENT_BYTES;
     bool in_reserve = tail != 0 && block_page(tail) < store->heap.pages.budget->reserve_pages;
 
+    rlq_queue *queue;
     struct ring_view *ring;
     if (!(is_large || in_reserve) || (queue = visit(evictions)) == NULL ||
         lanes_ring(queue, number, &ring) != 0)

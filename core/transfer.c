@@ -254,16 +254,14 @@ static void announce(const struct attempt *attempt)
         announce_room(transfer->source->queue);
 }
 
-static void note_logged(const struct transfer *transfer, uint64_t position)
+static void note_logged(const struct transfer *transfer, rlq_store *store, uint64_t position)
 {
-    rlq_queue *queues[] = {transfer->to, transfer->source != NULL ? transfer->source->queue : NULL};
-    for (size_t i = 0; i < LENGTH(queues); i++) {
-        if (queues[i] != NULL)
-            queues[i]->last_entry = position;
-    }
+    if (transfer->to != NULL)
+        transfer->to->last_entry = position;
+    if (transfer->source != NULL)
+        transfer->source->queue->last_entry = position;
     if (!transfer->is_awaited)
-        service_request((queues[0] != NULL ? queues[0] : queues[1])->store, WANT_FLUSH_LATER,
-                        position);
+        service_request(store, WANT_FLUSH_LATER, position);
 }
 
 /* Soon, and again when the store is closed. */
@@ -318,7 +316,7 @@ static int try_transfer(struct transfer *transfer)
     if (committed)
         announce(&attempt);
     if (committed && logged_to != 0)
-        note_logged(transfer, logged_to);
+        note_logged(transfer, attempt.logged.journal->store, logged_to);
     if (attempt.logged.was_skipped)
         ask_for_mending(transfer->source->queue->store);
     return committed || rc != 0 ? rc : TRY_AGAIN;

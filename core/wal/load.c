@@ -46,9 +46,10 @@ static int create_queue(rlq_store *store, const struct queue_entry *entry, rlq_q
     memcpy(settings.name, entry->name, sizeof settings.name);
 
     struct queue_ref ref;
-    int rc = store->log.is_loading ? catalog_add(store, &settings, &entry->policy, &ref)
-                                   : confirm_prepare(store, &settings);
-    if (rc == 0 && !store->log.is_loading)
+    int rc;
+    if (store->log.is_loading)
+        rc = catalog_add(store, &settings, &entry->policy, &ref);
+    else if ((rc = confirm_prepare(store, &settings)) == 0)
         rc = catalog_create(store, settings, &entry->policy, &ref);
     if (rc == -EEXIST)
         return fail(
