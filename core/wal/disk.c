@@ -79,7 +79,7 @@ int disk_create(int dir_fd, const char *name, uint64_t bytes, const struct owner
 
 int disk_open(int dir_fd, const char *name)
 {
-    int flags = O_WRONLY | O_DSYNC | O_NOFOLLOW | O_CLOEXEC;
+    int flags = O_WRONLY | O_NOFOLLOW | O_CLOEXEC;
     int fd = openat(dir_fd, name, flags | O_DIRECT);
     if (fd < 0 && errno != ENOENT)
         fd = openat(dir_fd, name, flags);
@@ -133,7 +133,9 @@ int disk_write_end(struct disk_writer *writer)
         writer->bytes -= (uint32_t)done;
         writer->offset += (uint64_t)done;
     }
-    return 0;
+
+    /* With O_DSYNC a kernel thread would do this for the ring, and that takes a third longer. */
+    return fdatasync(writer->fd) == 0 ? 0 : -errno;
 }
 
 int disk_sync(int fd)

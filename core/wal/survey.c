@@ -106,9 +106,13 @@ struct findings {
     struct log_place previous;
 };
 
-static bool is_later(struct log_place a, struct log_place b)
+/* By when they began, not ended: a rescue discards the copies that others made before it began. */
+static bool is_later(const struct checkpoint_entry *checkpoint, struct log_place start, uint64_t id)
 {
-    return a.segment != b.segment ? a.segment > b.segment : a.offset >= b.offset;
+    struct log_place own = checkpoint->start;
+    if (own.segment != start.segment)
+        return own.segment > start.segment;
+    return own.offset != start.offset ? own.offset > start.offset : checkpoint->id > id;
 }
 
 static void note_entries(struct survey *survey, struct frame *frame, struct findings *findings)
@@ -120,7 +124,7 @@ static void note_entries(struct survey *survey, struct frame *frame, struct find
             survey->ids += entry_id_count(entry);
         else if (entry->type != ENTRY_CHECKPOINT)
             survey->ids += entry->type == ENTRY_PART ? 0U : 1U + (survey->salvage != NULL);
-        else if (is_later(checkpoint->start, findings->latest.start))
+        else if (is_later(checkpoint, findings->latest.start, findings->latest.id))
             findings->latest = *checkpoint;
     }
     if (frame->flags & FRAME_COMMITS) {
@@ -179,8 +183,7 @@ static int add_findings(struct survey *survey, struct log_place end,
 
     const struct checkpoint_entry *checkpoint =
         is_last ? &findings->latest_committed : &findings->latest;
-    if (checkpoint->id != 0 &&
-        (survey->checkpoint == 0 || !is_later(survey->start, checkpoint->start))) {
+    if (checkpoint->id != 0 && is_later(checkpoint, survey->start, survey->checkpoint)) {
         survey->checkpoint = checkpoint->id;
         survey->start = checkpoint->start;
     }

@@ -142,8 +142,10 @@ static int rescue(rlq_queue *journal, struct obsolete *out)
     struct log_state *log = log_of(journal);
     atomic_store(&log->is_being_rescued, true);
     uint64_t skips = atomic_load(&log->skips);
-    struct log_place start = flush_tail(log);
+
+    /* In this order, so that it starts no earlier than a checkpoint whose copies it discards. */
     uint64_t from = journal_tail(journal);
+    struct log_place start = flush_tail(log);
     int rc = copy_all(&(struct checkpoint){.journal = journal, .is_rescue = true}, start, skips);
     uint32_t segment = rc == 0 ? flush_rescue(journal, from) : 0;
     atomic_store(&log->is_being_rescued, false);
@@ -221,13 +223,21 @@ static void flush_meanwhile(void *journal)
         flush_if_free(journal);
 }
 
+/* Only a flush clears the error, and a flusher that died or was replaced may leave none to do. */
+static void try_the_disk_again(rlq_queue *journal)
+{
+    if (journal_tail(journal) <= atomic_load(&log_of(journal)->durable))
+        (void)changes_log_nothing(journal);
+    (void)flush_all(journal);
+}
+
 void upkeep_run(rlq_queue *journal, bool for_more)
 {
     rlq_store *store = journal->store;
     struct log_state *log = log_of(journal);
     bool has_rolled = for_more && atomic_exchange(&log->has_rolled, false);
     if (atomic_load(&log->error) != 0)
-        (void)flush_all(journal);
+        try_the_disk_again(journal);
     if (has_rolled || log_is_ailing(log)) {
         files_reap(store, false);
         if (atomic_load(&log->has_durable_queue) || atomic_load(&log->is_full))
