@@ -1,7 +1,8 @@
 # Tests that kill and stop real processes, against a library built with its crash points.
 
 # Every name that the sources give to CRASH_POINT(), so that a new one cannot go untested.
-file(GLOB headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/ipc/*.h ${PROJECT_SOURCE_DIR}/core/*.h)
+file(GLOB headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/ipc/*.h ${PROJECT_SOURCE_DIR}/core/*.h
+     ${PROJECT_SOURCE_DIR}/core/wal/*.h)
 set(names ${CMAKE_CURRENT_BINARY_DIR}/crash_point_names.inc)
 add_custom_command(OUTPUT ${names}.stamp BYPRODUCTS ${names}
                    COMMAND ${CMAKE_COMMAND} -DOUTPUT=${names}
@@ -17,7 +18,7 @@ execute_process(COMMAND ${CMAKE_COMMAND} -DOUTPUT=${names}
                         -P ${CMAKE_CURRENT_SOURCE_DIR}/list_points.cmake)
 
 add_library(crash_library STATIC ${RINGLANE_SOURCES})
-target_compile_definitions(crash_library PUBLIC RLQ_CRASH_POINTS)
+target_compile_definitions(crash_library PUBLIC RLQ_CRASH_POINTS RLQ_TINY_LOG)
 target_include_directories(crash_library PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(crash_library PUBLIC ${RINGLANE_DEPENDENCIES})
 
@@ -25,15 +26,18 @@ target_link_libraries(crash_library PUBLIC ${RINGLANE_DEPENDENCIES})
 set_target_properties(crash_library PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 add_library(crash_support OBJECT ${names}.stamp
-            actor.c audit.c body.c desk.c fates.c job_audit.c leaks.c ledger.c process.c require.c
-            tracked.c trap.c)
+            actor.c audit.c body.c desk.c fates.c job_audit.c leaks.c ledger.c process.c reboot.c
+            require.c snapshot.c tracked.c trap.c virtual_clock.c)
 target_include_directories(crash_support PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(crash_support PUBLIC crash_library)
+target_link_options(crash_support PUBLIC
+                    LINKER:--wrap=clock_gettime,--wrap=nanosleep,--wrap=syscall)
 
 add_executable(test-crash interleavings_test.c points_test.c scenarios.c sleepers_test.c
-               transitions.c trial.c virtual_clock.c witness.c)
+               steady_log.c transitions.c trial.c witness.c)
 target_link_libraries(test-crash PRIVATE crash_support PkgConfig::CRITERION)
-target_link_options(test-crash PRIVATE LINKER:--wrap=clock_gettime,--wrap=nanosleep)
+target_link_options(test-crash PRIVATE
+                    LINKER:--wrap=pthread_create,--wrap=disk_writer_new,--wrap=disk_write_end)
 add_test(NAME crash.points COMMAND test-crash)
 
 add_executable(ringlane-storm storm.c storm_jobs.c storm_worker.c)

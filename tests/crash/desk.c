@@ -23,7 +23,7 @@ void desks_create(rlq_store *store, rlq_queue_options work, rlq_queue_options ne
     for (enum job_queue index = JOB_QUEUES; index-- > 0;) {
         rlq_queue_options *options = &settings[index];
         options->struct_size = sizeof *options;
-        options->flags |= RLQ_QUEUE_MEMORY;
+        options->flags |= ledger_queue_kind();
         options->backoff = RLQ_BACKOFF_FIXED;
         options->backoff_ns = options->max_backoff_ns = JOB_TIME_NS;
         options->dedup_window_ns = index == WORK_QUEUE ? RLQ_MAX_DELAY_NS : JOB_TIME_NS;
@@ -261,9 +261,11 @@ static struct put_result put_job(struct desk *desk, struct job_order order, stru
 
     char key[NAME_BYTES];
     uint64_t id = 0;
+    uint64_t ticket = 0;
     rlq_put_options options = {.struct_size = sizeof options,
-                               .flags = RLQ_PUT_NO_WAIT,
+                               .flags = RLQ_PUT_NO_WAIT | (order.is_async ? RLQ_PUT_ASYNC : 0U),
                                .ids = &id,
+                               .ticket = &ticket,
                                .priority = order.priority,
                                .delay_ns = order.is_delayed ? JOB_TIME_NS : 0,
                                .ttl_ns = order.has_ttl ? JOB_TIME_NS : 0,
@@ -279,6 +281,8 @@ static struct put_result put_job(struct desk *desk, struct job_order order, stru
                                     order.size, &options);
     bool done = succeeded(result.rc, source != NULL ? allowed_loss(source, place) : 0);
     fates_call_returned(desk->index, VERB_DUPLICATE, order.key != 0, result.was_duplicate != 0);
+    REQUIRE(!done || order.is_async || ticket <= rlq_confirmed(desk->queue),
+            "the put of job %u returned before it was confirmed", result.number);
 
     struct job *job = &the_fates->jobs[result.number];
     job->put_state = done && !result.was_duplicate ? COMMITTED : UNPUBLISHED;
@@ -386,7 +390,33 @@ bool desks_configure(rlq_store *store, int64_t backoff_ns)
 {
     rlq_queue_options options = {
         .struct_size = sizeof options, .backoff_ns = backoff_ns, .max_backoff_ns = backoff_ns};
-    return REQUIRE_OK_OR(-EBUSY, rlq_configure(store, desk_name(WORK_QUEUE), &options)) == 0;
+    the_ledger->changes_in_flight++;
+    bool done = succeeded(rlq_configure(store, desk_name(WORK_QUEUE), &options), -EBUSY);
+    the_ledger->changes_in_flight--;
+    return done;
+}
+
+bool desks_create_and_drop(rlq_store *store)
+{
+    static const char body[3000];
+    rlq_queue_options options = {.struct_size = sizeof options, .flags = ledger_queue_kind()};
+    rlq_put_options no_wait = {.struct_size = sizeof no_wait, .flags = RLQ_PUT_NO_WAIT};
+    rlq_queue *queue;
+    the_ledger->creations_in_flight++;
+    bool is_open = succeeded(rlq_queue_open(store, BRIEF_QUEUE, &options, &queue), -EBUSY);
+    the_ledger->creations_in_flight--;
+    if (!is_open)
+        return false;
+
+    succeeded(rlq_put(queue, body, sizeof body, &no_wait), -EIDRM);
+    bool was_dropped = REQUIRE_OK_OR(-ENOENT, rlq_drop(store, BRIEF_QUEUE)) == 0;
+    rlq_queue_close(queue);
+    return was_dropped;
+}
+
+bool desks_compact(rlq_store *store)
+{
+    return succeeded(rlq_compact(store), -EBUSY);
 }
 
 bool desks_own_a_queue(rlq_store *store)

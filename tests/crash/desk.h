@@ -56,6 +56,12 @@ uint64_t desks_apply_to_states(struct desk *desks, enum job_verb verb, enum job_
 /* Sets the work queue's first and longest back-off, which are always the same. */
 bool desks_configure(rlq_store *store, int64_t backoff_ns);
 
+/* The message that it puts there is in no ledger, but its memory must all come back. */
+#define BRIEF_QUEUE "brief"
+bool desks_create_and_drop(rlq_store *store);
+
+bool desks_compact(rlq_store *store);
+
 /* Creates an owned queue, leaves a delayed message there, and closes it. */
 #define OWNED_QUEUE "owned"
 bool desks_own_a_queue(rlq_store *store);

@@ -52,6 +52,7 @@ struct job_order {
     uint32_t schedule; /* Then the job stands for each of its FIRINGS. */
     bool is_delayed;
     bool has_ttl;
+    bool is_async;
 };
 
 /* Times are the ledger's ticks, and 0 for never. */

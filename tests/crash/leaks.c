@@ -2,6 +2,7 @@
 
 #include "core/handle.h"
 #include "core/holder.h"
+#include "core/wal/service.h"
 #include "ipc/doorbell.h"
 #include "tests/crash/process.h"
 #include "tests/crash/require.h"
@@ -24,28 +25,43 @@ static void require_no_files(const char *path, const char *prefix)
 }
 
 /* No public figure shows a page, holder or catalog entry that is lost to everyone. */
-static void require_free_tables(const rlq_store *store)
+static void require_free_tables(const rlq_store *store, uint64_t journal_bytes)
 {
     const struct table *pages = &store->heap.pages.table;
     heap_dissolve_empty(&store->heap);
+    uint64_t journal_pages = round_up(journal_bytes, PAGE_BYTES) / PAGE_BYTES;
     for (uint32_t page = 0; page < table_used(pages); page++) {
         enum page_state state = page_state(pages->words[page]);
-        REQUIRE(state == PAGE_HOLE || state == PAGE_FREE, "page %u leaked in state %d", page,
-                state);
+        REQUIRE(state == PAGE_HOLE || state == PAGE_FREE || journal_pages-- > 0,
+                "page %u leaked in state %d", page, state);
     }
-    for (uint32_t id = 1; id < table_used(&store->holders); id++)
-        REQUIRE(holder_is_unattached(store, holder_word(store, id)), "holder %u leaked", id);
-    for (uint32_t index = 0; index < table_used(&store->queues); index++)
+    for (uint32_t id = 1; id < table_used(&store->holders); id++) {
+        uint64_t word = holder_word(store, id);
+        REQUIRE(holder_is_unattached(store, word) ||
+                    (holder_queue_index(word) == JOURNAL_INDEX && !holder_is_in_use(word)),
+                "holder %u leaked", id);
+    }
+    for (uint32_t index = JOURNAL_INDEX + 1; index < table_used(&store->queues); index++)
         REQUIRE(catalog_state(store->queues.words[index]) == QUEUE_FREE, "queue %u leaked", index);
 }
 
 void require_no_leaks(rlq_store *store)
 {
+    /* The log's thread has a handle on the journal. */
+    service_leave(store);
+    store->log.is_listed = false;
+    store->log.journal = NULL;
+
     rlq_store_info info = {.struct_size = sizeof info};
     REQUIRE_OK(rlq_info(store, &info));
-    REQUIRE(info.used_bytes == 0, "%" PRIu64 " bytes leaked", info.used_bytes);
+
+    /* The journal keeps its last segment. */
+    uint64_t journal_bytes =
+        ring_tail_bytes(&store->heap, &store_queue(store, JOURNAL_INDEX)->rings[RING_FRESH]);
+    REQUIRE(info.used_bytes == journal_bytes, "%" PRIu64 " bytes leaked",
+            info.used_bytes - journal_bytes);
     REQUIRE(info.clients == 1, "%u dead clients count as attached", info.clients - 1);
-    require_free_tables(store);
+    require_free_tables(store, journal_bytes);
     require_no_files(info.path, DOORBELL_PREFIX);
 
     /* A table may have been backed by a client that died before it could say so. */

@@ -82,7 +82,7 @@ static uint32_t identify(uint32_t queue, const rlq_message *message)
 static void grant_lease(uint32_t number, uint32_t attempt)
 {
     struct entry *entry = &the_ledger->entries[number];
-    uint32_t before = atomic_exchange(&entry->lease, actor_self() << 8 | HELD);
+    uint32_t before = atomic_exchange(&entry->lease, actor_self() << 8 | IN_HAND);
     enum lease_state state = lease_state_of(before);
     REQUIRE(state != ACKED, "message %u came back after its ack", number);
     REQUIRE(state == UNHELD || state == RELEASING || lease_is_of_the_dead(before),

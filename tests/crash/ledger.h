@@ -25,7 +25,7 @@ enum put_state {
 
 enum lease_state {
     UNHELD,
-    HELD,
+    IN_HAND,
     RELEASING,
     ACKING,
     ACKED
@@ -49,6 +49,9 @@ struct message_ledger {
     _Atomic uint32_t entry_count;
     _Atomic uint32_t actor_count;
     _Atomic uint32_t ticks;
+    bool is_durable;                      /* The queues that are created. */
+    _Atomic uint32_t creations_in_flight; /* Of the brief queue. */
+    _Atomic uint32_t changes_in_flight;   /* To the work queue's back-off. */
     struct {
         _Atomic uint32_t newest_delivered; /* The latest put_began of any first delivery. */
         _Atomic bool may_be_dropped;
@@ -64,6 +67,12 @@ extern struct message_ledger *the_ledger;
 
 /* Starts an empty ledger, with the caller as its only actor. */
 void ledger_reset(void);
+
+/* The flag with which to create a queue. */
+static inline uint32_t ledger_queue_kind(void)
+{
+    return the_ledger->is_durable ? 0 : RLQ_QUEUE_MEMORY;
+}
 
 /* Adds `count` unpublished entries, and returns the first one's number. */
 uint32_t ledger_add(uint32_t count);

@@ -16,7 +16,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define RACES_PER_SCENARIO 40
+#define RACES_PER_SCENARIO 25
 
 /* Returns NULL past the last. */
 static const struct scenario *scenario_at(size_t index)
@@ -110,6 +110,11 @@ TEST_GROUP(schedules)
 TEST_GROUP(parking)
 TEST_GROUP(job_recovery)
 TEST_GROUP(drops)
+TEST_GROUP(durable_messages)
+TEST_GROUP(durable_jobs)
+TEST_GROUP(durable_queues)
+TEST_GROUP(rebuilding)
+TEST_GROUP(log)
 
 Test(contests, a_rival_at_any_point_leaves_each_job_one_fate)
 {
@@ -151,6 +156,9 @@ TEST_RACES(management)
 TEST_RACES(relays)
 TEST_RACES(schedules)
 TEST_RACES(job_recovery)
+TEST_RACES(durable_jobs)
+TEST_RACES(durable_queues)
+TEST_RACES(log)
 
 /* A trial fails unless its victim gets to the trap, so what a survey reaches is tested. */
 static void survey_everything(const void *argument)

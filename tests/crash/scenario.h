@@ -59,7 +59,11 @@ struct scenario {
     const char *name;
     struct role victim;
     rlq_queue_options settings; /* Of the work queue if there is a transition, else of the main. */
+    bool is_durable;            /* Every queue is. */
     bool no_store;              /* The victim creates it, raises its budget and destroys it. */
+
+    /* Fills the store, whose memory is then lost, so that the victim's open rebuilds it. */
+    void (*before_reboot)(struct stage *stage);
 
     /* Someone who has died or stopped just before, and whom the victim is first to meet. */
     struct {

@@ -277,6 +277,9 @@ const struct scenario message_scenarios[] = {
     SCENARIO(admin, raise_the_budget),
     {.group = "admin", .name = "create and destroy the store", .no_store = true},
 
+    SCENARIO(durable_messages, put_batches, .is_durable = true),
+    SCENARIO(durable_messages, ack_out_of_order, .is_durable = true),
+
     PASSING(put_batches, "ring.written"),
     PASSING(put_in_blocks, "ring.committed"),
     PASSING(release_and_retake, "move.target_labelled"),

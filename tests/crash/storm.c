@@ -2,8 +2,9 @@
  * ringlane-storm: kills and stops busy clients at random, at any instant and at
  * crash points, while the ledger judges every delivery.
  *
- * It goes in rounds on one store, each ending in a full audit. The seed fixes every
- * choice but the scheduler's, so it makes a failure likely to recur, not certain.
+ * It goes in rounds on one store, each ending in a full audit. Every other round has
+ * durable queues, and ends in a reboot too. The seed fixes every choice but the
+ * scheduler's, so it makes a failure likely to recur, not certain.
  */
 #include "tests/crash/audit.h"
 #include "tests/crash/body.h"
@@ -11,10 +12,13 @@
 #include "tests/crash/leaks.h"
 #include "tests/crash/process.h"
 #include "tests/crash/random.h"
+#include "tests/crash/reboot.h"
 #include "tests/crash/require.h"
 #include "tests/crash/storm_worker.h"
 #include "tests/crash/tracked.h"
 #include "tests/crash/trap.h"
+
+#include <ringlane/admin.h>
 
 #include <inttypes.h>
 #include <signal.h>
@@ -43,6 +47,7 @@ struct storm {
     uint64_t random;
     struct worker workers[WORKERS];
     _Atomic bool *finish;
+    uint64_t rounds;
     uint64_t kills;
     uint64_t stops;
     uint64_t messages;
@@ -137,9 +142,15 @@ static void finish_workers(struct storm *storm)
 static void run_round(struct storm *storm, uint64_t until_faults)
 {
     ledger_reset();
+    the_ledger->is_durable = storm->rounds++ % 2 == 1;
     *storm->finish = false;
     rlq_store *store = tracked_store(BUDGET_BYTES);
+
+    /* A creation that the last round cut short has come with its reboot, or is still in the log. */
+    REQUIRE_OK_OR(-ENOENT, rlq_drop(store, BRIEF_QUEUE));
+    REQUIRE_OK(rlq_compact(store));
     storm_create_queues(store);
+    rlq_close(store); /* Ends its thread, which no fork should meet. */
 
     while (storm->kills + storm->stops < until_faults && storm_has_room()) {
         process_expect_progress();
@@ -149,9 +160,12 @@ static void run_round(struct storm *storm, uint64_t until_faults)
         strike(storm);
     }
     finish_workers(storm);
+    store = reboot_a_copy(tracked_store(0), false);
     audit_and_drain(store); /* In a full store, a schedule could not fire. */
     storm->jobs += jobs_audit(store);
     storm->messages += audit_and_empty(store);
+    if (the_ledger->is_durable)
+        store = reboot(store);
     rlq_close(store);
 }
 

@@ -32,6 +32,7 @@ static struct job_order random_order(uint64_t *seed)
     order.key = random_one_in(seed, 10) ? random_name(seed) : 0;
     order.is_delayed = random_one_in(seed, 8);
     order.has_ttl = random_one_in(seed, 8);
+    order.is_async = random_one_in(seed, 2);
     return order;
 }
 
@@ -74,7 +75,7 @@ static void do_something_rare(rlq_store *store, struct desk *desks, struct desk 
                               uint64_t *seed)
 {
     static const uint32_t states[] = {RLQ_BURIED, RLQ_DELAYED, RLQ_READY};
-    switch (random_below(seed, 12)) {
+    switch (random_below(seed, 13)) {
     case 0:
         reopen(store, desk, 0);
         break;
@@ -107,6 +108,10 @@ static void do_something_rare(rlq_store *store, struct desk *desks, struct desk 
     case 8:
         desks_apply_to_states(desks, random_one_in(seed, 4) ? VERB_PURGE : VERB_MOVE, desk->index,
                               states[random_below(seed, LENGTH(states))]);
+        break;
+    case 9:
+        if (random_one_in(seed, 10))
+            desks_compact(store);
         break;
     default:
         desks_apply_to_states(desks, VERB_KICK, desk->index, RLQ_BURIED);

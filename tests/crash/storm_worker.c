@@ -110,21 +110,6 @@ static void poll_once(rlq_store *store, struct tracked *handle)
     rlq_poller_close(poller);
 }
 
-/* Its messages are not in the ledger, but its memory must all come back. */
-static void create_and_drop(rlq_store *store)
-{
-    static const char body[3000];
-    rlq_queue_options options = {.struct_size = sizeof options, .flags = RLQ_QUEUE_MEMORY};
-    rlq_put_options no_wait = {.struct_size = sizeof no_wait, .flags = RLQ_PUT_NO_WAIT};
-    rlq_queue *queue;
-    if (REQUIRE_OK_OR(-EBUSY, rlq_queue_open(store, "brief", &options, &queue)) != 0)
-        return;
-    int rc = rlq_put(queue, body, sizeof body, &no_wait);
-    require_result(rc, rc == -EIDRM ? rc : -EAGAIN, "a put");
-    REQUIRE_OK_OR(-ENOENT, rlq_drop(store, "brief"));
-    rlq_queue_close(queue);
-}
-
 static void do_something_rare(rlq_store *store, struct station *station)
 {
     uint32_t index = station->handle->index;
@@ -137,7 +122,7 @@ static void do_something_rare(rlq_store *store, struct station *station)
         poll_once(store, station->handle);
         break;
     case 2:
-        create_and_drop(store);
+        desks_create_and_drop(store);
         break;
     default:
         audit_check(store);

@@ -33,7 +33,7 @@ struct tracked *tracked_open(rlq_store *store, uint32_t index, const rlq_queue_o
 {
     rlq_queue_options options = settings != NULL ? *settings : (rlq_queue_options){0};
     options.struct_size = sizeof options;
-    options.flags |= RLQ_QUEUE_MEMORY;
+    options.flags |= ledger_queue_kind();
     options.max_attempts = RLQ_UNLIMITED;
 
     struct tracked *handle = calloc(1, sizeof *handle);
@@ -49,7 +49,7 @@ static void begin_settling(struct tracked *handle, uint32_t place, enum lease_st
     const rlq_message *message = &handle->held[place];
     REQUIRE(body_is_intact(message->data, message->size, handle->numbers[place]),
             "message %u changed while it was held", handle->numbers[place]);
-    ledger_move_lease(handle->numbers[place], HELD, state);
+    ledger_move_lease(handle->numbers[place], IN_HAND, state);
 }
 
 static void forget(struct tracked *handle, uint32_t place, uint32_t count)
@@ -149,7 +149,7 @@ bool tracked_release(struct tracked *handle, uint32_t place)
 {
     begin_settling(handle, place, RELEASING);
     bool released = REQUIRE_OK_OR(-ENOSPC, rlq_release(handle->queue, &handle->held[place])) == 0;
-    ledger_move_lease(handle->numbers[place], RELEASING, released ? UNHELD : HELD);
+    ledger_move_lease(handle->numbers[place], RELEASING, released ? UNHELD : IN_HAND);
     if (released)
         forget(handle, place, 1);
     return released;

@@ -6,6 +6,7 @@
 
 #include "core/handle.h"
 #include "tests/crash/require.h"
+#include "tests/crash/steady_log.h"
 
 #define WORK (&stage->desks[WORK_QUEUE])
 #define NEXT (&stage->desks[NEXT_QUEUE])
@@ -40,6 +41,7 @@ static uint32_t index_tables(const struct stage *stage)
     }
 
 ACT(put_plainly, put(stage, ORDER()))
+ACT(put_async, put(stage, ORDER(.is_async = true)))
 ACT(put_to_a_lane, put(stage, ORDER(.priority = SHARED_LANE)))
 ACT(put_delayed, put(stage, ORDER(.is_delayed = true)))
 ACT(put_with_a_key, put(stage, ORDER(.key = SHARED_NAME)))
@@ -76,6 +78,8 @@ ACT(schedule, put(stage, ORDER(.schedule = SHARED_NAME)))
 ACT(unschedule, desk_unschedule(WORK, SHARED_NAME))
 
 ACT(configure, desks_configure(stage->store, JOB_TIME_NS / 2))
+ACT(create_and_drop, desks_create_and_drop(stage->store))
+ACT(compact, desks_compact(stage->store))
 ACT(own_a_queue, desks_own_a_queue(stage->store))
 
 /* Whatever timer is due runs in the take: in its own queue, or in a sweep of all of them. */
@@ -122,6 +126,35 @@ static bool index_is_too_large(const struct stage *stage)
 ACT(shrink_the_index,
     index_is_too_large(stage) && wait_for_a_sweep(stage) && !index_is_too_large(stage))
 
+static bool put_until_the_log_rolls(struct stage *stage)
+{
+    const _Atomic uint64_t *started_bytes = &stage->store->header->log.started_bytes;
+    uint64_t before = *started_bytes;
+    for (int i = 0; i < FEW_ENTRIES && *started_bytes == before; i++)
+        put_plainly(stage);
+    return *started_bytes != before;
+}
+
+static bool churn_until_a_checkpoint(struct stage *stage)
+{
+    const _Atomic uint64_t *obsolete_bytes = &stage->store->header->log.obsolete_bytes;
+    uint64_t before = *obsolete_bytes;
+    for (int i = 0; i < FEW_ENTRIES && *obsolete_bytes == before; i++)
+        (void)(put_plainly(stage) && delete_by_id(stage));
+    return *obsolete_bytes != before;
+}
+
+/* The first ack's write fails, the second is skipped, and the sync mends the log. */
+static bool ack_on_a_failing_disk(struct stage *stage)
+{
+    steady_log_fail_writes(true);
+    int acks = ack(stage);
+    acks += ack(stage);
+    steady_log_fail_writes(false);
+    return REQUIRE_OK_OR(-EIO, rlq_sync(WORK->queue, RLQ_EVERYTHING, RLQ_FOREVER)) == 0 &&
+           acks == 2;
+}
+
 /* Preparations ------------------------------------------------------------ */
 
 #define PREPARATION(name, ...)                                                                     \
@@ -145,6 +178,7 @@ PREPARATION(taken_and_keyed, taken(stage), keyed(stage))
 PREPARATION(buried, taken(stage), bury(stage))
 PREPARATION(failed, taken(stage), report_failure(stage))
 PREPARATION(in_every_state, buried(stage), delayed(stage), ready(stage))
+PREPARATION(without_timers, buried(stage), keyed(stage), compact(stage), taken(stage), ready(stage))
 PREPARATION(scheduled, schedule(stage))
 PREPARATION(fired_once, scheduled(stage), wait_and_take(stage))
 PREPARATION(auto_acking, three_ready(stage), desk_close(WORK),
@@ -215,6 +249,20 @@ static void grown_and_thinned(struct stage *stage)
     NAMED(job_recovery, "recovering " #prepare ", " #act ", " #settings " from " point,            \
           .earlier = {{.transition = {prepare, act, IN_BLOCK}}, point, hit, .stops = false},       \
           settings)
+
+#define DURABLE(group, prepare, act, size, settings)                                               \
+    NAMED(group, "durable: " #prepare ", " #act ", " #size ", " #settings,                         \
+          .victim.transition = {prepare, act, size}, .is_durable = true, settings)
+
+#define DURABLE_CONTEST(prepare, act, rival_)                                                      \
+    NAMED(contests, "durable: " #prepare ", " #act " against " #rival_,                            \
+          .victim.transition = {prepare, act, IN_BLOCK}, .rival = (rival_), .is_durable = true)
+
+/* The victim puts, and so takes the turn from one who died or stopped in a flush. */
+#define TAKEOVER(point, stops_)                                                                    \
+    NAMED(log, "taking over from " point ", stopped: " #stops_,                                    \
+          .victim.transition = {nothing, put_plainly, SMALL}, .is_durable = true,                  \
+          .earlier = {{.transition = {nothing, put_plainly, IN_BLOCK}}, point, 1, stops_})
 
 const struct scenario job_scenarios[] = {
     BOTH(job_puts, nothing, put_to_a_lane, UNTIMED),
@@ -290,6 +338,33 @@ const struct scenario job_scenarios[] = {
     ONE(parking, slab_nearly_full, add_a_table, SMALL, UNTIMED),
     ONE(parking, two_tables, copy_the_table, SMALL, UNTIMED),
     ONE(parking, grown_and_thinned, shrink_the_index, SMALL, UNTIMED),
+
+    DURABLE(durable_jobs, nothing, put_plainly, SMALL, UNTIMED),
+    DURABLE(durable_jobs, nothing, put_async, IN_BLOCK, UNTIMED),
+    DURABLE(durable_jobs, ready, put_with_a_key, IN_BLOCK, UNTIMED),
+    DURABLE(durable_jobs, three_ready, take_batch, SMALL, TIMED),
+    DURABLE(durable_jobs, taken, ack, IN_BLOCK, UNTIMED),
+    DURABLE(durable_jobs, taken, release, IN_BLOCK, UNTIMED),
+    DURABLE(durable_jobs, taken, report_failure, SMALL, UNTIMED),
+    DURABLE(durable_jobs, taken, report_failure, IN_BLOCK, DEAD_LETTERING),
+    DURABLE(durable_jobs, taken, pass_on, IN_BLOCK, UNTIMED),
+    DURABLE(durable_jobs, scheduled, wait_and_take, SMALL, UNTIMED),
+
+    DURABLE(durable_queues, ready, create_and_drop, SMALL, UNTIMED),
+    DURABLE(durable_queues, ready, configure, SMALL, UNTIMED),
+    NAMED(rebuilding, "rebuilding the memory", .before_reboot = without_timers, .is_durable = true),
+
+    DURABLE(log, nothing, put_until_the_log_rolls, IN_BLOCK, UNTIMED),
+    DURABLE(log, without_timers, churn_until_a_checkpoint, IN_BLOCK, UNTIMED),
+    DURABLE(log, in_every_state, compact, IN_BLOCK, UNTIMED),
+    DURABLE(log, three_taken, ack_on_a_failing_disk, SMALL, UNTIMED),
+    TAKEOVER("writer.write_ended", false),
+    TAKEOVER("writer.about_to_write", true),
+
+    DURABLE_CONTEST(ready, compact, wait_and_finish),
+    DURABLE_CONTEST(ready, compact, move),
+    DURABLE_CONTEST(nothing, put_plainly, compact),
+    DURABLE_CONTEST(nothing, put_plainly, take_and_release),
 
     CONTEST(three_ready, take_batch, delete_by_id, SMALL, UNTIMED),
     CONTEST(three_ready, take_batch, move, SMALL, TIMED),

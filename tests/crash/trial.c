@@ -3,6 +3,7 @@
 #include "tests/crash/body.h"
 #include "tests/crash/process.h"
 #include "tests/crash/random.h"
+#include "tests/crash/reboot.h"
 #include "tests/crash/require.h"
 #include "tests/crash/trap.h"
 #include "tests/crash/virtual_clock.h"
@@ -22,7 +23,9 @@ struct trial {
     struct witness witness;
     struct actor bystander;
     struct actor earlier;
+    struct snapshot before_reboot;
     bool is_survey;
+    bool calls_overlap;
 };
 
 void trials_prepare(void)
@@ -82,14 +85,33 @@ static void hold_messages(rlq_store *store, struct tracked *queue)
     raise(SIGSTOP);
 }
 
+static void fill_and_lose_memory(struct trial *trial)
+{
+    struct stage stage = {.store = tracked_store(SCENARIO_BUDGET_BYTES), .size = IN_BLOCK};
+    desks_create(stage.store, trial->scenario->settings, (rlq_queue_options){0});
+    desks_open(stage.desks, stage.store);
+    trial->scenario->before_reboot(&stage);
+    desks_close(stage.desks);
+    trial->before_reboot = reboot_begin(stage.store, true);
+}
+
+/* Nobody else can have the store open while its memory is being made. */
+static bool victim_is_alone(const struct scenario *scenario)
+{
+    return scenario->no_store || scenario->before_reboot != NULL;
+}
+
 static void begin(struct trial *trial, const struct scenario *scenario)
 {
     *trial = (struct trial){.scenario = scenario};
     process_expect_progress();
     virtual_clock_restart();
     ledger_reset();
+    the_ledger->is_durable = scenario->is_durable;
     traps_clear();
-    if (scenario->no_store)
+    if (scenario->before_reboot != NULL)
+        fill_and_lose_memory(trial);
+    if (victim_is_alone(scenario))
         return;
 
     witness_open(&trial->witness, scenario);
@@ -116,8 +138,11 @@ static void kill_bystander(struct trial *trial)
 /* A witness would have kept the store from being created or destroyed, so it comes afterwards. */
 static void ensure_witness(struct trial *trial)
 {
-    if (trial->witness.store == NULL)
-        witness_open(&trial->witness, trial->scenario);
+    if (trial->witness.store != NULL)
+        return;
+    if (trial->scenario->before_reboot != NULL)
+        rlq_close(reboot_end(&trial->before_reboot));
+    witness_open(&trial->witness, trial->scenario);
 }
 
 static void end(struct trial *trial)
@@ -127,7 +152,7 @@ static void end(struct trial *trial)
         actor_finish(trial->earlier);
     kill_bystander(trial);
     ensure_witness(trial);
-    witness_close(&trial->witness);
+    witness_close(&trial->witness, trial->calls_overlap || trial->scenario->earlier.stops);
 }
 
 void trial_survey(const struct scenario *scenario, uint32_t *hits)
@@ -178,10 +203,11 @@ void trial_run(const struct scenario *scenario, enum fault fault, uint32_t point
     trap_set(point, hit, signal_number);
     struct actor victim = start(&trial, &scenario->victim);
     actor_await(victim, signal_number);
-    if (!scenario->no_store)
+    trial.calls_overlap = signal_number == SIGSTOP;
+    if (!victim_is_alone(scenario))
         witness_drop_queues(&trial.witness);
 
-    if (scenario->no_store && signal_number == SIGSTOP)
+    if (victim_is_alone(scenario) && signal_number == SIGSTOP)
         try_to_open();
     else if (fault == STOP_AND_CONTEST)
         witness_contest(&trial.witness);
@@ -209,6 +235,7 @@ void trial_race(const struct scenario *scenario, uint64_t seed)
     struct trial trial;
     require_context("%s, raced with seed %" PRIu64, scenario->name, seed);
     begin(&trial, scenario);
+    trial.calls_overlap = true;
     if (random_one_in(&seed, 2))
         kill_bystander(&trial);
 

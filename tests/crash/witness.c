@@ -4,6 +4,7 @@
 #include "tests/crash/audit.h"
 #include "tests/crash/job_audit.h"
 #include "tests/crash/leaks.h"
+#include "tests/crash/reboot.h"
 #include "tests/crash/require.h"
 
 #include <ringlane/admin.h>
@@ -51,9 +52,11 @@ static uint32_t must_put(struct desk *desk, struct job_order order)
 /* Uses the lane, key, schedule, slab and index that a victim may be in the middle of. */
 static void pass_jobs(struct desk *desks, struct desk *desk)
 {
-    uint32_t delayed = must_put(desk, (struct job_order){.size = SMALL, .is_delayed = true});
     must_put(desk, (struct job_order){.size = SMALL, .key = SHARED_NAME});
     must_put(desk, (struct job_order){.size = IN_BLOCK, .priority = SHARED_LANE});
+
+    /* Last, since an earlier put may outlast the delay in waiting to take over the log. */
+    uint32_t delayed = must_put(desk, (struct job_order){.size = SMALL, .is_delayed = true});
     REQUIRE(desks_apply_to_job(desks, VERB_KICK, delayed), "a kick is blocked");
     REQUIRE(desk_take(desk, 1) == 1 && desk_settle(desk, VERB_BURY, 0), "a burial is blocked");
     REQUIRE(desk_take(desk, 1) == 1 &&
@@ -155,7 +158,7 @@ void witness_move_in(struct witness *witness, bool victim_is_stopped)
                                                                                    : WORK_QUEUE]);
     }
 
-    rlq_queue_options options = {.struct_size = sizeof options, .flags = RLQ_QUEUE_MEMORY};
+    rlq_queue_options options = {.struct_size = sizeof options, .flags = ledger_queue_kind()};
     rlq_queue *created = NULL;
     REQUIRE_OK_OR(victim_is_stopped ? -EBUSY : 0,
                   rlq_queue_open(witness->store, "created", &options, &created));
@@ -163,16 +166,15 @@ void witness_move_in(struct witness *witness, bool victim_is_stopped)
 }
 
 /* A late desk's lease must run out by itself, before the close would end it. */
-static void finish_jobs(struct witness *witness)
+static void close_desks(struct witness *witness)
 {
     if (witness->late.desks[WORK_QUEUE].held_count > 0 && the_fates->queues[WORK_QUEUE].is_timed)
         jobs_finish(witness->desks);
     desks_close(witness->late.desks);
     desks_close(witness->desks);
-    jobs_audit(witness->store);
 }
 
-void witness_close(struct witness *witness)
+void witness_close(struct witness *witness, bool calls_overlapped)
 {
     for (int i = 0; i < LATECOMERS && witness->latecomers[i] != NULL; i++) {
         tracked_drain(witness->latecomers[i]);
@@ -182,8 +184,14 @@ void witness_close(struct witness *witness)
     for (int index = 0; index < WITNESSED_QUEUES; index++)
         tracked_close(witness->queues[index]);
     if (scenario_has_jobs(witness->scenario))
-        finish_jobs(witness);
+        close_desks(witness);
+    if (witness->scenario->is_durable)
+        witness->store = reboot_a_copy(witness->store, !calls_overlapped);
+    if (scenario_has_jobs(witness->scenario))
+        jobs_audit(witness->store);
     audit_and_empty(witness->store);
+    if (witness->scenario->is_durable)
+        witness->store = reboot(witness->store);
     rlq_close(witness->store);
     require_clean_destroy();
 }

@@ -35,7 +35,10 @@ void witness_recover(struct witness *witness, uint32_t first_since_stop);
 /* Opens the latecomers, and creates a queue unless a stopped process may be doing so. */
 void witness_move_in(struct witness *witness, bool victim_is_stopped);
 
-/* Once nobody else is left: audits the store, and destroys it. */
-void witness_close(struct witness *witness);
+/*
+ * Once nobody else is left: audits the store and its log, and destroys it. Says whether calls
+ * may have overlapped.
+ */
+void witness_close(struct witness *witness, bool calls_overlapped);
 
 #endif
