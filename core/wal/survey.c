@@ -117,8 +117,7 @@ static bool is_later(const struct checkpoint_entry *checkpoint, struct log_place
 
 static void note_entries(struct survey *survey, struct frame *frame, struct findings *findings)
 {
-    FOR_EACH_ENTRY(entry, frame)
-    {
+    FOR_EACH_ENTRY (entry, frame) {
         const struct checkpoint_entry *checkpoint = (const struct checkpoint_entry *)entry;
         if (entry->type == ENTRY_REMOVE || entry->type == ENTRY_TAKE)
             survey->ids += entry_id_count(entry);
@@ -256,8 +255,7 @@ static int read_entries(const struct file *file, uint32_t offset, uint32_t end,
         offset = frame->place.offset + frame_span(frame);
         if (!is_sound)
             continue;
-        FOR_EACH_ENTRY(entry, frame)
-        {
+        FOR_EACH_ENTRY (entry, frame) {
             int rc = visit(entry, context);
             if (rc != 0)
                 return rc;

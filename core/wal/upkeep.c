@@ -21,8 +21,7 @@
 static uint64_t live_bytes(rlq_store *store)
 {
     uint64_t bytes = 0;
-    FOR_EACH_QUEUE(ref, store)
-    {
+    FOR_EACH_QUEUE (ref, store) {
         struct queue_settings settings;
         if (!catalog_read_settings(store, ref, &settings))
             continue;
@@ -94,8 +93,7 @@ static int copy_all(struct checkpoint *checkpoint, struct log_place start, uint6
         return rc;
     CRASH_POINT("upkeep.checkpoint_begun");
 
-    FOR_EACH_QUEUE(ref, store)
-    {
+    FOR_EACH_QUEUE (ref, store) {
         if ((rc = copy_queue(checkpoint, ref)) != 0)
             return rc;
     }

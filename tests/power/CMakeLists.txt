@@ -5,7 +5,7 @@ list(FILTER sources EXCLUDE REGEX "/core/wal/disk\\.c$")
 
 # With the helpers that the crash tests have, and likewise hidden from clang-tidy.
 add_library(power_library OBJECT ${sources} ../crash/body.c ../crash/process.c ../crash/require.c)
-target_compile_definitions(power_library PUBLIC RLQ_TINY_LOG)
+target_compile_definitions(power_library PUBLIC RLQ_TINY_LOG RLQ_CRASH_POINTS)
 target_include_directories(power_library PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(power_library PUBLIC ${RINGLANE_DEPENDENCIES})
 set_target_properties(power_library PROPERTIES EXPORT_COMPILE_COMMANDS OFF)

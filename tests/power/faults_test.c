@@ -5,6 +5,7 @@
 #include "tests/power/rival.h"
 #include "tests/power/script.h"
 #include "tests/power/seam.h"
+#include "tests/power/turns.h"
 
 #include <ringlane/admin.h>
 
@@ -173,6 +174,25 @@ static void fill_disk_quickly(struct client *client, uint32_t round)
 Test(faults, a_full_disk_can_be_drained_after_a_cut_in_its_rescue)
 {
     PLAY(.acts = {fill_disk_quickly, cut_rescue, drain_full_disk}, .rounds = 100);
+}
+
+/* The library's thread is somewhere in its own rescue when a sync begins another. */
+static void race_rescues(struct client *client, uint32_t round)
+{
+    fill_disk(client, 1); /* With more in the journal than will ever fit. */
+    consumer_drain(client, QUEUE_PLAIN);
+    sleep_ns(2 * SECOND);
+    for (uint32_t turns = 0; turns < round; turns++)
+        turns_give();
+    client_sync_everything(client);
+    for (uint32_t turns = 0; turns < 50; turns++)
+        turns_give();
+    client_sync_everything(client);
+}
+
+Test(faults, two_rescues_of_a_full_disk_lose_nothing)
+{
+    PLAY(.acts = {race_rescues}, .rounds = 12);
 }
 
 static void enlarge_full_disk(struct client *client, uint32_t round)

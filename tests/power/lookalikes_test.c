@@ -20,7 +20,8 @@ static void tear_lookalike(struct client *client, bool starts_segment)
 
     static alignas(struct frame) char blocks[2][DISK_BLOCK_BYTES];
     struct frame *frame = (struct frame *)blocks[1];
-    *frame = (struct frame){.flags = FRAME_COMMITS, .place = place};
+    /* With the salt that it would have if the store had no secret. */
+    *frame = (struct frame){.flags = FRAME_COMMITS, .salt = place.segment, .place = place};
     frame_seal(frame, sizeof *frame);
 
     size_t lead_bytes = sizeof *frame + sizeof(struct record_entry) + sizeof(struct part_entry);

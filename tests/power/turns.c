@@ -1,15 +1,19 @@
 #include "tests/power/turns.h"
 
+#include "ipc/crash_point.h"
+#include "tests/crash/random.h"
 #include "tests/power/machine.h"
 
 #include <pthread.h>
 #include <semaphore.h>
+#include <string.h>
 #include <unistd.h>
 
 struct guest {
     void *(*run)(void *);
     void *argument;
     pid_t process; /* A forked child does not have the thread. 0 once it has ended. */
+    uint64_t random;
     sem_t turn_begins;
     sem_t turn_ends;
 };
@@ -29,7 +33,8 @@ static void await(sem_t *semaphore)
 
 void *turns_adopt(void *(*run)(void *), void *argument)
 {
-    guest = (struct guest){.run = run, .argument = argument, .process = getpid()};
+    guest = (struct guest){
+        .run = run, .argument = argument, .process = getpid(), .random = clock_noise()};
     sem_init(&guest.turn_begins, 0, 0);
     sem_init(&guest.turn_ends, 0, 0);
     return &guest;
@@ -61,6 +66,17 @@ void turns_yield(void)
         return;
     sem_post(&guest.turn_ends);
     await(&guest.turn_begins);
+}
+
+/* Only at points where it holds no mutex. */
+void crash_point_reached(const char *name)
+{
+    static const char *const prefixes[] = {"flush.", "writer.", "files.", "upkeep.",
+                                           "ring.committed"};
+    for (size_t i = 0; is_guest && i < LENGTH(prefixes); i++) {
+        if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0 && random_one_in(&guest.random, 8))
+            turns_yield();
+    }
 }
 
 /* A wait on a condition may end at any time, so one turn of the other thread can stand for it. */

@@ -1,6 +1,7 @@
 /*
  * Runs the library's thread in turns with the test's own, so that a seed can interleave them.
- * Its turn lasts until it has nothing to do, or has a write in flight.
+ * Its turn lasts until it has nothing to do or has a write in flight, and now and then only until
+ * the next step of a flush or a checkpoint.
  */
 #ifndef TESTS_POWER_TURNS_H
 #define TESTS_POWER_TURNS_H
