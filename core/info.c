@@ -66,8 +66,8 @@ int rlq_info(rlq_store *store, rlq_store_info *out)
     };
     if (out->log_error == 0 && atomic_load(&store->header->log.is_full))
         out->log_error = ENOSPC;
-    FOR_EACH_QUEUE(ref, store)
-    out->queues++;
+    FOR_EACH_QUEUE (ref, store)
+        out->queues++;
     sample_placement(&store->heap.pages, out->numa_node_bytes);
     return 0;
 }

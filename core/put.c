@@ -404,27 +404,58 @@ ALWAYS_INLINE uint64_t flood_time_ms(rlq_queue *queue)
 }
 
 /* The common case on its own: a short body, no limit or timer to check, and room at the cursor. */
-int rlq_put(rlq_queue *queue, const void *data, size_t size, const rlq_put_options *options)
+ALWAYS_INLINE bool may_put_quickly(const rlq_queue *queue, const void *data, size_t size)
 {
-    if (unlikely(options != NULL || !handle_is_usable(queue) || data == NULL ||
-                 size > MAX_SHORT_BYTES || !handle_is_at(queue, queue->plain_put_version) ||
-                 load_relaxed(&queue->shared->next_due_ns) < FAR_NS))
-        return put_one(queue, data, size, options);
+    return handle_is_usable(queue) && data != NULL && size <= MAX_SHORT_BYTES &&
+           handle_is_at(queue, queue->plain_put_version) &&
+           load_relaxed(&queue->shared->next_due_ns) >= FAR_NS;
+}
 
+/* Returns false, having done nothing, if there is no room at the cursor. */
+ALWAYS_INLINE bool put_quickly(rlq_queue *queue, struct ring_view *ring, uint32_t number,
+                               const void *data, size_t size)
+{
     uint64_t put_at_ms = flood_time_ms(queue);
     struct iovec body = {(void *)data, size};
     struct run run = plan_run(queue, NULL, &body, 1);
     run.put_at_ms = put_at_ms;
-    struct ring_view *ring = &queue->rings[RING_FRESH];
     ledger_begin(&queue->holder->ledger, COUNT_IN, run.tally);
+
     struct claim claim;
-    if (unlikely(!ring_claim_at_cursor(ring, run.span, &claim) ||
-                 !fill_and_commit(queue, ring, claim, &run, NULL))) {
-        ledger_begin(&queue->holder->ledger, COUNT_IN, (struct tally){0});
-        return put_one(queue, data, size, NULL);
+    if (likely(ring_claim_at_cursor(ring, run.span, &claim))) {
+        lanes_set_hint(queue->shared, number);
+        if (likely(fill_and_commit(queue, ring, claim, &run, NULL))) {
+            announce_messages(queue, 1);
+            return true;
+        }
     }
-    announce_messages(queue, 1);
-    return 0;
+    ledger_begin(&queue->holder->ledger, COUNT_IN, (struct tally){0});
+    return false;
+}
+
+static NOINLINE int put_with_options(rlq_queue *queue, const void *data, size_t size,
+                                     const rlq_put_options *options)
+{
+    if (likely(options->struct_size == sizeof *options && options_are_usual(options) &&
+               options->flags <= RLQ_PUT_NO_WAIT && options->timeout_ns >= RLQ_FOREVER &&
+               options->ids == NULL && options->ticket == NULL &&
+               may_put_quickly(queue, data, size))) {
+        uint32_t number = ring_number(options->priority, RING_FRESH);
+        struct ring_view *ring = lanes_known_ring(queue, number);
+        if (likely(ring != NULL && put_quickly(queue, ring, number, data, size)))
+            return 0;
+    }
+    return put_one(queue, data, size, options);
+}
+
+int rlq_put(rlq_queue *queue, const void *data, size_t size, const rlq_put_options *options)
+{
+    if (unlikely(options != NULL))
+        return put_with_options(queue, data, size, options);
+    return likely(may_put_quickly(queue, data, size) &&
+                  put_quickly(queue, &queue->rings[RING_FRESH], 0, data, size))
+               ? 0
+               : put_one(queue, data, size, NULL);
 }
 
 int rlq_put_batch(rlq_queue *queue, const struct iovec *bodies, size_t count,

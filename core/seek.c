@@ -78,8 +78,7 @@ int each_ready_segment(rlq_queue *queue, int (*visit)(struct pin *segment, void 
 {
     struct pins *pins = &queue->pins;
     uint64_t end_position = atomic_load(&queue->store->header->next_position);
-    FOR_EACH_HINTED_RING(number, queue->shared)
-    {
+    FOR_EACH_HINTED_RING (number, queue->shared) {
         struct ring *ring = roster_ring(&pins->roster, pins->heap, (uint32_t)number);
         int rc = ring != NULL ? each_segment_of(pins, ring, end_position, visit, context) : 0;
         if (rc != 0)

@@ -16,13 +16,6 @@
  */
 #define MIN_BACK_OFF_NS 1500
 #define BACK_OFF_NS_PER_TAKE 50
-#define MAX_STREAK 256
-
-/* See let_flood_pass(). It begins once about one take in 16 is from a lane that was just empty. */
-#define CHASE_WEIGHT 16
-#define MAX_CHASES (4 * CHASE_WEIGHT)
-#define FLOOD_STEP_NS 1000
-#define MAX_FLOOD_STEPS 50
 
 static void back_off(rlq_queue *queue, int64_t timeout_ns)
 {
@@ -165,41 +158,20 @@ ALWAYS_INLINE bool may_take_quickly(const rlq_queue *queue)
     return !holds_too_much(queue) && queue->pins.free_count > SPARE_PINS;
 }
 
-/*
- * Strict priority has a consumer look at the end of each higher lane before every take. That
- * costs a producer who floods those lanes a cache miss for each put. So a consumer that keeps
- * finding new messages there lets the flood run on for a little, and then has many to take.
- */
-static NOINLINE void let_flood_pass(rlq_queue *queue, struct ring_view *ring)
-{
-    queue->chases = 0;
-    for (int step = 0; step < MAX_FLOOD_STEPS && queue->spin_ns != 0; step++) {
-        uint64_t before = ring_put_progress(ring);
-        spin_ns(FLOOD_STEP_NS);
-        if (ring_put_progress(ring) == before)
-            break;
-    }
-}
-
 static NOINLINE int take_with_clock(rlq_queue *queue, int64_t timeout_ns, rlq_message *out)
 {
     keep_time(queue);
     if (unlikely(!may_take_quickly(queue)))
         return take_one(queue, timeout_ns, out);
 
-    FOR_EACH_HINTED_RING(number, queue->shared)
-    {
+    FOR_EACH_HINTED_RING (number, queue->shared) {
         struct ring_view *ring = lanes_known_ring(queue, (uint32_t)number);
         enum look look = likely(ring != NULL)
                              ? take_at_cursor(queue, ring, lane_of((uint32_t)number),
                                               queue->policy.ttr_ns != 0, out)
                              : LOOK_NEEDS_SEARCH;
         if (likely(look == LOOK_TOOK)) {
-            queue->chases = ring->idle_looks != 0 ? queue->chases + CHASE_WEIGHT
-                                                  : (uint32_t)less(queue->chases, 1);
-            ring->idle_looks = 0;
-            if (unlikely(queue->chases >= MAX_CHASES) && queue->streak == MAX_STREAK)
-                let_flood_pass(queue, ring);
+            note_taken(queue, ring, 1);
             return 0;
         }
         if (look == LOOK_NEEDS_SEARCH || ring->idle_looks + 1 >= IDLE_LOOKS_BEFORE_CLEARING)
@@ -244,8 +216,7 @@ bool take_would_not_wait(rlq_queue *queue)
         return true;
     timers_poll(queue);
 
-    FOR_EACH_HINTED_RING(number, queue->shared)
-    {
+    FOR_EACH_HINTED_RING (number, queue->shared) {
         struct ring_view *ring;
         int rc = lanes_ring(queue, (uint32_t)number, &ring);
         if (rc < 0 || (rc = ring_state(ring)) <= 0)

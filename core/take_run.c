@@ -8,6 +8,9 @@
 #include "core/timers.h"
 #include "core/wal/changes.h"
 
+#define FLOOD_STEP_NS (3 * MICROSECOND)
+#define MAX_FLOOD_STEPS 16
+
 /* One try at filling the caller's array. */
 struct request {
     rlq_message *out;
@@ -153,6 +156,23 @@ static NOINLINE bool finish_specially(rlq_queue *queue, struct run run, const rl
     return true;
 }
 
+/*
+ * Strict priority has a consumer look at the end of each higher lane before every take. That
+ * costs a producer who floods those lanes a cache miss for each put. So a consumer that keeps
+ * finding new messages there lets the flood run on for a little, and then has many to take.
+ */
+void let_flood_pass(rlq_queue *queue, struct ring_view *ring)
+{
+    queue->chases = 0;
+    uint64_t progress = ring_put_progress(ring);
+    for (int step = 0; step < MAX_FLOOD_STEPS && queue->spin_ns != 0; step++) {
+        uint64_t before = progress;
+        spin_ns(FLOOD_STEP_NS);
+        if ((progress = ring_put_progress(ring)) == before)
+            break;
+    }
+}
+
 void note_empty(rlq_queue *queue, struct ring_view *ring)
 {
     if (++ring->idle_looks < IDLE_LOOKS_BEFORE_CLEARING)
@@ -190,7 +210,7 @@ ALWAYS_INLINE int take_run(rlq_queue *queue, struct ring_view *ring, struct requ
             ring_stand_aside(ring);
             continue;
         }
-        ring->idle_looks = 0;
+        note_taken(queue, ring, run.count);
         pin->uses += is_timed ? run.count - 1 : 0;
         handle_count_leases(queue, (int32_t)run.count, is_timed ? 0 : (int64_t)run.block_bytes);
         if (likely(run.handling == JOINS_RUN) || finish_specially(queue, run, request.out))
@@ -232,8 +252,7 @@ static NOINLINE int take_in_turn(rlq_queue *queue, struct request request)
 
 ALWAYS_INLINE int take_by_priority(rlq_queue *queue, struct request request)
 {
-    FOR_EACH_HINTED_RING(number, queue->shared)
-    {
+    FOR_EACH_HINTED_RING (number, queue->shared) {
         int count = take_from(queue, number, request);
         if (count != 0)
             return count;

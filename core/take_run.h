@@ -11,6 +11,27 @@
 /* Returns how many messages it leased, or a negative errno. `is_first` if the call has none yet. */
 int try_take(rlq_queue *queue, rlq_message *out, size_t capacity, bool is_first);
 
+/* See let_flood_pass(). It begins once about one take in 16 is from a lane that was just empty. */
+#define CHASE_WEIGHT 16
+#define MAX_CHASES (4 * CHASE_WEIGHT)
+
+/* After this many takes with no wait, or runs this long, a consumer is in a flood. */
+#define MAX_STREAK 256
+#define FLOOD_RUN_CELLS 16
+
+void let_flood_pass(rlq_queue *queue, struct ring_view *ring);
+
+/* After a run has been taken from the ring. */
+ALWAYS_INLINE void note_taken(rlq_queue *queue, struct ring_view *ring, uint32_t count)
+{
+    bool is_chase = ring->idle_looks != 0 && ring->number != 0;
+    queue->chases = is_chase ? queue->chases + CHASE_WEIGHT : (uint32_t)less(queue->chases, 1);
+    ring->idle_looks = 0;
+    if (unlikely(queue->chases >= MAX_CHASES) &&
+        (queue->streak == MAX_STREAK || count >= FLOOD_RUN_CELLS))
+        let_flood_pass(queue, ring);
+}
+
 /* After a look that found the ring empty. */
 void note_empty(rlq_queue *queue, struct ring_view *ring);
 

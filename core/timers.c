@@ -86,8 +86,7 @@ int timers_expire_head(rlq_queue *queue, struct ring_view *ring, uint64_t *put_a
 uint64_t timers_expire_heads(rlq_queue *queue)
 {
     uint64_t earliest_ms = UINT64_MAX;
-    FOR_EACH_HINTED_RING(number, queue->shared)
-    {
+    FOR_EACH_HINTED_RING (number, queue->shared) {
         struct ring_view *ring;
         uint64_t put_at_ms;
         if (lanes_ring(queue, (uint32_t)number, &ring) == 0 &&

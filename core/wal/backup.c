@@ -137,8 +137,7 @@ static int load_frames(struct tape *tape, struct loader *loader)
         int rc = read_frame(tape);
         if (rc != 0)
             return rc;
-        FOR_EACH_ENTRY(entry, tape->frame)
-        {
+        FOR_EACH_ENTRY (entry, tape->frame) {
             if ((rc = loader_add(entry, loader)) != 0)
                 return rc == -EUCLEAN ? fail_damaged(offset) : rc;
         }

@@ -122,8 +122,7 @@ int frame_check_entries(const struct frame *frame)
                     frame->version, LOG_VERSION);
     if (frame->bytes % 8 != 0)
         return -EUCLEAN;
-    FOR_EACH_ENTRY(entry, frame)
-    {
+    FOR_EACH_ENTRY (entry, frame) {
         if (entry->bytes < sizeof *entry ||
             entry->bytes > (size_t)((const char *)frame + frame->bytes - (char *)entry) ||
             !entry_is_sound(entry))

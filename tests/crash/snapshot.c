@@ -96,8 +96,7 @@ static int compare_facts(const void *left, const void *right)
 struct snapshot snapshot_take(rlq_store *store, bool has_order)
 {
     struct snapshot snapshot = {.has_order = has_order};
-    FOR_EACH_QUEUE(ref, store)
-    {
+    FOR_EACH_QUEUE (ref, store) {
         struct listing listing = {.snapshot = &snapshot};
         if (!catalog_read_settings(store, ref, &listing.settings) ||
             listing.settings.owner != NO_CLIENT)

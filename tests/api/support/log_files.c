@@ -24,8 +24,7 @@ static void add_frames_of(const struct path *file)
         require(site_count < COUNT_OF(sites));
         struct frame_site *site = &sites[site_count++];
         *site = (struct frame_site){*file, segment, (uint32_t)offset, frame->bytes, 0};
-        FOR_EACH_ENTRY(entry, frame)
-        {
+        FOR_EACH_ENTRY (entry, frame) {
             require(entry->bytes > 0 && entry->type < 32);
             site->entry_types |= 1U << entry->type;
         }
