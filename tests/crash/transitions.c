@@ -363,6 +363,7 @@ const struct scenario job_scenarios[] = {
 
     DURABLE_CONTEST(ready, compact, wait_and_finish),
     DURABLE_CONTEST(ready, compact, move),
+    DURABLE_CONTEST(nothing, put_plainly, put_plainly),
     DURABLE_CONTEST(nothing, put_plainly, compact),
     DURABLE_CONTEST(nothing, put_plainly, take_and_release),
 
