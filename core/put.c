@@ -403,10 +403,10 @@ ALWAYS_INLINE uint64_t flood_time_ms(rlq_queue *queue)
     return queue->tick.ms;
 }
 
-/* The common case on its own: a short body, no limit or timer to check, and room at the cursor. */
-ALWAYS_INLINE bool may_put_quickly(const rlq_queue *queue, const void *data, size_t size)
+/* The common case on its own: a small body, no limit or timer to check, and room at the cursor. */
+ALWAYS_INLINE bool may_put_quickly(const rlq_queue *queue, const void *data)
 {
-    return handle_is_usable(queue) && data != NULL && size <= MAX_SHORT_BYTES &&
+    return handle_is_usable(queue) && data != NULL &&
            handle_is_at(queue, queue->plain_put_version) &&
            load_relaxed(&queue->shared->next_due_ns) >= FAR_NS;
 }
@@ -438,8 +438,8 @@ static NOINLINE int put_with_options(rlq_queue *queue, const void *data, size_t 
 {
     if (likely(options->struct_size == sizeof *options && options_are_usual(options) &&
                options->flags <= RLQ_PUT_NO_WAIT && options->timeout_ns >= RLQ_FOREVER &&
-               options->ids == NULL && options->ticket == NULL &&
-               may_put_quickly(queue, data, size))) {
+               options->ids == NULL && options->ticket == NULL && may_put_quickly(queue, data) &&
+               size <= queue->max_inline_bytes)) {
         uint32_t number = ring_number(options->priority, RING_FRESH);
         struct ring_view *ring = lanes_known_ring(queue, number);
         if (likely(ring != NULL && put_quickly(queue, ring, number, data, size)))
@@ -448,14 +448,26 @@ static NOINLINE int put_with_options(rlq_queue *queue, const void *data, size_t 
     return put_one(queue, data, size, options);
 }
 
+ALWAYS_INLINE int put_plain(rlq_queue *queue, const void *data, size_t size, bool is_short)
+{
+    return likely(may_put_quickly(queue, data) && (is_short || size <= queue->max_inline_bytes) &&
+                  put_quickly(queue, &queue->rings[RING_FRESH], 0, data, size))
+               ? 0
+               : put_one(queue, data, size, NULL);
+}
+
+/* Apart, so that a short put need not save its registers for memcpy(). */
+static NOINLINE int put_long(rlq_queue *queue, const void *data, size_t size)
+{
+    return put_plain(queue, data, size, false);
+}
+
 int rlq_put(rlq_queue *queue, const void *data, size_t size, const rlq_put_options *options)
 {
     if (unlikely(options != NULL))
         return put_with_options(queue, data, size, options);
-    return likely(may_put_quickly(queue, data, size) &&
-                  put_quickly(queue, &queue->rings[RING_FRESH], 0, data, size))
-               ? 0
-               : put_one(queue, data, size, NULL);
+    return likely(size <= MAX_SHORT_BYTES) ? put_plain(queue, data, size, true)
+                                           : put_long(queue, data, size);
 }
 
 int rlq_put_batch(rlq_queue *queue, const struct iovec *bodies, size_t count,

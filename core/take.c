@@ -17,6 +17,12 @@
 #define MIN_BACK_OFF_NS 1500
 #define BACK_OFF_NS_PER_TAKE 50
 
+ALWAYS_INLINE void extend_streak(rlq_queue *queue)
+{
+    if (unlikely(queue->streak < MAX_STREAK))
+        queue->streak++;
+}
+
 static void back_off(rlq_queue *queue, int64_t timeout_ns)
 {
     int64_t pause_ns = MAX(MIN_BACK_OFF_NS, (int64_t)queue->streak * BACK_OFF_NS_PER_TAKE);
@@ -24,6 +30,68 @@ static void back_off(rlq_queue *queue, int64_t timeout_ns)
     if (queue->streak > 1 && may_spin)
         spin_ns(pause_ns);
     queue->streak = 0;
+}
+
+/* One plain message that is waiting at a cursor ----------------------------- */
+
+enum look {
+    LOOK_TOOK,
+    LOOK_FOUND_EMPTY,
+    LOOK_NEEDS_SEARCH
+};
+
+ALWAYS_INLINE enum look take_at_cursor(rlq_queue *queue, struct ring_view *ring, uint32_t lane,
+                                       bool is_timed, rlq_message *out)
+{
+    struct cursor run = ring->take;
+    if (unlikely(run.pin == NULL))
+        return LOOK_NEEDS_SEARCH;
+
+    struct segment *segment = cursor_segment(&run);
+    struct cell *record = cell_at(segment, run.offset);
+    struct sighting seen = {.word = CELL_SEALED};
+    if (likely(cursor_wake(&run, &ring->shared->head)))
+        seen = cell_look(record);
+
+    uint32_t span = label_span(seen.label);
+    if (likely(span != 0 && !(seen.label & RECORD_FLAGS) && cursor_fits(&run, span))) {
+        if (likely(ring_take_at(ring, segment, run.offset, span, seen.word,
+                                taken_word(queue, span, 1, is_timed)))) {
+            const struct setting setting = setting_of(queue, &run, lane);
+            describe(&setting, record, run.offset, 0, seen.label, out);
+            handle_count_leases(queue, 1, 0);
+            return LOOK_TOOK;
+        }
+    }
+    pin_unuse_kept(run.pin);
+    return seen.word == CELL_EMPTY ? LOOK_FOUND_EMPTY : LOOK_NEEDS_SEARCH;
+}
+
+ALWAYS_INLINE bool may_take_quickly(const rlq_queue *queue)
+{
+    return !holds_too_much(queue) && queue->pins.free_count > SPARE_PINS;
+}
+
+/* Whether the next message can only be in ring 0, and gets no deadline. */
+ALWAYS_INLINE bool is_one_plain_lane(const rlq_queue *queue)
+{
+    return queue->policy.ttr_ns == 0 && lanes_are_quiet(queue->shared);
+}
+
+/* The general way ----------------------------------------------------------- */
+
+/* While spinning, a look at the cursor will do. The last look before a sleep is a full one. */
+ALWAYS_INLINE int look_again(const struct wait *wait, rlq_message *out, size_t capacity)
+{
+    rlq_queue *queue = wait->queue;
+    if (wait->spins > 0 && capacity == 1 && handle_is_at(queue, queue->plain_take_version) &&
+        is_one_plain_lane(queue) && may_take_quickly(queue)) {
+        enum look look = take_at_cursor(queue, &queue->rings[RING_FRESH], 0, false, out);
+        if (look != LOOK_NEEDS_SEARCH)
+            return look == LOOK_TOOK;
+    }
+    keep_time(queue);
+    return try_take(queue, out, capacity, true);
 }
 
 static NOINLINE int take_waiting(rlq_queue *queue, int64_t timeout_ns, rlq_message *out,
@@ -41,21 +109,13 @@ static NOINLINE int take_waiting(rlq_queue *queue, int64_t timeout_ns, rlq_messa
     }
 
     struct wait wait = {.queue = queue, .side = SIDE_TAKE, .timeout_ns = timeout_ns};
-    while (rc == 0 && (rc = wait_step(&wait)) == 0 && (rc = handle_check(queue)) == 0) {
-        keep_time(queue);
-        rc = try_take(queue, out, capacity, true);
-    }
+    while (rc == 0 && (rc = wait_step(&wait)) == 0 && (rc = handle_check(queue)) == 0)
+        rc = look_again(&wait, out, capacity);
     wait_end(&wait, rc > 0);
 
     if (rc == -EAGAIN)
         error_set("no message was ready");
     return rc;
-}
-
-ALWAYS_INLINE void extend_streak(rlq_queue *queue)
-{
-    if (unlikely(queue->streak < MAX_STREAK))
-        queue->streak++;
 }
 
 static NOINLINE void end_loans(rlq_queue *queue)
@@ -117,50 +177,19 @@ static NOINLINE int take_one(rlq_queue *queue, int64_t timeout_ns, rlq_message *
     return MIN(take_all(queue, timeout_ns, out, 1), 0);
 }
 
-/* The quick ways, for one plain message that is waiting at a cursor ---------- */
+/* The quick ways, for one message ------------------------------------------- */
 
-enum look {
-    LOOK_TOOK,
-    LOOK_FOUND_EMPTY,
-    LOOK_NEEDS_SEARCH
-};
-
-ALWAYS_INLINE enum look take_at_cursor(rlq_queue *queue, struct ring_view *ring, uint32_t lane,
-                                       bool is_timed, rlq_message *out)
+ALWAYS_INLINE int take_plain(rlq_queue *queue, int64_t timeout_ns, rlq_message *out)
 {
-    struct cursor run = ring->take;
-    if (unlikely(run.pin == NULL))
-        return LOOK_NEEDS_SEARCH;
-
-    struct segment *segment = cursor_segment(&run);
-    struct cell *record = cell_at(segment, run.offset);
-    struct sighting seen = {.word = CELL_SEALED};
-    if (likely(cursor_wake(&run, &ring->shared->head)))
-        seen = cell_look(record);
-
-    uint32_t span = label_span(seen.label);
-    if (likely(span != 0 && !(seen.label & RECORD_FLAGS) && cursor_fits(&run, span))) {
-        if (likely(ring_take_at(ring, segment, run.offset, span, seen.word,
-                                taken_word(queue, span, 1, is_timed)))) {
-            const struct setting setting = setting_of(queue, &run, lane);
-            describe(&setting, record, run.offset, 0, seen.label, out);
-            handle_count_leases(queue, 1, 0);
-            extend_streak(queue);
-            return LOOK_TOOK;
-        }
-    }
-    pin_unuse_kept(run.pin);
-    return seen.word == CELL_EMPTY ? LOOK_FOUND_EMPTY : LOOK_NEEDS_SEARCH;
+    if (unlikely(!may_take_quickly(queue) ||
+                 take_at_cursor(queue, &queue->rings[RING_FRESH], 0, false, out) != LOOK_TOOK))
+        return take_one(queue, timeout_ns, out);
+    extend_streak(queue);
+    return 0;
 }
 
-ALWAYS_INLINE bool may_take_quickly(const rlq_queue *queue)
+static NOINLINE int take_by_lanes(rlq_queue *queue, int64_t timeout_ns, rlq_message *out)
 {
-    return !holds_too_much(queue) && queue->pins.free_count > SPARE_PINS;
-}
-
-static NOINLINE int take_with_clock(rlq_queue *queue, int64_t timeout_ns, rlq_message *out)
-{
-    keep_time(queue);
     if (unlikely(!may_take_quickly(queue)))
         return take_one(queue, timeout_ns, out);
 
@@ -171,6 +200,7 @@ static NOINLINE int take_with_clock(rlq_queue *queue, int64_t timeout_ns, rlq_me
                                               queue->policy.ttr_ns != 0, out)
                              : LOOK_NEEDS_SEARCH;
         if (likely(look == LOOK_TOOK)) {
+            extend_streak(queue);
             note_taken(queue, ring, 1);
             return 0;
         }
@@ -181,6 +211,13 @@ static NOINLINE int take_with_clock(rlq_queue *queue, int64_t timeout_ns, rlq_me
     return take_one(queue, timeout_ns, out);
 }
 
+static NOINLINE int take_with_clock(rlq_queue *queue, int64_t timeout_ns, rlq_message *out)
+{
+    keep_time(queue);
+    return is_one_plain_lane(queue) ? take_plain(queue, timeout_ns, out)
+                                    : take_by_lanes(queue, timeout_ns, out);
+}
+
 int rlq_take(rlq_queue *queue, int64_t timeout_ns, rlq_message *out)
 {
     if (unlikely(!handle_is_usable(queue) || timeout_ns < RLQ_FOREVER || out == NULL ||
@@ -188,13 +225,10 @@ int rlq_take(rlq_queue *queue, int64_t timeout_ns, rlq_message *out)
         return take_one(queue, timeout_ns, out);
 
     /* With no rival whose death it must notice and no timer, a consumer can skip the clock. */
-    if (load_relaxed(&queue->shared->takers) != 1 || queue->policy.ttr_ns != 0 ||
-        load_relaxed(&queue->shared->next_due_ns) < FAR_NS || !lanes_are_quiet(queue->shared))
+    if (load_relaxed(&queue->shared->takers) != 1 ||
+        load_relaxed(&queue->shared->next_due_ns) < FAR_NS || !is_one_plain_lane(queue))
         return take_with_clock(queue, timeout_ns, out);
-    return likely(may_take_quickly(queue) &&
-                  take_at_cursor(queue, &queue->rings[RING_FRESH], 0, false, out) == LOOK_TOOK)
-               ? 0
-               : take_one(queue, timeout_ns, out);
+    return take_plain(queue, timeout_ns, out);
 }
 
 int rlq_take_batch(rlq_queue *queue, int64_t timeout_ns, rlq_message *out, size_t capacity,
