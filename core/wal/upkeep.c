@@ -133,8 +133,7 @@ static int make_checkpoint(rlq_queue *journal, struct obsolete *out)
     return 0;
 }
 
-/* If the disk gets room meanwhile and the journal is written whole, its start is right for that
- * too. */
+/* Its start is also right if the disk gets room meanwhile and the journal is written whole. */
 static int rescue(rlq_queue *journal, struct obsolete *out)
 {
     struct log_state *log = log_of(journal);

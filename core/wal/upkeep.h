@@ -34,8 +34,7 @@ void upkeep_mend(rlq_queue *journal);
 /* Makes a checkpoint in a new segment, and removes every older file. */
 int upkeep_rewrite(rlq_queue *journal, int (*before_removing)(void *context), void *context);
 
-/* For a call that would add to the log: tries to cure it, and returns as log_check_writable() does.
- */
+/* For a call that would add to the log: tries to cure it, then is log_check_writable(). */
 int upkeep_admit(rlq_store *store);
 
 /* For a sweep: flushes what a client that has died left in the journal. */
