@@ -52,6 +52,7 @@ struct rlq_queue {
     bool is_taker;
     bool auto_acks;
     bool took_suspect; /* Its latest run was one. */
+    bool took_short_batch;
     uint32_t max_leases;
     uint32_t lease_limit;        /* max_leases, or 0 while it holds a suspect that must be alone. */
     uint64_t leased_block_bytes; /* Of those that are not pinned. */

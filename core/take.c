@@ -17,6 +17,9 @@
 #define MIN_BACK_OFF_NS 1500
 #define BACK_OFF_NS_PER_TAKE 50
 
+/* On a durable queue the two also contend for the journal, and a put takes ten times as long. */
+#define MIN_LOGGED_BACK_OFF_NS 20000
+
 ALWAYS_INLINE void extend_streak(rlq_queue *queue)
 {
     if (unlikely(queue->streak < MAX_STREAK))
@@ -25,7 +28,8 @@ ALWAYS_INLINE void extend_streak(rlq_queue *queue)
 
 static void back_off(rlq_queue *queue, int64_t timeout_ns)
 {
-    int64_t pause_ns = MAX(MIN_BACK_OFF_NS, (int64_t)queue->streak * BACK_OFF_NS_PER_TAKE);
+    int64_t pause_ns = MAX(queue->is_logged ? MIN_LOGGED_BACK_OFF_NS : MIN_BACK_OFF_NS,
+                           (int64_t)queue->streak * BACK_OFF_NS_PER_TAKE);
     bool may_spin = queue->spin_ns != 0 && (timeout_ns == RLQ_FOREVER || timeout_ns > pause_ns);
     if (queue->streak > 1 && may_spin)
         spin_ns(pause_ns);
@@ -153,6 +157,9 @@ static NOINLINE int take_all(rlq_queue *queue, int64_t timeout_ns, rlq_message *
     if (unlikely(queue->auto_acks))
         end_loans(queue);
 
+    if (unlikely(queue->is_logged) && queue->took_short_batch && queue->streak > 1)
+        back_off(queue, timeout_ns);
+
     keep_time(queue);
     queue->took_suspect = false;
     rc = try_take(queue, out, capacity, true);
@@ -166,6 +173,7 @@ static NOINLINE int take_all(rlq_queue *queue, int64_t timeout_ns, rlq_message *
     while ((size_t)taken < capacity && !queue->took_suspect && !holds_too_much(queue) &&
            (rc = try_take(queue, out + taken, capacity - (size_t)taken, false)) > 0)
         taken += rc;
+    queue->took_short_batch = (size_t)taken < capacity;
     return taken;
 }
 
