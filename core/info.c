@@ -11,18 +11,6 @@
 
 static_assert(MAX_NODES == RLQ_MAX_NUMA_NODES, "rlq_store_info has a figure for each node");
 
-struct usage {
-    const struct heap *heap;
-    uint64_t bytes;
-};
-
-static void add_block(block_ref ref, uint64_t word, void *context)
-{
-    (void)word;
-    struct usage *usage = context;
-    usage->bytes += heap_locate(usage->heap, ref).bytes;
-}
-
 static void sample_placement(const struct pages *pages, uint64_t node_bytes[MAX_NODES])
 {
     uint32_t used = table_used(&pages->table);
@@ -42,8 +30,6 @@ int rlq_info(rlq_store *store, rlq_store_info *out)
     if (rc != 0)
         return rc;
 
-    struct usage usage = {&store->heap, 0};
-    heap_scan(&store->heap, add_block, &usage);
     *out = (rlq_store_info){
         .struct_size = sizeof *out,
         .layout_version = LAYOUT_VERSION,
@@ -51,7 +37,7 @@ int rlq_info(rlq_store *store, rlq_store_info *out)
         .memory_file = store->memory_file,
         .budget_bytes = store_budget_bytes(store),
         .backed_bytes = pages_backed_bytes(&store->heap.pages),
-        .used_bytes = usage.bytes,
+        .used_bytes = heap_used_bytes(&store->heap),
         .max_body_bytes = store_max_body_bytes(store),
         .clients = client_count(&store->header->clients),
         .owner = store->ownership.owner,

@@ -341,3 +341,22 @@ const char *heap_verify(const struct heap *heap, uint32_t *page)
     }
     return NULL;
 }
+
+struct usage {
+    const struct heap *heap;
+    uint64_t bytes;
+};
+
+static void add_block(block_ref ref, uint64_t word, void *context)
+{
+    (void)word;
+    struct usage *usage = context;
+    usage->bytes += heap_locate(usage->heap, ref).bytes;
+}
+
+uint64_t heap_used_bytes(const struct heap *heap)
+{
+    struct usage usage = {heap, 0};
+    heap_scan(heap, add_block, &usage);
+    return usage.bytes;
+}

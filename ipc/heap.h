@@ -138,4 +138,7 @@ void heap_scan(const struct heap *heap, void (*visit)(block_ref ref, uint64_t wo
 /* Returns NULL, or what is wrong with the page table and at which page. */
 const char *heap_verify(const struct heap *heap, uint32_t *page);
 
+/* Takes a scan. */
+uint64_t heap_used_bytes(const struct heap *heap);
+
 #endif

@@ -116,7 +116,7 @@ void confirm_before_close(rlq_queue *queue)
 
 int confirm_prepare(rlq_store *store, const struct queue_settings *settings)
 {
-    if (settings->is_durable)
+    if (settings->is_durable || atomic_load(&store->header->log.has_durable_queue))
         (void)files_keep_reserve(store);
     return settings->owner == NO_CLIENT ? upkeep_admit(store) : 0;
 }

@@ -194,6 +194,8 @@ int files_add_segment(rlq_store *store, uint32_t number, bool is_rescue)
 {
     int dir_fd = store->log.dir_fd;
     struct file_name name = segment_name(number);
+    uint32_t rescue_bytes = is_rescue ? (uint32_t)files_rescue_bytes(store) : 0;
+    raise_to32(&store->header->log.used_rescue_bytes, rescue_bytes);
     int rc = is_rescue ? disk_rename(dir_fd, RESCUE_FILE, name.text) : -ENOENT;
     for (int i = 0; rc == -ENOENT && i < SPARES; i++)
         rc = disk_rename(dir_fd, spare_name(i).text, name.text);
@@ -207,10 +209,10 @@ int files_add_segment(rlq_store *store, uint32_t number, bool is_rescue)
     return rc < 0 ? rc : disk_sync(dir_fd);
 }
 
-static int keep_file(rlq_store *store, const char *name)
+static int keep_file(rlq_store *store, const char *name, uint64_t wanted_bytes)
 {
     uint64_t has_bytes = file_bytes(store->log.dir_fd, name);
-    uint64_t bytes = has_bytes < RESERVE_BYTES ? fit_to_disk(store, RESERVE_BYTES) : 0;
+    uint64_t bytes = has_bytes < wanted_bytes ? fit_to_disk(store, wanted_bytes) : 0;
     if (bytes <= has_bytes)
         return 0;
     if (has_bytes != 0)
@@ -219,11 +221,26 @@ static int keep_file(rlq_store *store, const char *name)
     return rc == -EEXIST ? 0 : rc;
 }
 
+/* Draining does not remove the queues' own entries, so a rescue needs room for those besides. */
+static uint64_t wanted_rescue_bytes(const rlq_store *store)
+{
+    uint64_t queue_bytes = (uint64_t)table_used(&store->queues) * sizeof(struct queue_entry);
+    uint64_t bytes = RESERVE_BYTES;
+    while (bytes < 4 * queue_bytes && bytes < MAX_LOG_SEGMENT_BYTES)
+        bytes *= 2;
+    return bytes;
+}
+
 int files_keep_reserve(rlq_store *store)
 {
-    int rc = keep_file(store, RESCUE_FILE);
+    /* After a rescue that failed, the only room may be its own, and the next needs all of that. */
+    uint32_t used_bytes = atomic_load(&store->header->log.used_rescue_bytes);
+    if (used_bytes != 0 && files_rescue_bytes(store) == 0)
+        (void)make_file(store, RESCUE_FILE, used_bytes);
+
+    int rc = keep_file(store, RESCUE_FILE, wanted_rescue_bytes(store));
     if (rc == 0)
-        rc = keep_file(store, RESERVE_FILE);
+        rc = keep_file(store, RESERVE_FILE, RESERVE_BYTES);
     if (rc == 0 || rc == -ENOSPC)
         atomic_store(&store->header->log.is_full, rc != 0);
     return rc;

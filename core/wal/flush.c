@@ -58,7 +58,6 @@ void flush_seal(struct log_state *log)
 
 void flush_resume(struct log_state *log, struct log_place end, uint32_t highest)
 {
-
     atomic_store(&log->turn, (uint64_t)highest << 32);
     atomic_store(&log->tail, tail_word(end));
     atomic_store(&log->patience_ns, MIN_PATIENCE_NS);
@@ -94,6 +93,11 @@ static bool keep_turn(struct writing *writing, uint32_t *number)
     return true;
 }
 
+static void set_patience(struct log_state *log, int64_t patience_ns)
+{
+    store_relaxed(&log->patience_ns, MAX(MIN(patience_ns, MAX_PATIENCE_NS), MIN_PATIENCE_NS));
+}
+
 static void note_success(struct flush *flush)
 {
     struct log_state *log = flush->log;
@@ -105,7 +109,7 @@ static void note_success(struct flush *flush)
     if (writing->bytes == 0)
         return;
 
-    store_relaxed(&log->patience_ns, MAX(2 * writing->slowest_write_ns, MIN_PATIENCE_NS));
+    set_patience(log, 2 * writing->slowest_write_ns);
     uint64_t average =
         (7 * (uint64_t)load_relaxed(&log->flush_bytes) + MIN(writing->bytes, GIB)) / 8;
     store_relaxed(&log->flush_bytes, (uint32_t)average);
@@ -202,8 +206,7 @@ static int64_t try_flush(struct flush *flush)
     atomic_store(&log->flusher, journal->store->client);
     CRASH_POINT("flush.turn_taken");
     if (takes_over) {
-        store_relaxed(&log->patience_ns,
-                      MAX(MIN(2 * patience_ns, MAX_PATIENCE_NS), MIN_PATIENCE_NS));
+        set_patience(log, 2 * patience_ns);
         flush_seal(log);
     }
 

@@ -63,9 +63,17 @@ static int fill(rlq_store *store, struct survey *survey)
 static void regain_rescue_file(const struct survey *survey)
 {
     rlq_store *store = survey->store;
-    if (atomic_load(&store->header->log.has_durable_queue) && files_rescue_bytes(store) == 0 &&
-        files_keep_reserve(store) == -ENOSPC && survey_remove_unused(survey) == 0)
-        (void)files_keep_reserve(store);
+    struct log_state *log = &store->header->log;
+    if (!atomic_load(&log->has_durable_queue) || files_rescue_bytes(store) != 0 ||
+        files_keep_reserve(store) != -ENOSPC)
+        return;
+    uint64_t bytes = log_dir_bytes(store);
+    if (survey_remove_unused(survey) != 0)
+        return;
+    uint64_t freed_bytes = less(bytes, log_dir_bytes(store));
+    atomic_store(&log->used_rescue_bytes,
+                 (uint32_t)MIN(freed_bytes, (uint64_t)MAX_LOG_SEGMENT_BYTES));
+    (void)files_keep_reserve(store);
 }
 
 int recovery_build_memory(rlq_store *store, struct salvage *salvage)

@@ -8,9 +8,8 @@ struct log_state {
     /* Read for each durable message. */
     alignas(CACHE_LINE) _Atomic int32_t error; /* Of the latest flush; 0 if it worked. */
     _Atomic uint32_t is_full;                  /* The disk is: the log has no reserve left. */
-    _Atomic uint32_t
-        is_being_rescued;           /* So changes are journalled, though they cannot be flushed. */
-    _Atomic int64_t date_offset_ns; /* The date less the monotonic clock. */
+    _Atomic uint32_t is_being_rescued;         /* So changes are journalled, but not flushed. */
+    _Atomic int64_t date_offset_ns;            /* The date less the monotonic clock. */
 
     alignas(CACHE_LINE) _Atomic uint64_t turn;
     _Atomic uint64_t tail;
@@ -35,6 +34,8 @@ struct log_state {
     _Atomic uint32_t flush_bytes;        /* A moving average. */
     _Atomic uint32_t has_rolled;
     _Atomic uint32_t has_durable_queue;
+    _Atomic uint32_t used_rescue_bytes; /* Of the rescue file that was last made a segment. */
+    _Atomic uint32_t surveyed_segment;  /* The tail's, when a rescue was last looked for. */
 };
 
 #endif

@@ -7,6 +7,7 @@
 #include "core/wal/changes.h"
 #include "core/wal/files.h"
 #include "core/wal/flush.h"
+#include "core/wal/recovery.h"
 #include "core/wal/service.h"
 
 /* A checkpoint that shows no life for this long, or has failed, lets another begin. */
@@ -190,19 +191,50 @@ static bool checkpoint_is_due(rlq_store *store)
                           2 * live <= files_rescue_bytes(store));
 }
 
+/* A rescue's copies cannot be flushed until all are made, and a failed one's stay in memory. */
+static bool rescue_fits_in_memory(rlq_store *store)
+{
+    uint64_t free_bytes = less(store_max_body_bytes(store), heap_used_bytes(&store->heap));
+    return live_bytes(store) <= MAX(free_bytes * 4 / 5, PAGE_BYTES);
+}
+
+static int note_oldest(struct survey *survey, void *obsolete)
+{
+    ((struct obsolete *)obsolete)->before_segment = survey->ends[survey->count - 1].segment;
+    return 0;
+}
+
+/* A rescue may have used up its file and removed nothing, for a reader or a death. */
+static void finish_rescue(rlq_store *store)
+{
+    struct log_state *log = &store->header->log;
+    uint32_t segment = flush_tail(log).segment;
+    struct obsolete obsolete = {0};
+    if (!atomic_load(&log->is_full) || atomic_load(&log->surveyed_segment) == segment ||
+        files_rescue_bytes(store) != 0 || log_is_being_read(store) ||
+        (recovery_with_live_log(store, note_oldest, &obsolete) == 0 &&
+         remove_obsolete(store, obsolete, true) != 0))
+        return;
+    atomic_store(&log->surveyed_segment, segment);
+    (void)files_keep_reserve(store);
+}
+
 static void compact_if_due(rlq_queue *journal)
 {
     struct log_state *log = log_of(journal);
     int64_t beat_ns = atomic_load(&log->checkpoint_beat_ns);
-    if ((beat_ns != 0 && now_ns() - beat_ns < CHECKPOINT_PATIENCE_NS) ||
-        !checkpoint_is_due(journal->store) ||
+    if (beat_ns != 0 && now_ns() - beat_ns < CHECKPOINT_PATIENCE_NS)
+        return;
+    finish_rescue(journal->store);
+    if (!checkpoint_is_due(journal->store) ||
         !atomic_compare_exchange_strong(&log->checkpoint_beat_ns, &beat_ns, now_ns()))
         return;
 
     bool was_full = atomic_load(&log->is_full) || atomic_load(&log->error) != 0;
     struct obsolete obsolete;
     int rc = make_checkpoint(journal, &obsolete);
-    if (rc != 0 && atomic_load(&log->error) == ENOSPC && checkpoint_is_due(journal->store))
+    if (rc != 0 && atomic_load(&log->error) == ENOSPC && checkpoint_is_due(journal->store) &&
+        rescue_fits_in_memory(journal->store))
         rc = rescue(journal, &obsolete);
     if (rc != 0)
         return;

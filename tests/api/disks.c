@@ -208,23 +208,69 @@ TEST(disks, one_that_a_compaction_overfills_can_be_drained_and_takes_puts_again)
     overfill_and_drain(NO_WAIT);
 }
 
-/* Each flush takes a block, so the room for acks runs out. The sync then says so. */
+/* Each flush takes a block, so the room for acks runs out. Returns how many syncs said so. */
+static uint64_t drain_with_a_flush_for_each_ack(rlq_queue *queue, uint64_t count, size_t size)
+{
+    uint64_t failures = 0;
+    for (uint64_t tag = 0; tag < count; tag++) {
+        consume(queue, tag, size);
+        int rc = rlq_sync(queue, RLQ_EVERYTHING, PATIENCE_NS);
+        if (rc != 0) {
+            require_error(rc, EIO, "power loss");
+            require_ge(tag, 20);
+            failures++;
+        }
+    }
+    return failures;
+}
+
 TEST(disks, a_full_one_can_be_drained_with_a_flush_for_each_ack)
 {
     rlq_store *store = open_on_a_small_disk();
     uint64_t count = fill_the_disk(store, LARGE);
     fill_with_ballast();
     rlq_queue *queue = durable_open(store, "jobs");
-    for (uint64_t tag = 0; tag < count; tag++) {
-        consume(queue, tag, LARGE);
-        int rc = rlq_sync(queue, RLQ_EVERYTHING, PATIENCE_NS);
-        if (rc != 0) {
-            require_error(rc, EIO, "power loss");
-            require_ge(tag, 20);
-        }
-    }
+    drain_with_a_flush_for_each_ack(queue, count, LARGE);
     sync_everything(queue);
     require_states(power_cycle(), "jobs", .ready = 0);
+}
+
+/* Its files stay until the export ends, although a rescue has replaced them. */
+TEST(disks, a_full_one_that_is_drained_during_an_export_takes_puts_again)
+{
+    rlq_store *store = open_on_a_small_disk();
+    uint64_t count = fill_the_disk(store, LARGE);
+    fill_with_ballast();
+    int ends[2];
+    require_system(pipe(ends));
+    pid_t exporter = child_fork();
+    if (exporter == 0) {
+        rlq_export(store_open(0), ends[1], NULL); /* It outgrows the pipe. */
+        crash();
+    }
+    require_eq(read(ends[0], &(char){0}, 1), 1);
+
+    require_ge(drain_with_a_flush_for_each_ack(durable_open(store, "jobs"), count, LARGE), 1);
+    child_kill(exporter);
+    require_puts_resume(store);
+}
+
+TEST(disks, a_full_one_with_thousands_of_queues_can_be_drained_and_takes_puts_again)
+{
+    skip_unless_privileged();
+    mount_private_tmpfs(fixture.dir.text, 160 * MIB);
+    rlq_store *store = store_open(56 * MIB);
+    rlq_queue *queue = open_greedy(store);
+    for (int i = 0; i < 3200; i++)
+        rlq_queue_close(queue_open(store, path_format("idle-%d", i).text));
+    const uint64_t count = 16000;
+    put_async(queue, 0, count, KIB);
+    sync_everything(queue);
+    require_ok(rlq_compact(store)); /* Which leaves no spare file. */
+    fill_with_ballast();
+
+    require_ge(drain_with_a_flush_for_each_ack(queue, count, KIB), 1);
+    require_puts_resume(store);
 }
 
 TEST(disks, a_store_recovers_and_drains_on_one_that_others_have_filled)
