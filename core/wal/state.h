@@ -34,7 +34,7 @@ struct log_state {
     _Atomic uint32_t flush_bytes;        /* A moving average. */
     _Atomic uint32_t has_rolled;
     _Atomic uint32_t has_durable_queue;
-    _Atomic uint32_t used_rescue_bytes; /* Of the rescue file that was last made a segment. */
+    _Atomic uint32_t used_rescue_bytes; /* Of the file that an unfinished rescue took. */
     _Atomic uint32_t surveyed_segment;  /* The tail's, when a rescue was last looked for. */
 };
 

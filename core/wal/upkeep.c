@@ -149,6 +149,7 @@ static int rescue(rlq_queue *journal, struct obsolete *out)
     atomic_store(&log->is_being_rescued, false);
     if (segment == 0)
         return -ENOSPC;
+    atomic_store(&log->used_rescue_bytes, 0);
     *out = (struct obsolete){segment, all_but_the_last(log).bytes};
     raise_to64(&log->skips_mended, skips);
     return 0;
