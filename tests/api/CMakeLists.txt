@@ -15,7 +15,7 @@ target_link_libraries(api_support PUBLIC ringlane Threads::Threads PkgConfig::TE
 add_executable(test-threads threads.c)
 target_link_libraries(test-threads PRIVATE api_support)
 add_test(NAME api.threads COMMAND test-threads)
-set_tests_properties(api.threads PROPERTIES LABELS threads TIMEOUT 600)
+set_tests_properties(api.threads PROPERTIES LABELS threads TIMEOUT 600 RUN_SERIAL ON)
 if(RINGLANE_SANITIZE MATCHES thread)
   return()
 endif()
@@ -33,7 +33,7 @@ target_link_libraries(test-api PRIVATE api_support PkgConfig::CRITERION ${CMAKE_
 target_compile_definitions(test-api PRIVATE OLD_STORES_DIR="${CMAKE_CURRENT_SOURCE_DIR}/stores")
 foreach(suite ${suites})
   add_test(NAME api.${suite} COMMAND test-api --jobs 1 --verbose --filter ${suite}/*)
-  set_tests_properties(api.${suite} PROPERTIES LABELS api TIMEOUT 600)
+  set_tests_properties(api.${suite} PROPERTIES LABELS api TIMEOUT 600 RUN_SERIAL ON)
 endforeach()
 
 add_executable(make-old-store stores/make.c)

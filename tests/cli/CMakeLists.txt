@@ -15,7 +15,7 @@ foreach(suite arguments backup browsing durability examples jobs messages schedu
     add_test(NAME cli.${suite}.${name}
              COMMAND timeout 60 ${CMAKE_CURRENT_SOURCE_DIR}/run $<TARGET_FILE_DIR:ringlane_cli>
                      ${suite} ${name})
-    set_tests_properties(cli.${suite}.${name} PROPERTIES LABELS cli TIMEOUT 90)
+    set_tests_properties(cli.${suite}.${name} PROPERTIES LABELS cli TIMEOUT 90 RUN_SERIAL ON)
   endforeach()
 endforeach()
 

@@ -38,10 +38,15 @@ add_executable(test-crash interleavings_test.c points_test.c scenarios.c sleeper
 target_link_libraries(test-crash PRIVATE crash_support PkgConfig::CRITERION)
 target_link_options(test-crash PRIVATE
                     LINKER:--wrap=pthread_create,--wrap=disk_writer_new,--wrap=disk_write_end)
-add_test(NAME crash.points COMMAND test-crash)
+if(RINGLANE_SANITIZE)
+  # Forking for every fault would take a quarter of an hour, so each scenario runs once.
+  add_test(NAME crash.points COMMAND test-crash --filter coverage/*)
+else()
+  add_test(NAME crash.points COMMAND test-crash)
+endif()
 
 add_executable(ringlane-storm storm.c storm_jobs.c storm_worker.c)
 target_link_libraries(ringlane-storm PRIVATE crash_support)
 add_test(NAME crash.storm COMMAND ringlane-storm --faults 3000)
 
-set_tests_properties(crash.points crash.storm PROPERTIES LABELS crash TIMEOUT 1200)
+set_tests_properties(crash.points crash.storm PROPERTIES LABELS crash TIMEOUT 1200 RUN_SERIAL ON)

@@ -21,4 +21,4 @@ endforeach()
 
 add_test(NAME power.cuts COMMAND test-power --filter cuts/*)
 add_test(NAME power.faults COMMAND test-power --filter "@(faults|lookalikes)/*" --jobs 1)
-set_tests_properties(power.cuts power.faults PROPERTIES LABELS power TIMEOUT 1200)
+set_tests_properties(power.cuts power.faults PROPERTIES LABELS power TIMEOUT 1200 RUN_SERIAL ON)
