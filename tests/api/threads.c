@@ -443,6 +443,18 @@ static bool passes(const struct test *test)
     return status == 0;
 }
 
+#ifdef __SANITIZE_THREAD__
+/*
+ * liburing maps and unmaps its rings with raw system calls, so the sanitizer takes two rings that
+ * had one address in turn for one that is shared. The rest of a disk_writer is still checked.
+ */
+const char *__tsan_default_suppressions(void);
+__attribute__((visibility("default"))) const char *__tsan_default_suppressions(void)
+{
+    return "race_top:liburing.h";
+}
+#endif
+
 int main(int argc, char **argv)
 {
     size_t ran = 0;
