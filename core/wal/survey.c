@@ -189,6 +189,14 @@ static int add_findings(struct survey *survey, struct log_place end,
     return 0;
 }
 
+/* A flush that never ended still shows that what it follows was whole. */
+static int require_whole(struct survey *survey, struct log_place end)
+{
+    struct file file;
+    int rc = read_file(survey, end, READING_FIRST, &file);
+    return rc != 0 ? rc : examine(&file, end.offset, &(struct findings){0});
+}
+
 int survey_make(rlq_store *store, const struct log_place *end, struct salvage *salvage,
                 struct survey *out)
 {
@@ -202,6 +210,7 @@ int survey_make(rlq_store *store, const struct log_place *end, struct salvage *s
     if (end != NULL)
         next = *end;
 
+    uint32_t vouched = UINT32_MAX; /* Above it are only segments that a later flusher passed by. */
     while (rc == 0 && next.segment != 0 && next.segment >= out->start.segment) {
         struct file file;
         struct findings findings;
@@ -210,11 +219,18 @@ int survey_make(rlq_store *store, const struct log_place *end, struct salvage *s
             (rc = add_findings(out, next, &findings)) != 0)
             break;
 
-        /* A rescue names no segment before it, and one that is not whole replaces nothing. */
-        bool is_torn_rescue = findings.previous.segment == 0 && out->count == 0;
-        if (findings.has_first_frame && findings.previous.segment < next.segment && !is_torn_rescue)
+        /* A segment with no whole flush may yet be removed, so it cannot say where the log ends. */
+        bool is_linked = findings.has_first_frame && findings.previous.segment < next.segment;
+        if (is_linked && out->count > 0) {
             next = findings.previous;
-        else
+            continue;
+        }
+        if (is_linked && findings.previous.segment != 0 && next.segment <= vouched &&
+            salvage == NULL) {
+            vouched = findings.previous.segment;
+            rc = require_whole(out, findings.previous);
+        }
+        if (rc == 0)
             rc = look_below(out, next.segment, &next);
     }
     if (rc == 0 && out->count == 0) /* Even a new log has a flush. */

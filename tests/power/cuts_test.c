@@ -60,6 +60,19 @@ Test(cuts, at_random)
     cr_assert(sandbox_run(cut_at_random, "at random"));
 }
 
+/* It removes an unfinished segment between two recoveries, which must agree all the same. */
+static void cut_around_a_removal(const void *name)
+{
+    struct trial_totals totals = {0};
+    trial_run(2258533103, &totals);
+    report(name, &totals);
+}
+
+Test(cuts, around_the_removal_of_an_unfinished_segment)
+{
+    cr_assert(sandbox_run(cut_around_a_removal, "around a removal"));
+}
+
 static void cut_every_step(const void *name)
 {
     struct trial_totals totals = {0};
