@@ -48,6 +48,8 @@ typedef struct rlq_queue_stats {
     uint32_t weight_count;
     rlq_lane_weight weights[RLQ_MAX_WEIGHTS]; /**< Highest lane first. */
     char dead_letter[RLQ_MAX_NAME_BYTES + 1];
+    char dead_letter_exchange[RLQ_MAX_NAME_BYTES + 1];
+    char dead_letter_key[RLQ_MAX_NAME_BYTES + 1];
 
     /* Since the queue was created, or rebuilt from the log, in messages. */
     uint64_t total_put;  /**< By any route: also scheduled, moved or dead-lettered here. */
@@ -122,9 +124,9 @@ RLQ_API int rlq_list_holders(rlq_queue *queue,
 RLQ_API int rlq_configure(rlq_store *store, const char *name, const rlq_queue_options *options);
 
 /**
- * Remove a queue and its messages. Waiters wake with -EIDRM. Messages that are
- * held stay readable, and can be settled. The last of the queue's memory is freed
- * when its last handle closes.
+ * Remove a queue and its messages, or a stream and its groups. Waiters wake with -EIDRM. Messages
+ * that are held stay readable, and can be settled. The last of the queue's memory is freed when its
+ * last handle closes.
  *
  * Returns 0, or -ENOENT if there is no such queue.
  */
@@ -149,6 +151,8 @@ typedef struct rlq_store_info {
     uint64_t max_body_bytes; /**< The largest body that the budget could hold. */
     uint32_t clients;        /**< Including the caller. */
     uint32_t queues;
+    uint32_t streams;
+    uint32_t exchanges;
     uint32_t owner;
     int32_t group;        /**< -1 if the store is its owner's alone. */
     uint32_t numa_policy; /**< enum rlq_numa_policy */
@@ -211,16 +215,16 @@ RLQ_API int rlq_compact(rlq_store *store);
 
 /**
  * Write to `fd`, which may be a pipe, what a power loss at one instant during the call
- * would leave: every queue's settings, and all that the durable ones hold. Others may
- * use the store meanwhile, but its log is not compacted until the call returns.
- * *messages, if not NULL, is set to how many were written.
+ * would leave: every queue, stream, group, exchange and binding, and all that the durable ones
+ * hold. Others may use the store meanwhile, but its log is not compacted until the call returns.
+ * *messages, if not NULL, is set to how many messages and entries were written.
  */
 RLQ_API int rlq_export(rlq_store *store, int fd, uint64_t *messages);
 
 /**
  * Read an export from `fd` and create its queues, with their messages, which get new
- * ids. It returns once they are on disk. After an error, the queues that it created
- * have been dropped; after a crash, drop them and import again.
+ * ids, and all else in it. Streams' entries keep theirs. It returns once they are on disk. After an
+ * error, the queues that it created have been dropped; after a crash, drop them and import again.
  *
  * Returns 0, or:
  *   -EEXIST   the store has a queue of one of those names

@@ -13,6 +13,10 @@
  * message that says why. It is buried instead if there is no such queue, if that
  * is full, if it is the message's origin, or if it has been sent on 8 times.
  *
+ * A dead-letter exchange sends it to each queue that matches, but for its origin. It is buried
+ * if there is none or if any is full. When there are several, it is buried first and removed
+ * with the last copy, so a crash in between leaves it buried and in some of them.
+ *
  * When a handle loses a lease while it holds others (by its death, its close, the ttr or
  * rlq_release_all()), any of the messages may be the cause. Each becomes a suspect and is not given
  * up yet. A suspect is delivered in a batch of its own, and from its last attempt on, only to a
@@ -130,6 +134,10 @@ typedef struct rlq_details {
     uint64_t origin_id;
     uint32_t origin_attempts;
     uint32_t reserved;
+
+    /* For a message from rlq_publish(), even once it is a dead letter. Otherwise "". */
+    const char *exchange;
+    const char *routing_key;
 } rlq_details;
 
 /**

@@ -4,7 +4,8 @@
  * This header is the API reference for stores, queues and messages.
  * <ringlane/jobs.h> has retries, headers and calls by id, and
  * <ringlane/schedule.h> repeating messages. <ringlane/poll.h> waits on several
- * queues; <ringlane/admin.h> inspects, changes and removes them.
+ * queues; <ringlane/admin.h> inspects, changes and removes them. Publish/subscribe is
+ * in <ringlane/exchange.h>, <ringlane/stream.h> and <ringlane/group.h>.
  *
  * Errors:  calls return 0 or a negative errno, and rlq_last_error() explains it.
  *          Besides those listed, any call may return:
@@ -135,7 +136,7 @@ typedef struct rlq_store_options {
 RLQ_API int rlq_open(const char *path, const rlq_store_options *options, rlq_store **out);
 
 /**
- * Detach, closing every queue handle and poller of this store. Messages stay in the store, and what
+ * Detach, closing every other handle and poller of this store. Messages stay in the store, and what
  * this client has acked is written to the log first. No other thread may be using it. NULL is
  * ignored.
  */
@@ -224,6 +225,16 @@ typedef struct rlq_queue_options {
      */
     const char *dead_letter;
     /**
+     * Instead of dead_letter: the exchange that routes them, whenever there is one of that name.
+     * Setting either of the two unsets the other.
+     */
+    const char *dead_letter_exchange;
+    /**
+     * The routing key for that exchange. Default, or "": the one that the message was published
+     * with, or else this queue's name.
+     */
+    const char *dead_letter_key;
+    /**
      * The time to run: how long a lease lasts after a take or rlq_touch(). Leases
      * end up to 20 ms late. Default, or RLQ_FOREVER: as long as the handle is open.
      */
@@ -261,6 +272,7 @@ typedef struct rlq_queue_options {
  *   -ENOENT   RLQ_QUEUE_EXISTING was set and the queue did not appear
  *   -EEXIST   the queue exists with other settings than those given, or exists
  *             at all and RLQ_QUEUE_OWNED was set
+ *   -EPROTOTYPE  that is the name of a stream
  *   -ENOSPC   the store has no room for another queue or handle, or the disk is full
  *   -EROFS, -EIO  the log cannot be written, as for rlq_put()
  *   -EBUSY    a stopped process is in the middle of creating a queue
@@ -270,6 +282,9 @@ RLQ_API int rlq_queue_open(rlq_store *store, const char *name, const rlq_queue_o
 
 /** Abort the handle's drafts, release its messages and free it. NULL is ignored. */
 RLQ_API void rlq_queue_close(rlq_queue *queue);
+
+/** The queue's name, which is valid until the handle closes; "" for a bad handle. */
+RLQ_API const char *rlq_queue_name(const rlq_queue *queue);
 
 /**
  * End the handle's wait with -ECANCELED, or its next wait if it is not waiting.
@@ -298,6 +313,7 @@ enum rlq_header_type {
     RLQ_HEADER_REAL,       /**< real */
     RLQ_HEADER_BOOLEAN,    /**< integer, 0 or 1 */
     RLQ_HEADER_TIME,       /**< integer, in nanoseconds since 1970 */
+    RLQ_HEADER_VOID,       /**< No value. */
 };
 
 /** Headers keep their order, and a name may be repeated. */
