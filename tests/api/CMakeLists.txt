@@ -4,10 +4,11 @@
 find_package(Threads REQUIRED)
 pkg_check_modules(TEST_XXHASH REQUIRED IMPORTED_TARGET libxxhash)
 
-add_library(api_support STATIC
-            support/durable.c support/fixture.c support/jobs.c support/log_files.c
-            support/portrait.c support/process.c support/race.c support/relay.c support/require.c
-            support/sample.c support/traffic.c)
+# These three are test-api's alone: they need Criterion, or replace the clock.
+set(suite_support support/clock.c support/job_suite.c support/suite.c)
+file(GLOB support RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS support/*.c)
+list(REMOVE_ITEM support ${suite_support})
+add_library(api_support STATIC ${support})
 target_include_directories(api_support PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(api_support PUBLIC ringlane Threads::Threads PkgConfig::TEST_XXHASH)
 
@@ -20,14 +21,11 @@ if(RINGLANE_SANITIZE MATCHES thread)
   return()
 endif()
 
-set(suites arguments budget cron damage drafts failures full leases limits messages polite poller
-           queues scale stats stores surroundings tuning waiting)
-list(APPEND suites auto_ack by_id by_state configure date dead_letters dedup delays headers
-     job_arguments job_memory job_stats lanes owned pipeline races retries schedules suspects ttl
-     ttr)
-list(APPEND suites backup compaction confirms disks log_damage log_thread old_stores reboot)
-list(TRANSFORM suites APPEND .c OUTPUT_VARIABLE sources)
-add_executable(test-api support/clock.c support/job_suite.c support/suite.c ${sources})
+# Every other C file here is a suite, and its tests must carry the file's name to be run.
+file(GLOB sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.c)
+list(REMOVE_ITEM sources threads.c)
+list(TRANSFORM sources REPLACE "\\.c$" "" OUTPUT_VARIABLE suites)
+add_executable(test-api ${suite_support} ${sources})
 target_sources(test-api PRIVATE ${PROJECT_SOURCE_DIR}/core/cron.c ${PROJECT_SOURCE_DIR}/ipc/error.c)
 target_link_libraries(test-api PRIVATE api_support PkgConfig::CRITERION ${CMAKE_DL_LIBS})
 target_compile_definitions(test-api PRIVATE OLD_STORES_DIR="${CMAKE_CURRENT_SOURCE_DIR}/stores")
