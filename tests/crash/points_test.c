@@ -1,7 +1,7 @@
 /*
  * Kills, and separately stops, a process at every crash point that each scenario
- * reaches: at its first hits, its last, and some between. With
- * RINGLANE_CRASH_EVERY_HIT set, at every hit, which takes several minutes.
+ * reaches: at its first hit, and at some later ones. With RINGLANE_CRASH_EVERY_HIT
+ * set, with every fault at every hit, which takes several minutes.
  *
  * Scenarios also race against themselves; RINGLANE_CRASH_RACES says how many times.
  */
@@ -16,7 +16,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define RACES_PER_SCENARIO 25
+#define RACES_PER_SCENARIO 10
 
 /* Returns NULL past the last. */
 static const struct scenario *scenario_at(size_t index)
@@ -37,18 +37,30 @@ struct plan {
     enum fault first, last;
 };
 
-/* Every fault is tried at the first hit, and they share out the later ones. */
-static bool is_chosen(const struct plan *plan, enum fault fault, uint32_t hit, uint32_t hits)
+/*
+ * A trial's cost is the kernel's, in making a store and its processes, so what counts is how many
+ * there are. The first scenario of a group to reach a point has every fault at the first hit, and
+ * four later hits. The others take turns at those, with one fault and one later hit each.
+ */
+static bool is_chosen(const struct plan *plan, uint32_t turn, enum fault fault, uint32_t hit,
+                      uint32_t hits)
 {
     const uint32_t later[] = {2, hits, (hits + 2) / 3, (2 * hits + 2) / 3};
-    bool chosen = hit == 1 || getenv("RINGLANE_CRASH_EVERY_HIT") != NULL;
-    for (size_t i = fault - plan->first; i < sizeof later / sizeof later[0];
-         i += plan->last - plan->first + 1)
-        chosen |= hit == later[i];
-    return chosen;
+    uint32_t faults = plan->last - plan->first + 1;
+    uint32_t place = fault - plan->first;
+    bool has_all = turn == 0 || fault == STOP_AND_CONTEST;
+
+    bool chosen = hit == 1 && (has_all || place == turn % faults);
+    for (uint32_t i = 0; i < LENGTH(later) && hit > 1; i++) {
+        chosen |= hit == later[i] && (has_all || i == turn % LENGTH(later)) &&
+                  place == (i + turn / LENGTH(later)) % faults;
+    }
+    return chosen || getenv("RINGLANE_CRASH_EVERY_HIT") != NULL;
 }
 
-static uint32_t try_scenario(const struct scenario *scenario, const struct plan *plan)
+/* `turns` counts, for each point, the scenarios that have reached it. */
+static uint32_t try_scenario(const struct scenario *scenario, const struct plan *plan,
+                             uint32_t *turns)
 {
     uint32_t hits[trap_point_count];
     memset(hits, 0, sizeof hits);
@@ -58,12 +70,13 @@ static uint32_t try_scenario(const struct scenario *scenario, const struct plan 
     for (uint32_t point = 0; point < trap_point_count; point++) {
         for (uint32_t hit = 1; hit <= hits[point]; hit++) {
             for (enum fault fault = plan->first; fault <= plan->last; fault++) {
-                if (!is_chosen(plan, fault, hit, hits[point]))
+                if (!is_chosen(plan, turns[point], fault, hit, hits[point]))
                     continue;
                 trial_run(scenario, fault, point, hit);
                 trials++;
             }
         }
+        turns[point] += hits[point] > 0;
     }
     return trials;
 }
@@ -72,10 +85,12 @@ static void try_group(const void *argument)
 {
     const struct plan *plan = argument;
     trials_prepare();
+    uint32_t turns[trap_point_count];
+    memset(turns, 0, sizeof turns);
     uint32_t trials = 0;
     for (size_t i = 0; scenario_at(i) != NULL; i++) {
         if (strcmp(scenario_at(i)->group, plan->group) == 0)
-            trials += try_scenario(scenario_at(i), plan);
+            trials += try_scenario(scenario_at(i), plan, turns);
     }
     REQUIRE(trials > 0, "the group %s has no scenario", plan->group);
     printf("%s: %s %u times at %u points\n", plan->group, plan->verb, trials,

@@ -49,7 +49,7 @@ struct transition {
 };
 
 /* A script or a transition. With neither, it opens the store, which sweeps, and closes it. */
-struct role {
+struct part {
     script_fn *script;
     struct transition transition;
 };
@@ -57,7 +57,7 @@ struct role {
 struct scenario {
     const char *group;
     const char *name;
-    struct role victim;
+    struct part victim;
     rlq_queue_options settings; /* Of the work queue if there is a transition, else of the main. */
     bool is_durable;            /* Every queue is. */
     bool no_store;              /* The victim creates it, raises its budget and destroys it. */
@@ -67,7 +67,7 @@ struct scenario {
 
     /* Someone who has died or stopped just before, and whom the victim is first to meet. */
     struct {
-        struct role role;
+        struct part part;
         const char *point;
         uint32_t hit;
         bool stops; /* Until the trial ends. */
@@ -82,7 +82,7 @@ struct scenario {
 
 static inline bool scenario_has_jobs(const struct scenario *scenario)
 {
-    return scenario->victim.transition.act != NULL || scenario->earlier.role.transition.act != NULL;
+    return scenario->victim.transition.act != NULL || scenario->earlier.part.transition.act != NULL;
 }
 
 /* Each list ends with an entry that has no group. */

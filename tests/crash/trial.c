@@ -46,19 +46,19 @@ static void make_transition(rlq_store *store, const struct transition *transitio
     desks_close(stage.desks);
 }
 
-static void play(const struct role *role, bool no_store, bool is_unharmed)
+static void play(const struct part *part, bool no_store, bool is_unharmed)
 {
-    if (role->script == NULL && role->transition.act == NULL)
+    if (part->script == NULL && part->transition.act == NULL)
         traps_expose();
     rlq_store *store = tracked_store(SCENARIO_BUDGET_BYTES);
-    if (role->script != NULL) {
+    if (part->script != NULL) {
         struct tracked *queue = tracked_open(store, MAIN_QUEUE, NULL);
         traps_expose();
-        role->script(store, queue);
+        part->script(store, queue);
         tracked_close(queue);
     }
-    if (role->transition.act != NULL)
-        make_transition(store, &role->transition, is_unharmed);
+    if (part->transition.act != NULL)
+        make_transition(store, &part->transition, is_unharmed);
     if (no_store)
         REQUIRE_OK(rlq_set_budget(store, 2 * SCENARIO_BUDGET_BYTES));
     rlq_close(store);
@@ -66,11 +66,11 @@ static void play(const struct role *role, bool no_store, bool is_unharmed)
         REQUIRE_OK(rlq_destroy(sandbox_store()));
 }
 
-static struct actor start(const struct trial *trial, const struct role *role)
+static struct actor start(const struct trial *trial, const struct part *part)
 {
     struct actor actor = actor_fork();
     if (actor.pid == 0) {
-        play(role, trial->scenario->no_store, trial->is_survey);
+        play(part, trial->scenario->no_store, trial->is_survey);
         _exit(0);
     }
     return actor;
@@ -115,12 +115,12 @@ static void begin(struct trial *trial, const struct scenario *scenario)
         return;
 
     witness_open(&trial->witness, scenario);
-    trial->bystander = start(trial, &(struct role){.script = hold_messages});
+    trial->bystander = start(trial, &(struct part){.script = hold_messages});
     actor_await(trial->bystander, SIGSTOP);
     if (scenario->earlier.point != NULL) {
         int signal_number = scenario->earlier.stops ? SIGSTOP : SIGKILL;
         trap_set(trap_point_named(scenario->earlier.point), scenario->earlier.hit, signal_number);
-        trial->earlier = start(trial, &scenario->earlier.role);
+        trial->earlier = start(trial, &scenario->earlier.part);
         actor_await(trial->earlier, signal_number);
         witness_drop_queues(&trial->witness);
     }
