@@ -25,6 +25,8 @@ if(RINGLANE_SANITIZE)
                       -fno-omit-frame-pointer)
   # ThreadSanitizer warns that it ignores fences; ours order no plain access that it could miss.
   add_compile_options($<$<C_COMPILER_ID:GNU>:-Wno-tsan>)
+  # At -O1, each memcmp() of a word would otherwise be a call into the sanitizer.
+  add_compile_options($<$<C_COMPILER_ID:GNU>:-foptimize-strlen>)
   add_link_options(-fsanitize=${RINGLANE_SANITIZE})
 endif()
 

@@ -6,11 +6,14 @@
 # To try a larger cast by hand, run the script `check` that is beside this file.
 find_program(SPIN spin REQUIRED)
 
+# Most searches take less time than gcc does to compile their verifier. tcc takes almost none.
+find_program(VERIFIER_CC NAMES tcc cc REQUIRED)
+
 function(add_search name)
   add_test(NAME model.${name}
            COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check ${CMAKE_CURRENT_BINARY_DIR}/${name} ${ARGN})
   set_tests_properties(model.${name} PROPERTIES LABELS model TIMEOUT 180
-                       ENVIRONMENT "SPIN=${SPIN};CC=${CMAKE_C_COMPILER}")
+                       ENVIRONMENT "SPIN=${SPIN};CC=${VERIFIER_CC}")
 endfunction()
 
 function(add_scene model scene)
@@ -122,3 +125,6 @@ add_scene(flush two_takeovers
 add_scene(flush second_tries
   WITH FLUSHERS=2 ROUNDS=2 FAILURES=1
   FAULTS TAKEOVER_DOES_NOT_SEAL FAILURE_DOES_NOT_SEAL CONFIRMED_BEFORE_THE_TAIL_MOVES)
+
+# The longest start first, so that neither is left to run alone at the end.
+set_tests_properties(model.release.passed_mover model.ring.racing_producers PROPERTIES COST 100)
