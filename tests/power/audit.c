@@ -138,8 +138,8 @@ void audit_check(struct client *client)
 
 void audit_recovery(struct client *client)
 {
-    struct audit *audit = calloc(1, sizeof *audit);
-    REQUIRE(audit != NULL, "out of memory");
+    static struct audit once_a_boot; /* Each boot is a new process. */
+    struct audit *audit = &once_a_boot;
     manager_audit(client);
     for (audit->queue = 0; audit->queue < QUEUE_TICKS; audit->queue++) {
         memset(audit->last_in_line, 0, sizeof audit->last_in_line);
@@ -150,7 +150,6 @@ void audit_recovery(struct client *client)
     record_absences(audit);
     for (uint32_t i = 0; i < audit->count; i++)
         record_sighting(&audit->sightings[i]);
-    free(audit);
 
     client_close_queues(client); /* A queue that is open is not audited. */
     audit_check(client);

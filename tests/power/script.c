@@ -4,6 +4,9 @@
 #include "tests/power/boot.h"
 #include "tests/power/seam.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 struct scene {
     void (*act)(struct client *client, uint32_t round);
     uint32_t round;
@@ -32,12 +35,18 @@ static void play_round(const struct script *script, enum pace pace, uint32_t rou
     boot_and_audit(random);
 }
 
+static bool is_wanted(enum pace pace)
+{
+    const char *clock = getenv("RINGLANE_POWER_CLOCK");
+    return clock == NULL || strcmp(clock, pace == PACE_REAL ? "virtual" : "real") != 0;
+}
+
 void script_run(const void *script)
 {
     const struct script *self = script;
     for (enum pace pace = PACE_NO_THREAD; pace <= PACE_REAL; pace++) {
         uint32_t rounds = pace == PACE_REAL ? self->real_rounds : self->rounds;
-        for (uint32_t round = 0; round < rounds; round++)
+        for (uint32_t round = 0; round < rounds && is_wanted(pace); round++)
             play_round(self, pace, round);
     }
 }

@@ -13,6 +13,7 @@ struct script {
     uint32_t real_rounds; /* With real threads and clocks. */
 };
 
+/* RINGLANE_POWER_CLOCK may be "virtual" or "real", to leave out the rounds of the other kind. */
 void script_run(const void *script);
 
 #define PLAY(...) cr_assert(sandbox_run(script_run, &(struct script){__VA_ARGS__}))
