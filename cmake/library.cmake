@@ -7,7 +7,7 @@ include(CMakePackageConfigHelpers)
 
 file(GLOB RINGLANE_SOURCES CONFIGURE_DEPENDS
      ${PROJECT_SOURCE_DIR}/ipc/*.c ${PROJECT_SOURCE_DIR}/core/*.c
-     ${PROJECT_SOURCE_DIR}/core/wal/*.c)
+     ${PROJECT_SOURCE_DIR}/core/*/*.c)
 set(RINGLANE_DEPENDENCIES numa uring Threads::Threads)
 
 add_library(ringlane_objects OBJECT ${RINGLANE_SOURCES})

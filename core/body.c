@@ -10,19 +10,39 @@ static void count_draft(rlq_queue *queue, int sign, uint32_t block_bytes)
                   load_relaxed(total) + (uint64_t)(sign * (int64_t)(block_bytes + CACHE_LINE)));
 }
 
-int body_new(rlq_queue *queue, size_t bytes, struct pin **out)
+static int allocate(rlq_queue *queue, uint32_t block_bytes, enum heap_zone zone, struct pin **out)
 {
-    uint32_t block_bytes =
-        heap_block_bytes(round_up(bytes, MAX(queue->shared->settings.alignment, 1)));
     int rc = limits_draw_memory(queue, block_bytes + CACHE_LINE);
     if (rc < 0)
         return rc;
 
-    rc = pin_new_block(&queue->pins, block_bytes, HEAP_NORMAL, out);
+    rc = pin_new_block(&queue->pins, block_bytes, zone, out);
     if (rc == -EAGAIN)
         queue->shortage = SHORT_OF_BUDGET;
     if (rc == 0)
         count_draft(queue, 1, block_bytes);
+    return rc;
+}
+
+int body_new(rlq_queue *queue, size_t bytes, struct pin **out)
+{
+    return allocate(queue,
+                    heap_block_bytes(round_up(bytes, MAX(queue->shared->settings.alignment, 1))),
+                    HEAP_NORMAL, out);
+}
+
+int body_new_shared(rlq_queue *queue, size_t bytes, uint32_t shares, struct pin **out)
+{
+    return allocate(queue, (uint32_t)round_up(MAX(bytes, shares * MIN_BLOCK_BYTES), PAGE_BYTES),
+                    HEAP_SHARED, out);
+}
+
+int body_share(rlq_queue *queue, struct block from, struct pin **out)
+{
+    int rc = limits_draw_memory(queue, from.bytes + CACHE_LINE);
+    *out = rc == 0 ? pin_new_share(&queue->pins, from.ref) : NULL;
+    if (*out != NULL)
+        count_draft(queue, 1, from.bytes);
     return rc;
 }
 

@@ -12,6 +12,13 @@ static inline bool body_fits_inline(const rlq_queue *queue, size_t size, size_t 
 /* Returns 0, -EAGAIN with queue->shortage set, or an error. The block counts against the share. */
 int body_new(rlq_queue *queue, size_t bytes, struct pin **out);
 
+/* The same, for a block that up to `shares` queues are to have in common. */
+int body_new_shared(rlq_queue *queue, size_t bytes, uint32_t shares, struct pin **out);
+
+/* The same, for a share of the block that `from` is a share of. Sets *out to NULL if there is none.
+ */
+int body_share(rlq_queue *queue, struct block from, struct pin **out);
+
 /* Copies a parcel's payload into the block, unless it is there, and points the parcel at that. */
 void body_fill(const struct pin *block, struct parcel *parcel);
 

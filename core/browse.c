@@ -1,6 +1,7 @@
 /* Looking at messages without changing them. */
 #include "core/each.h"
 #include "core/failure.h"
+#include "core/headers.h"
 #include "core/lease.h"
 #include "core/seek.h"
 #include "core/sweep.h"
@@ -38,6 +39,7 @@ static void describe(const struct source *source, const struct parcel *parcel, r
         .origin_id = failure.origin_id,
         .origin_attempts = failure.origin_attempts,
     };
+    route_read(&out->headers, &out->exchange, &out->routing_key);
     if (out->state == RLQ_DELAYED)
         out->due_at_ns = date_of(source->bay.due_ns);
     else if (is_taken && cell_state(source->spot.word) == CELL_TIMED)

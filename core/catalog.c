@@ -11,9 +11,23 @@
 
 #define CREATOR_PATIENCE_NS (2 * SECOND)
 
-int catalog_check_name(const char *name)
+int catalog_check_name(struct catalog_name name)
 {
-    return name_check("a queue's name", name);
+    static const char *const owners[ROLES] = {"a queue's name", "a stream's name", "a group's name",
+                                              "an exchange's name"};
+    return name_check(owners[name.role], name.text);
+}
+
+static uint64_t scope_of(struct catalog_name name)
+{
+    return name.role == ROLE_EXCHANGE ? SCOPE_OF_EXCHANGES : name.scope;
+}
+
+struct queue_settings catalog_settings_for(struct catalog_name name)
+{
+    struct queue_settings settings = {.role = name.role, .scope = scope_of(name)};
+    memcpy(settings.name, name.text, strlen(name.text));
+    return settings;
 }
 
 static uint64_t name_hash_word(const char *name)
@@ -36,31 +50,89 @@ bool catalog_read_settings(const rlq_store *store, struct queue_ref queue,
     return catalog_is_live(store, queue);
 }
 
-static bool look_up(const rlq_store *store, const char *name, struct queue_ref *out)
+bool catalog_find_id(const rlq_store *store, uint32_t index, uint64_t id, struct queue_ref *out)
 {
-    uint64_t hash = name_hash_word(name);
+    if (index >= table_used(&store->queues) || !catalog_read(store, index, out))
+        return false;
+    uint64_t has;
+    copy_shared(&has, &store_queue(store, index)->settings.id, sizeof has);
+    atomic_thread_fence(memory_order_acquire); /* Keeps the copy before the check. */
+    return has == id && catalog_is_live(store, *out);
+}
+
+int catalog_each(rlq_store *store, enum role role,
+                 int (*visit)(struct queue_ref ref, const struct queue_settings *settings,
+                              void *context),
+                 void *context)
+{
+    FOR_EACH_QUEUE (ref, store) {
+        struct queue_settings settings;
+        int rc = catalog_read_settings(store, ref, &settings) && settings.role == role
+                     ? visit(ref, &settings, context)
+                     : 0;
+        if (rc != 0)
+            return rc;
+    }
+    return 0;
+}
+
+struct census {
+    uint64_t scope;
+    uint32_t count;
+};
+
+static int count_in_scope(struct queue_ref ref, const struct queue_settings *settings,
+                          void *context)
+{
+    (void)ref;
+    struct census *census = context;
+    census->count += settings->scope == census->scope;
+    return 0;
+}
+
+uint32_t catalog_count(rlq_store *store, enum role role, uint64_t scope)
+{
+    struct census census = {scope_of((struct catalog_name){role, NULL, scope}), 0};
+    catalog_each(store, role, count_in_scope, &census);
+    return census.count;
+}
+
+/* Returns 0, -EPROTOTYPE, or -ENOENT with no sentence. */
+static int look_up(const rlq_store *store, struct catalog_name name, struct queue_ref *out)
+{
+    uint64_t hash = name_hash_word(name.text);
     uint32_t used = table_used(&store->queues);
     for (uint32_t index = 0; index < used; index++) {
         struct queue_settings settings;
         if (catalog_read(store, index, out) && (out->live_word ^ hash) >> 33 == 0 &&
-            catalog_read_settings(store, *out, &settings) && strcmp(settings.name, name) == 0)
-            return true;
+            catalog_read_settings(store, *out, &settings) && settings.scope == scope_of(name) &&
+            strcmp(settings.name, name.text) == 0)
+            return settings.role == name.role
+                       ? 0
+                       : fail(EPROTOTYPE, "'%s' is a %s, not a %s", name.text,
+                              role_noun(settings.role), role_noun(name.role));
     }
-    return false;
+    return -ENOENT;
 }
 
-int catalog_find(rlq_store *store, const char *name, int64_t timeout_ns, struct queue_ref *out)
+int catalog_find(rlq_store *store, struct catalog_name name, int64_t timeout_ns,
+                 struct queue_ref *out)
 {
+    int rc = store_check_handle(store);
+    if (rc != 0 || (rc = catalog_check_name(name)) != 0)
+        return rc;
+
     int64_t deadline_ns = deadline_after(now_ns(), timeout_ns);
     for (;;) {
         uint32_t creations = atomic_load(&store->header->creations);
-        if (look_up(store, name, out))
-            return 0;
+        if ((rc = look_up(store, name, out)) != -ENOENT)
+            return rc;
 
         int64_t left_ns = deadline_ns - now_ns();
         if (left_ns <= 0)
-            return fail(ENOENT, "there is no queue named '%s' in the store at %s", name,
-                        store->dir.path);
+            return fail(ENOENT, "there is no %s named '%s' %sin the store at %s",
+                        role_noun(name.role), name.text,
+                        name.role == ROLE_GROUP ? "on that stream " : "", store->dir.path);
         futex_wait(&store->header->creations, creations, MIN(left_ns, MAX_SLEEP_NS));
     }
 }
@@ -84,11 +156,12 @@ int catalog_lock(rlq_store *store)
             deadline_ns = now_ns() + CREATOR_PATIENCE_NS;
         }
         if (now_ns() > deadline_ns)
-            return fail(EBUSY,
-                        "process %d has been creating or changing a queue for too long; it may be "
-                        "stopped, so "
-                        "resume it or end it",
-                        atomic_load(&header->clients.slots[creator % MAX_CLIENTS].pid));
+            return fail(
+                EBUSY,
+                "process %d has been creating, changing or binding a queue for too long; it may be "
+                "stopped, so "
+                "resume it or end it",
+                atomic_load(&header->clients.slots[creator % MAX_CLIENTS].pid));
         sleep_ns(200 * MICROSECOND);
         sweep_if_due(store, coarse_now_ns());
     }
@@ -131,6 +204,7 @@ int catalog_add(rlq_store *store, const struct queue_settings *settings,
     clear_shared(queue, offsetof(struct queue, policies));
     parking_format(&queue->parking, &queue->next_due_ns);
     store_relaxed(&queue->next_expiry_ns, NEVER);
+    store_relaxed(&queue->is_bound, settings->role == ROLE_EXCHANGE); /* It may be an alternate. */
     queue->hash_seed = clock_noise();
     copy_shared(&queue->policies[0], policy, sizeof *policy);
     copy_shared(&queue->settings, settings, sizeof *settings);
@@ -169,9 +243,18 @@ int catalog_create(rlq_store *store, struct queue_settings settings, const struc
     if (rc < 0)
         return rc;
     CRASH_POINT("catalog.locked");
-    rc = look_up(store, settings.name, out) ? -EEXIST : log_and_add(store, &settings, policy, out);
+    rc = look_up(store, (struct catalog_name){settings.role, settings.name, settings.scope}, out);
+    if (rc != -EPROTOTYPE)
+        rc = rc == 0 ? -EEXIST : log_and_add(store, &settings, policy, out);
     catalog_unlock(store);
     return rc;
+}
+
+/* Once when it is dropped, and again when it is freed, in case the dropper died first. */
+static void tell_routers(rlq_store *store, uint32_t index)
+{
+    if (atomic_load(&store_queue(store, index)->is_bound))
+        atomic_fetch_add(&store->header->routing.drops, 1);
 }
 
 bool catalog_drop(rlq_store *store, struct queue_ref queue)
@@ -179,6 +262,8 @@ bool catalog_drop(rlq_store *store, struct queue_ref queue)
     bool dropped = cas64(&store->queues.words[queue.index], queue.live_word,
                          catalog_word(QUEUE_DROPPED, catalog_generation(queue.live_word), 0));
     CRASH_POINT("catalog.dropped");
+    if (dropped)
+        tell_routers(store, queue.index);
     return dropped;
 }
 
@@ -219,6 +304,7 @@ void catalog_try_to_free(rlq_store *store, uint32_t index)
     const struct queue *queue = store_queue(store, index);
     if (!atomic_load(&queue->drop_is_logged) && queue->settings.owner == NO_CLIENT)
         atomic_fetch_add(&store->header->log.skips, 1);
+    tell_routers(store, index);
     heap_scan(&store->heap, free_if_queues, &demolition);
 
     /* The new generation also frees the queue's idle holders. */

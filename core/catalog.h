@@ -9,13 +9,27 @@
 
 #include "core/store.h"
 
-int catalog_check_name(const char *name);
+/* What a user knows an entry by. */
+struct catalog_name {
+    enum role role;
+    const char *text;
+    uint64_t scope; /* Only a group's need be given. */
+};
+
+int catalog_check_name(struct catalog_name name);
+
+/* The settings of a new entry, as far as its name gives them. */
+struct queue_settings catalog_settings_for(struct catalog_name name);
 
 /* The detail of a live queue's catalog word. */
 uint32_t catalog_detail_for(const struct queue_settings *settings);
 
-/* Returns 0, or -ENOENT once the timeout has passed. */
-int catalog_find(rlq_store *store, const char *name, int64_t timeout_ns, struct queue_ref *out);
+/* Checks the store and the name. Returns 0, -EPROTOTYPE, or -ENOENT once the timeout has passed. */
+int catalog_find(rlq_store *store, struct catalog_name name, int64_t timeout_ns,
+                 struct queue_ref *out);
+
+/* Whether entry `index` is live and has this id. */
+bool catalog_find_id(const rlq_store *store, uint32_t index, uint64_t id, struct queue_ref *out);
 
 /* Adds a queue with no lock and no log, to a store that nobody else can see yet. */
 int catalog_add(rlq_store *store, const struct queue_settings *settings,
@@ -66,7 +80,16 @@ static inline struct queue_ref catalog_next(const rlq_store *store, uint32_t ind
     return (struct queue_ref){0};
 }
 
-/* Leaves out the journal. */
+/* Calls `visit` for each live entry of a role, until it returns non-zero. */
+int catalog_each(rlq_store *store, enum role role,
+                 int (*visit)(struct queue_ref ref, const struct queue_settings *settings,
+                              void *context),
+                 void *context);
+
+/* Of a role, and for groups, of one stream. */
+uint32_t catalog_count(rlq_store *store, enum role role, uint64_t scope);
+
+/* Of any role. Leaves out the journal. */
 #define FOR_EACH_QUEUE(ref, store)                                                                 \
     for (struct queue_ref(ref) = catalog_next(store, JOURNAL_INDEX + 1); (ref).index != 0;         \
          (ref) = catalog_next(store, (ref).index + 1))

@@ -1,10 +1,6 @@
-/*
- * Messages written in place. A draft owns no cell: it is a heap block, or the
- * handle's scratch buffer, until it is committed. Its headers and then its
- * deduplication key, together its trailer, wait after the bytes that were reserved.
- */
+#include "core/draft.h"
+
 #include "core/body.h"
-#include "core/lanes.h"
 #include "core/limits.h"
 #include "core/put.h"
 #include "core/timers.h"
@@ -42,15 +38,11 @@ static int reserve_scratch(rlq_queue *queue, const struct order *order, size_t s
         return fail(ENOMEM, "out of memory for a draft");
 
     /* The caller should hear of a full queue before it writes, not after. */
-    uint32_t span = (uint32_t)ring_footprint(plain_record_bytes(size + order->header_bytes));
     int rc;
     do {
-        struct ring_view *ring;
         rc = queue->has_exact_limit ? limits_probe(queue, (struct tally){{1, size}}) : 0;
         if (rc == 0)
-            rc = lanes_ring(queue, ring_number(order->lane, RING_FRESH), &ring);
-        while (rc == 0 && (rc = ring_find_room(ring, span)) == RING_NEEDS_SEGMENT)
-            rc = segments_add(queue, ring, span, FOR_NEW_MESSAGE);
+            rc = put_find_room(queue, order->lane, plain_record_bytes(size + order->header_bytes));
     } while (room_await(room, &rc));
     queue->scratch_serial += rc == 0;
     return rc;
@@ -68,16 +60,12 @@ static void warm_draft(const rlq_queue *queue, void *data, size_t size)
         memset(data, 0, size);
 }
 
-int rlq_reserve(rlq_queue *queue, size_t size, const rlq_put_options *options, rlq_draft *out)
+int draft_reserve(rlq_queue *queue, size_t size, struct order order, rlq_draft *out)
 {
-    struct order order;
-    int rc = order_read(queue, options, &order);
-    if (rc != 0)
-        return rc;
     size_t key_bytes = order.dedup_key != NULL ? strlen(order.dedup_key) + 1 : 0;
     size_t trailer_bytes = order.header_bytes + key_bytes;
-    rc = out != NULL ? limits_check_size(queue, size, trailer_bytes)
-                     : fail(EINVAL, "the draft is NULL");
+    int rc = out != NULL ? limits_check_size(queue, size, trailer_bytes)
+                         : fail(EINVAL, "the draft is NULL");
     if (rc != 0)
         return rc;
 
@@ -116,6 +104,13 @@ int rlq_reserve(rlq_queue *queue, size_t size, const rlq_put_options *options, r
         .was_duplicate = order.was_duplicate,
     };
     return 0;
+}
+
+int rlq_reserve(rlq_queue *queue, size_t size, const rlq_put_options *options, rlq_draft *out)
+{
+    struct order order;
+    int rc = order_read(queue, options, &order);
+    return rc != 0 ? rc : draft_reserve(queue, size, order, out);
 }
 
 /* Sets *block to NULL for a draft in the scratch buffer. */
@@ -171,12 +166,11 @@ static struct order order_of(rlq_draft *draft)
                               docket->key_bytes > 0 ? trailer + docket->header_bytes : NULL};
 }
 
-int rlq_commit(rlq_queue *queue, rlq_draft *draft)
+int draft_prepare(rlq_queue *queue, rlq_draft *draft, struct commitment *out)
 {
-    struct pin *block;
-    int rc = find_draft(queue, draft, &block);
+    int rc = find_draft(queue, draft, &out->block);
     if (rc == 0)
-        rc = handle_check(queue);
+        rc = handle_check_live(queue);
     if (rc != 0)
         return rc;
     uint32_t reserved_bytes = ((const struct docket *)draft->internal)->reserved_bytes;
@@ -184,19 +178,36 @@ int rlq_commit(rlq_queue *queue, rlq_draft *draft)
         return fail(EINVAL, "a draft can shrink, but not grow from %u bytes to %zu", reserved_bytes,
                     draft->size);
     queue->fills_drafts = draft->size > reserved_bytes / 2;
-    timers_poll(queue);
+    out->order = order_of(draft);
+    out->body = (struct iovec){draft->data, draft->size};
+    out->room = room_for(queue, out->order.timeout_ns);
+    return 0;
+}
 
-    struct order order = order_of(draft);
-    bool stays_in_block = !body_fits_inline(queue, draft->size, order.header_bytes);
+int draft_commit(rlq_queue *queue, struct commitment *commitment)
+{
+    const struct order *order = &commitment->order;
+    struct pin *block = commitment->block;
+    bool stays_in_block = !body_fits_inline(queue, commitment->body.iov_len, order->header_bytes);
     struct pin *unpublished = stays_in_block ? block : NULL;
-    struct room room = room_for(queue, order.timeout_ns);
-    rc = put_message(queue, &order, (struct iovec){draft->data, draft->size}, &unpublished,
-                     block != NULL ? FOR_DRAFT : FOR_NEW_MESSAGE, &room);
+    int rc = put_message(queue, order, commitment->body, &unpublished,
+                         block != NULL ? FOR_DRAFT : FOR_NEW_MESSAGE, &commitment->room);
     if (rc == 0 && (!stays_in_block || unpublished != NULL))
         close_draft(queue, block);
-    if (room_finish(&room, rc) != 0)
+    return rc;
+}
+
+int rlq_commit(rlq_queue *queue, rlq_draft *draft)
+{
+    struct commitment commitment;
+    int rc = handle_check(queue);
+    if (rc != 0 || (rc = draft_prepare(queue, draft, &commitment)) != 0)
         return rc;
-    return confirm_put(queue, &order, queue->journal != NULL ? flush_keep_pace(queue->journal) : 0);
+    timers_poll(queue);
+    if ((rc = room_finish(&commitment.room, draft_commit(queue, &commitment))) != 0)
+        return rc;
+    return confirm_put(queue, &commitment.order,
+                       queue->journal != NULL ? flush_keep_pace(queue->journal) : 0);
 }
 
 int rlq_abort(rlq_queue *queue, rlq_draft *draft)

@@ -27,7 +27,9 @@ void drop_with_handle(rlq_queue *queue)
 
     /* Other handles may stay open for a long time, and must not keep the backlog. */
     if (holders_in_use(queue->store, queue->ref) > 1) {
-        (void)each_message(queue, (ALL_STATES & ~RLQ_TAKEN) | NAMED_RECORDS | IN_ANY_ORDER,
+        (void)each_message(queue,
+                           (ALL_STATES & ~(queue->role == ROLE_QUEUE ? RLQ_TAKEN : 0U)) |
+                               NAMED_RECORDS | IN_ANY_ORDER,
                            UINT64_MAX, discard, NULL);
         index_fit(&queue->pins, &queue->shared->parking.index, 0);
     }
@@ -42,14 +44,31 @@ void drop_queue(rlq_store *store, struct queue_ref ref)
     }
 }
 
-int rlq_drop(rlq_store *store, const char *name)
+static int drop_if_group_of(struct queue_ref ref, const struct queue_settings *settings,
+                            void *context)
+{
+    const rlq_queue *stream = context;
+    if (settings->scope == stream->shared->settings.id)
+        drop_queue(stream->store, ref);
+    return 0;
+}
+
+int drop_by_name(rlq_store *store, struct catalog_name name)
 {
     rlq_queue *queue;
     int rc = handle_attach_by_name(store, name, &queue);
-    if (rc == 0) {
-        drop_with_handle(queue);
-        handle_detach(queue);
-        rc = confirm_catalog(store);
-    }
-    return rc;
+    if (rc != 0)
+        return rc;
+    drop_with_handle(queue);
+    if (name.role == ROLE_STREAM) /* If we die first, a sweep does this. */
+        catalog_each(store, ROLE_GROUP, drop_if_group_of, queue);
+    handle_detach(queue);
+    return confirm_catalog(store);
+}
+
+int rlq_drop(rlq_store *store, const char *name)
+{
+    int rc = drop_by_name(store, (struct catalog_name){ROLE_QUEUE, name, 0});
+    return rc == -EPROTOTYPE ? drop_by_name(store, (struct catalog_name){ROLE_STREAM, name, 0})
+                             : rc;
 }

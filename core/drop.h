@@ -9,4 +9,7 @@ void drop_with_handle(rlq_queue *queue);
 /* Does nothing if there is no room for a handle; a later sweep will try again. */
 void drop_queue(rlq_store *store, struct queue_ref ref);
 
+/* Waits for the disk. */
+int drop_by_name(rlq_store *store, struct catalog_name name);
+
 #endif

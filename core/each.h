@@ -9,7 +9,7 @@
 #define ALL_STATES (RLQ_READY | RLQ_TAKEN | RLQ_DELAYED | RLQ_BURIED)
 
 /* Beside enum rlq_state. */
-#define NAMED_RECORDS (ALL_STATES + 1)    /* Keys and schedules too. Needs IN_ANY_ORDER. */
+#define NAMED_RECORDS (ALL_STATES + 1)    /* Keys, schedules and members. Needs IN_ANY_ORDER. */
 #define IN_ANY_ORDER (NAMED_RECORDS << 1) /* Saves sorting the parked ones. */
 
 /* Ends at the first non-zero result of `visit`, and returns it. It may end after `enough` parked
@@ -19,7 +19,10 @@ int each_message(rlq_queue *queue, uint32_t states, uint64_t enough,
 
 static inline uint32_t state_of_kind(enum kind kind)
 {
-    return kind == KIND_DELAYED ? RLQ_DELAYED : kind == KIND_BURIED ? RLQ_BURIED : NAMED_RECORDS;
+    return kind == KIND_DELAYED   ? RLQ_DELAYED
+           : kind == KIND_BURIED  ? RLQ_BURIED
+           : kind == KIND_PENDING ? RLQ_TAKEN
+                                  : NAMED_RECORDS;
 }
 
 /* Checks the handle too. Returns -EINVAL unless `states` are some of those `allowed`. */

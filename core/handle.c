@@ -1,12 +1,12 @@
 #include "core/handle.h"
 
-#include "core/catalog.h"
 #include "core/expiry.h"
 #include "core/holder.h"
 #include "core/lanes.h"
 #include "core/limits.h"
 #include "core/policy.h"
 #include "core/recover.h"
+#include "core/roles.h"
 #include "core/segments.h"
 #include "core/wait.h"
 
@@ -20,16 +20,22 @@
 int handle_fail(const rlq_queue *queue)
 {
     if (queue == NULL)
-        return fail(EINVAL, "the queue handle is NULL");
+        return fail(EINVAL, "the handle is NULL");
     int rc = store_check_handle(queue->store);
-    return rc < 0 ? rc : fail(EIDRM, "the queue '%s' was dropped", queue->shared->settings.name);
+    if (rc < 0)
+        return rc;
+    const char *name = queue->shared->settings.name;
+    return handle_is_dropped(queue)
+               ? fail(EIDRM, "the %s '%s' was dropped", role_noun(queue->role), name)
+               : fail(EINVAL, "this call is for a queue, not for the %s '%s'",
+                      role_noun(queue->role), name);
 }
 
 int handle_check_pair(rlq_queue *queue, rlq_queue *target)
 {
     int rc = handle_check_owner(queue);
     if (rc == 0)
-        rc = handle_check(target);
+        rc = handle_check(queue->role == ROLE_QUEUE ? target : queue);
     if (rc == 0 && queue->store != target->store)
         return fail(EINVAL, "the two queue handles must come from the same store handle");
     return rc;
@@ -44,8 +50,8 @@ void handle_read_policy(rlq_queue *queue)
     queue->policy_version = version;
 
     queue->has_exact_limit = policy->limits[GAUGE_MESSAGES] || policy->limits[GAUGE_BYTES];
-    bool puts_plainly = !queue->is_logged && !queue->has_exact_limit && policy->ttl_ns == 0 &&
-                        queue->max_inline_bytes >= MAX_SHORT_BYTES;
+    bool puts_plainly = queue->role == ROLE_QUEUE && !queue->is_logged && !queue->has_exact_limit &&
+                        policy->ttl_ns == 0 && queue->max_inline_bytes >= MAX_SHORT_BYTES;
     bool takes_plainly =
         queue->is_taker && !queue->is_logged && !queue->auto_acks && policy->weight_count == 0;
     queue->plain_put_version = puts_plainly ? version : NOT_PLAIN;
@@ -106,19 +112,22 @@ int handle_add_pins(rlq_queue *queue)
 
 int handle_attach(rlq_store *store, struct queue_ref ref, rlq_queue **out)
 {
-    rlq_queue *queue = aligned_alloc(CACHE_LINE, round_up(sizeof *queue, CACHE_LINE));
-    if (queue == NULL)
-        return fail(ENOMEM, "out of memory for a queue handle");
-
     uint32_t id;
     int rc = holder_claim(store, ref, &id);
-    if (rc < 0) {
-        free(queue);
+    if (rc < 0)
         return rc;
-    }
 
     struct queue *shared = store_queue(store, ref.index);
     const struct queue_settings *settings = &shared->settings;
+    enum role role = settings->role % ROLES;
+    size_t bytes = round_up(role_handle_bytes(role), CACHE_LINE);
+    rlq_queue *queue = aligned_alloc(CACHE_LINE, bytes);
+    if (queue == NULL) {
+        holder_make_idle(store, id, holder_word(store, id));
+        return fail(ENOMEM, "out of memory for a queue handle");
+    }
+
+    memset(queue + 1, 0, bytes - sizeof *queue);
     atomic_fetch_add(&shared->attachments, 1);
     atomic_store(&store_holder(store, id)->died_in_company, false);
     *queue = (rlq_queue){
@@ -127,6 +136,7 @@ int handle_attach(rlq_store *store, struct queue_ref ref, rlq_queue **out)
         .holder = store_holder(store, id),
         .entry = &store->queues.words[ref.index],
         .ref = ref,
+        .role = role,
         .pins = {.heap = &store->heap,
                  .roster = store_roster(store, ref.index),
                  .holder = id,
@@ -154,16 +164,13 @@ int handle_attach(rlq_store *store, struct queue_ref ref, rlq_queue **out)
     return 0;
 }
 
-int handle_attach_by_name(rlq_store *store, const char *name, rlq_queue **out)
+int handle_attach_by_name(rlq_store *store, struct catalog_name name, rlq_queue **out)
 {
-    int rc = store_check_handle(store);
-    if (rc == 0)
-        rc = catalog_check_name(name);
-
+    int rc;
     struct queue_ref ref;
-    while (rc == 0 && (rc = catalog_find(store, name, 0, &ref)) == 0 &&
+    while ((rc = catalog_find(store, name, 0, &ref)) == 0 &&
            (rc = handle_attach(store, ref, out)) == -EIDRM)
-        rc = 0;
+        continue;
     return rc;
 }
 
@@ -174,9 +181,10 @@ static void give_up_holder(rlq_queue *queue)
     uint32_t id = queue->pins.holder;
     if (queue->is_taker && queue->policy.weight_count != 0)
         store_relaxed(&queue->shared->last_turn, queue->turn_left * LANES + queue->turn_lane);
-    if (queue->auto_acks)
+    if (queue->auto_acks || queue->role == ROLE_STREAM)
         handle_end_loans(queue);
-    atomic_store(&queue->holder->marks[SIDE_TAKE], MARK_NONE);
+    for (enum side side = 0; side < SIDES; side++)
+        atomic_store(&queue->holder->marks[side], MARK_NONE);
     lanes_leave(queue);
     announce_room(queue);
 
@@ -192,6 +200,9 @@ static void give_up_holder(rlq_queue *queue)
 
 static void detach(rlq_queue *queue)
 {
+    if (queue == NULL)
+        return;
+    role_close(queue);
     if (!store_is_inherited(queue->store))
         give_up_holder(queue);
     pins_destroy(&queue->pins);
@@ -206,7 +217,9 @@ void handle_detach(rlq_queue *queue)
 {
     if (queue == NULL)
         return;
-    if (queue->journal != NULL)
-        detach(queue->journal);
-    detach(queue);
+    rlq_queue *exchange = queue->dead_letter_exchange;
+    rlq_queue *parts[] = {exchange, exchange != NULL ? exchange->journal : NULL, queue,
+                          queue->leader == NULL ? queue->journal : NULL};
+    for (size_t i = 0; i < LENGTH(parts); i++)
+        detach(parts[i]);
 }

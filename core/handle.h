@@ -1,13 +1,18 @@
-/* A queue handle: the private side of one holder. */
+/*
+ * A queue handle: the private side of one holder. For the other roles it is the start of a
+ * larger struct (roles.h).
+ */
 #ifndef CORE_HANDLE_H
 #define CORE_HANDLE_H
 
+#include "core/catalog.h"
 #include "core/record.h"
 #include "core/store.h"
 #include "ipc/ring.h"
 
-/* Why the last put found no room: a gauge of the queue, or this. */
+/* Why the last put found no room: a gauge of the queue, or one of these. */
 #define SHORT_OF_BUDGET GAUGES
+#define SHORT_OF_READING (GAUGES + 1) /* A lossless stream's reader is behind. */
 
 /* The longest body that rlq_put() copies by itself. */
 #define MAX_SHORT_BYTES 128
@@ -30,8 +35,10 @@ struct rlq_queue {
     uint64_t plain_put_version;
     uint64_t plain_take_version;
     uint32_t policy_version;
+    enum role role;
 
     /* Producing. */
+    bool is_admitted; /* It has room under the exact limits for its next put. */
     bool has_exact_limit;
     bool fills_drafts; /* Its last commit used most of what was reserved. */
     uint32_t max_inline_bytes;
@@ -96,6 +103,13 @@ struct rlq_queue {
         bool wants_room;
     } polled;
 
+    /*
+     * The handle that this one works for: an exchange that routes to it, or a group that reads it.
+     * It waits as its leader and logs through its leader's journal.
+     */
+    rlq_queue *leader;
+    rlq_queue *dead_letter_exchange; /* Kept for the routes that it has compiled. */
+
     bool owns_queue;
     struct policy policy; /* A private copy, as of the start of the call. */
     LIST_ENTRY(rlq_queue) link;
@@ -103,12 +117,17 @@ struct rlq_queue {
 
 /* For the library's own short-lived handles, which are in no list and so need no mutex. */
 int handle_attach(rlq_store *store, struct queue_ref queue, rlq_queue **out);
-int handle_attach_by_name(rlq_store *store, const char *name, rlq_queue **out);
+int handle_attach_by_name(rlq_store *store, struct catalog_name name, rlq_queue **out);
 
 /* Tells producers of any room that the handle has made. NULL is ignored. */
 void handle_detach(rlq_queue *queue);
 
 int handle_fail(const rlq_queue *queue);
+
+ALWAYS_INLINE rlq_queue *handle_leader(rlq_queue *queue)
+{
+    return unlikely(queue->leader != NULL) ? queue->leader : queue;
+}
 
 /* Leases and drafts can still be settled after a drop. */
 ALWAYS_INLINE bool handle_is_ours(const rlq_queue *queue)
@@ -138,9 +157,23 @@ ALWAYS_INLINE bool handle_is_usable(const rlq_queue *queue)
     return handle_is_ours(queue) && likely(!handle_is_dropped(queue));
 }
 
-ALWAYS_INLINE int handle_check(rlq_queue *queue)
+/* For a handle of any role. */
+ALWAYS_INLINE int handle_check_live(rlq_queue *queue)
 {
     return handle_is_usable(queue) ? handle_check_owner(queue) : handle_fail(queue);
+}
+
+ALWAYS_INLINE int handle_check(rlq_queue *queue)
+{
+    return handle_is_usable(queue) && likely(queue->role == ROLE_QUEUE) ? handle_check_owner(queue)
+                                                                        : handle_fail(queue);
+}
+
+/* A stream's ids follow from it, so there it is exact. */
+ALWAYS_INLINE uint64_t handle_put_time_ms(const rlq_queue *queue)
+{
+    return unlikely(queue->role == ROLE_STREAM) ? (uint64_t)(wall_now_ns() / MILLISECOND)
+                                                : put_time_ms();
 }
 
 /* For a call on two handles, which must die together. */

@@ -2,6 +2,8 @@
 
 #include "core/names.h"
 
+#define ROUTE_TYPE 0
+
 struct prefix {
     uint8_t type;
     uint8_t name_bytes;
@@ -15,7 +17,7 @@ static size_t stored_bytes(size_t name_bytes, size_t value_bytes)
 
 static bool is_number(uint32_t type)
 {
-    return type >= RLQ_HEADER_INTEGER;
+    return type >= RLQ_HEADER_INTEGER && type <= RLQ_HEADER_TIME;
 }
 
 static int check_header(const rlq_header *header)
@@ -23,10 +25,10 @@ static int check_header(const rlq_header *header)
     int rc = name_check("a header's name", header->name);
     if (rc != 0)
         return rc;
-    if (header->type < RLQ_HEADER_STRING || header->type > RLQ_HEADER_TIME)
+    if (header->type < RLQ_HEADER_STRING || header->type > RLQ_HEADER_VOID)
         return fail(EINVAL, "the header '%s' has type %u, which is not an rlq_header_type",
                     header->name, header->type);
-    if (!is_number(header->type) && header->data == NULL && header->size > 0)
+    if (header->type <= RLQ_HEADER_BYTES && header->data == NULL && header->size > 0)
         return fail(EINVAL, "the header '%s' has %u bytes at a NULL address", header->name,
                     header->size);
     if (header->type == RLQ_HEADER_BOOLEAN && (uint64_t)header->integer > 1)
@@ -44,10 +46,13 @@ int headers_encode(const rlq_header *headers, uint32_t count, char *to)
         int rc = check_header(header);
         if (rc != 0)
             return rc;
+        bool has_data = header->type <= RLQ_HEADER_BYTES && header->data != NULL;
         const void *value = is_number(header->type) ? &header->integer
-                            : header->data != NULL  ? header->data
+                            : has_data              ? header->data
                                                     : "";
-        size_t value_bytes = is_number(header->type) ? sizeof header->integer : header->size;
+        size_t value_bytes = is_number(header->type) ? sizeof header->integer
+                             : has_data              ? header->size
+                                                     : 0;
         if (header->type == RLQ_HEADER_STRING && value_bytes == 0)
             value_bytes = strnlen(value, RLQ_MAX_HEADER_BYTES);
         size_t name_bytes = strlen(header->name);
@@ -63,6 +68,21 @@ int headers_encode(const rlq_header *headers, uint32_t count, char *to)
         used += stored_bytes(name_bytes, value_bytes);
     }
     return (int)used;
+}
+
+char *route_begin(char *route, const char *exchange, size_t exchange_bytes)
+{
+    struct prefix prefix = {ROUTE_TYPE, (uint8_t)exchange_bytes, 0};
+    return mempcpy(mempcpy(route, &prefix, sizeof prefix), exchange, exchange_bytes + 1);
+}
+
+void route_read(rlq_headers *headers, const char **exchange, const char **key)
+{
+    rlq_header route;
+    bool has_route = headers->size > 0 && *(const uint8_t *)headers->data == ROUTE_TYPE &&
+                     rlq_header_next(headers, &route) == 0;
+    *exchange = has_route ? route.name : "";
+    *key = has_route ? route.data : "";
 }
 
 int rlq_header_next(rlq_headers *headers, rlq_header *out)

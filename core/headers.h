@@ -4,6 +4,9 @@
  *   type (1 byte), name length (1), value length (2), name, NUL, value, NUL
  *
  * A number is 8 bytes. Lengths and numbers are in the machine's byte order.
+ *
+ * A published message's first header is its route: type 0, with the exchange as its name and
+ * the routing key as its value. Users do not see it as a header.
  */
 #ifndef CORE_HEADERS_H
 #define CORE_HEADERS_H
@@ -12,5 +15,21 @@
 
 /* `to` has RLQ_MAX_HEADER_BYTES. Returns how many it used, or a negative errno. */
 int headers_encode(const rlq_header *headers, uint32_t count, char *to);
+
+#define MAX_ROUTE_BYTES (6 + 2 * RLQ_MAX_NAME_BYTES)
+
+/* Writes a route as far as its key, and returns where that goes. */
+char *route_begin(char *route, const char *exchange, size_t exchange_bytes);
+
+/* Ends a route whose key has been copied to its place. Returns the route's size. */
+static inline size_t route_end(char *route, char *key, size_t key_bytes)
+{
+    route[2] = (char)key_bytes;
+    key[key_bytes] = '\0';
+    return (size_t)(key - route) + key_bytes + 1;
+}
+
+/* Takes the route off the front of `headers`. Both strings are "" if there is none. */
+void route_read(rlq_headers *headers, const char **exchange, const char **key);
 
 #endif

@@ -40,6 +40,9 @@ int rlq_info(rlq_store *store, rlq_store_info *out)
         .used_bytes = heap_used_bytes(&store->heap),
         .max_body_bytes = store_max_body_bytes(store),
         .clients = client_count(&store->header->clients),
+        .queues = catalog_count(store, ROLE_QUEUE, 0),
+        .streams = catalog_count(store, ROLE_STREAM, 0),
+        .exchanges = catalog_count(store, ROLE_EXCHANGE, 0),
         .owner = store->ownership.owner,
         .group = ownership_has_group(&store->ownership) ? (int32_t)store->ownership.group : -1,
         .numa_policy = store->identity.numa_policy,
@@ -52,8 +55,7 @@ int rlq_info(rlq_store *store, rlq_store_info *out)
     };
     if (out->log_error == 0 && atomic_load(&store->header->log.is_full))
         out->log_error = ENOSPC;
-    FOR_EACH_QUEUE (ref, store)
-        out->queues++;
+
     sample_placement(&store->heap.pages, out->numa_node_bytes);
     return 0;
 }

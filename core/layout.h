@@ -10,7 +10,9 @@
 #ifndef CORE_LAYOUT_H
 #define CORE_LAYOUT_H
 
+#include "core/exchange/state.h"
 #include "core/ledger.h"
+#include "core/memo.h"
 #include "core/wal/state.h"
 #include "ipc/parking.h"
 
@@ -53,6 +55,7 @@ struct store_header {
     alignas(CACHE_LINE) _Atomic uint64_t next_position;
     _Atomic uint64_t epochs_recorded;
 
+    struct routing_state routing;
     struct log_state log;
     struct heap_state heap;
     struct client_table clients;
@@ -113,14 +116,42 @@ enum side {
     SIDES
 };
 
+/* Streams, groups and exchanges are queues in the catalog, and share their memory and log. */
+enum role {
+    ROLE_QUEUE,
+    ROLE_STREAM,   /* Its entries are the fresh ring of lane 0. */
+    ROLE_GROUP,    /* Its messages are pending entries. */
+    ROLE_EXCHANGE, /* Its bindings are parked. */
+    ROLES
+};
+
+static inline const char *role_noun(enum role role)
+{
+    static const char *const nouns[ROLES] = {"queue", "stream", "group", "exchange"};
+    return nouns[role % ROLES];
+}
+
+/* A name is unique in its scope: 0 for queues and streams, this, or the id of a group's stream. */
+#define SCOPE_OF_EXCHANGES UINT64_MAX
+
 /* What a queue is created with and keeps. */
 struct queue_settings {
     uint64_t id; /* From the same series as messages' ids. */
+    uint64_t scope;
+    uint32_t role;
     uint32_t is_durable;
-    uint32_t unused;
     uint32_t alignment;
     uint32_t owner; /* A client, or NO_CLIENT. */
+    uint32_t exchange_type;
+    uint32_t stream_index; /* Of a group's stream, in the catalog. */
     char name[RLQ_MAX_NAME_BYTES + 1];
+    union memo first_memo;
+};
+
+/* Beside RLQ_QUEUE_DROP_OLDEST. */
+enum policy_flags {
+    POLICY_TO_EXCHANGE = 1 << 16, /* dead_letter names an exchange. */
+    POLICY_LOSSLESS = 1 << 17,
 };
 
 /* The settings that can be changed, with the defaults filled in. A limit, ttr or ttl of 0 is none.
@@ -135,9 +166,12 @@ struct policy {
     int64_t ttr_ns;
     int64_t ttl_ns;
     int64_t dedup_window_ns;
+    uint64_t retention[GAUGE_MEMORY]; /* A stream's max_entries and max_bytes. */
+    int64_t max_age_ns;
     uint64_t weight_count;
     rlq_lane_weight weights[RLQ_MAX_WEIGHTS]; /* Highest lane first. */
-    char dead_letter[RLQ_MAX_NAME_BYTES + 1];
+    char dead_letter[RLQ_MAX_NAME_BYTES + 1]; /* For an exchange, its alternate. */
+    char dead_letter_key[RLQ_MAX_NAME_BYTES + 1];
 };
 
 struct queue {
@@ -157,6 +191,10 @@ struct queue {
     _Atomic uint32_t seekers;    /* Never fewer than the holders that are seeking. */
     _Atomic uint32_t has_ttls;   /* A message with a ttl has been put. */
     _Atomic uint32_t drop_is_logged;
+    _Atomic uint32_t is_bound;   /* A binding may lead here. */
+    _Atomic uint32_t seeks;      /* By a lossless stream's readers. */
+    _Atomic uint32_t must_relay; /* See wait.h. */
+    _Atomic uint64_t memo;       /* See memo.h. */
     uint64_t hash_seed;
 
     /* Written by producers and housekeeping. */
@@ -164,6 +202,7 @@ struct queue {
     _Atomic uint64_t puts_when_tidied[RINGS_PER_LANE];
     _Atomic uint32_t attachments; /* Lets a check tell that nobody came while it looked. */
     _Atomic uint32_t last_turn;   /* Where a weighted round stood when a handle last closed. */
+    _Atomic uint64_t drops_swept; /* See exchange/state.h. */
     struct parking parking;
 
     /* The one in force is policy_version % 2, and the other is where the next is written. */
@@ -193,7 +232,8 @@ enum holder_state {
 enum mark {
     MARK_NONE,
     MARK_SLEEPING,
-    MARK_POLLING
+    MARK_POLLING,
+    MARK_LED /* Its leader waits for it. */
 };
 
 struct holder {
@@ -215,13 +255,15 @@ struct holder {
     _Atomic uint32_t died_in_company; /* Noted before recovery takes its leases away one by one. */
 
     _Atomic uint32_t marks[SIDES]; /* Futexes. */
+    _Atomic uint32_t leader;
     _Atomic uint64_t doorbell;
     _Atomic uint64_t last_claim; /* In the journal: a position inside its latest cell. */
+    _Atomic uint64_t reads_next; /* In a stream: the count of the entry that it is to read; or 0. */
 };
 
-static_assert(sizeof(struct store_header) == 24192, "this needs a new LAYOUT_VERSION");
-static_assert(sizeof(struct queue) == 1664, "this needs a new LAYOUT_VERSION");
-static_assert(sizeof(struct holder) == 960, "this needs a new LAYOUT_VERSION");
+static_assert(sizeof(struct store_header) == 28352, "this needs a new LAYOUT_VERSION");
+static_assert(sizeof(struct queue) == 2304, "this needs a new LAYOUT_VERSION");
+static_assert(sizeof(struct holder) == 1152, "this needs a new LAYOUT_VERSION");
 
 /* Offsets ----------------------------------------------------------------- */
 

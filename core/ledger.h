@@ -29,14 +29,21 @@ struct tally {
     uint64_t of[GAUGES];
 };
 
-/* What a parked record is. */
+/* What a parked record is. The log has these numbers. */
 enum kind {
     KIND_DELAYED,
     KIND_BURIED,
     KIND_DEDUP_KEY,
     KIND_SCHEDULE,
+    KIND_PENDING, /* An entry that a group's consumer has taken. */
+    KIND_MEMBER,  /* A group's consumer, or an exchange's binding. */
     KINDS
 };
+
+static inline bool kind_is_message(enum kind kind)
+{
+    return kind == KIND_DELAYED || kind == KIND_BURIED || kind == KIND_PENDING;
+}
 
 /* Acks and takes have no count: they are what the others leave over. */
 enum count {
@@ -65,6 +72,11 @@ enum count {
     COUNT_DEAD_LETTERED,
     COUNT_DROPPED,
     COUNTS,
+
+    /* Other roles put spare counts to their own use. */
+    COUNT_CLAIMED = COUNT_KICKED,
+    COUNT_PUBLISHED = COUNT_TOUCHED,
+    COUNT_UNROUTABLE = COUNT_PEEKED,
 };
 
 /* A set of counts, each to go up by one. */

@@ -44,6 +44,18 @@ uint64_t queue_usage(const rlq_store *store, uint32_t index, enum gauge gauge)
     return usage;
 }
 
+uint64_t queue_least_usage(const rlq_store *store, uint32_t index, enum gauge gauge)
+{
+    struct roster roster = store_roster(store, index);
+    uint64_t usage = 0;
+    FOR_EACH_BOARD (id, &roster)
+        usage += atomic_load(&store_holder(store, id)->ledger.done[COUNT_IN + gauge]);
+    FOR_EACH_BOARD (id, &roster)
+        usage =
+            less(usage, atomic_load(&store_holder(store, id)->ledger.pending[COUNT_OUT + gauge]));
+    return usage;
+}
+
 static bool ensure_credit(rlq_queue *queue, enum gauge gauge, uint64_t needed)
 {
     _Atomic uint64_t *pool = &queue->shared->credit[gauge];
@@ -99,6 +111,11 @@ int limits_probe(rlq_queue *queue, struct tally step)
 /* Probing first keeps producers that have no chance from inflating each other's counts. */
 int limits_admit(rlq_queue *queue, struct tally step)
 {
+    if (unlikely(queue->is_admitted)) {
+        queue->is_admitted = false;
+        ledger_begin(&queue->holder->ledger, COUNT_IN, step);
+        return 0;
+    }
     for (;;) {
         int rc = limits_probe(queue, step);
         if (rc < 0)
@@ -126,13 +143,13 @@ int limits_draw_memory(rlq_queue *queue, uint64_t bytes)
 
 int limits_check_size(const rlq_queue *queue, size_t size, size_t header_bytes)
 {
-    uint64_t max_bytes = queue->policy.limits[GAUGE_BYTES];
+    uint64_t max_bytes = queue->policy.limits[GAUGE_BYTES] + queue->policy.retention[GAUGE_BYTES];
     if (size > RLQ_MAX_BODY_BYTES - header_bytes)
         return fail(EMSGSIZE, "a body of %zu bytes%s is over the limit of 1 GiB", size,
                     header_bytes ? ", with its headers," : "");
     if (max_bytes != 0 && size > max_bytes)
-        return fail(EMSGSIZE, "a body of %zu bytes is over the limit of %" PRIu64 " on queue '%s'",
-                    size, max_bytes, queue->shared->settings.name);
+        return fail(EMSGSIZE, "a body of %zu bytes is over the limit of %" PRIu64 " on %s '%s'",
+                    size, max_bytes, role_noun(queue->role), queue->shared->settings.name);
     size += header_bytes;
     if (size > PAGE_BYTES && size > store_budget_bytes(queue->store) / 16 &&
         size > store_max_body_bytes(queue->store))
@@ -151,10 +168,15 @@ int limits_fail_full(const rlq_queue *queue)
                     "it with 'ringlane init --budget'",
                     store_budget_bytes(queue->store));
 
-    return fail(
-        EAGAIN,
-        "the queue '%s' is full: it is limited to %" PRIu64 " %s, and its %" PRIu64
-        " messages count until they leave it",
-        queue->shared->settings.name, queue_limit(queue->store, &queue->policy, queue->shortage),
-        gauge_unit(queue->shortage), queue_usage(queue->store, queue->ref.index, GAUGE_MESSAGES));
+    if (queue->shortage == SHORT_OF_READING)
+        return fail(EAGAIN, "the stream '%s' is lossless, and is waiting for its slowest reader",
+                    queue->shared->settings.name);
+
+    return fail(EAGAIN,
+                "the %s '%s' is full: it is limited to %" PRIu64 " %s, and its %" PRIu64
+                " messages count until they leave it",
+                role_noun(queue->role), queue->shared->settings.name,
+                queue_limit(queue->store, &queue->policy, queue->shortage),
+                gauge_unit(queue->shortage),
+                queue_usage(queue->store, queue->ref.index, GAUGE_MESSAGES));
 }

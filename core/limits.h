@@ -21,6 +21,9 @@ uint64_t queue_limit(const rlq_store *store, const struct policy *policy, enum g
 /* What the queue holds: never too little, and exact when it is quiet. */
 uint64_t queue_usage(const rlq_store *store, uint32_t index, enum gauge gauge);
 
+/* Likewise, but never too much, for messages or bytes. */
+uint64_t queue_least_usage(const rlq_store *store, uint32_t index, enum gauge gauge);
+
 /* Whoever reads a new policy calls this, since the credit was worked out under the old one. */
 void limits_forget_credit(struct queue *queue);
 

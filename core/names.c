@@ -7,15 +7,25 @@ int name_check(const char *what, const char *name)
 {
     if (name == NULL || name[0] == '\0')
         return fail(EINVAL, "%s needs at least one byte", what);
-    if (strnlen(name, RLQ_MAX_NAME_BYTES + 1) > RLQ_MAX_NAME_BYTES)
+    return key_check(what, name);
+}
+
+int key_check(const char *what, const char *key)
+{
+    if (strnlen(key, RLQ_MAX_NAME_BYTES + 1) > RLQ_MAX_NAME_BYTES)
         return fail(ENAMETOOLONG, "%s may be at most %d bytes long", what, RLQ_MAX_NAME_BYTES);
     return 0;
+}
+
+uint64_t name_hash(uint64_t seed, uint32_t sort, const char *name)
+{
+    return XXH64(name, strlen(name), 8 * seed + sort) | UINT64_C(1) << 63;
 }
 
 /* Seeded, because whoever supplies the keys could otherwise aim them at one window of the index. */
 uint64_t name_key(const rlq_queue *queue, enum kind kind, const char *name)
 {
-    return XXH64(name, strlen(name), queue->shared->hash_seed + kind) | UINT64_C(1) << 63;
+    return name_hash(queue->shared->hash_seed, kind, name);
 }
 
 struct wanted {

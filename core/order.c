@@ -4,6 +4,7 @@
 #include "core/limits.h"
 #include "core/names.h"
 #include "core/policy.h"
+#include "core/stream/bookmark.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -81,7 +82,9 @@ int64_t order_stamp(rlq_queue *queue, const struct order *order, const void *dat
                     struct parcel *out)
 {
     *out = (struct parcel){.extra.header_bytes = order->header_bytes,
-                           .put_at_ms = put_time_ms(),
+                           .extra.note_bytes = order->stamp != NULL ? sizeof *order->stamp : 0,
+                           .note = order->stamp,
+                           .put_at_ms = handle_put_time_ms(queue),
                            .lane = order->lane,
                            .size = (uint32_t)size,
                            .body = data,

@@ -17,7 +17,8 @@ struct order {
     bool is_async;
     const void *headers; /* Encoded. */
     const char *dedup_key;
-    struct source *ack; /* A lease to settle in the same move. */
+    const struct stamp *stamp; /* For a stream's entry that must carry its id. */
+    struct source *ack;        /* A lease to settle in the same move. */
 };
 
 int order_read_unusual(rlq_queue *queue, const rlq_put_options *options, struct order *out);
@@ -31,10 +32,11 @@ ALWAYS_INLINE bool options_are_usual(const rlq_put_options *options)
 }
 
 /* Checks the handle too. The headers are encoded in the handle, until its next order. */
-ALWAYS_INLINE int order_read(rlq_queue *queue, const rlq_put_options *options, struct order *out)
+ALWAYS_INLINE int order_read_as(enum role role, rlq_queue *queue, const rlq_put_options *options,
+                                struct order *out)
 {
     *out = (struct order){.timeout_ns = RLQ_FOREVER};
-    int rc = handle_check(queue);
+    int rc = role == ROLE_QUEUE ? handle_check(queue) : handle_check_live(queue);
     if (rc != 0 || options == NULL)
         return rc;
 
@@ -56,6 +58,11 @@ ALWAYS_INLINE int order_read(rlq_queue *queue, const rlq_put_options *options, s
     return likely(options_are_usual(options)) ? 0 : order_read_unusual(queue, options, out);
 }
 
+ALWAYS_INLINE int order_read(rlq_queue *queue, const rlq_put_options *options, struct order *out)
+{
+    return order_read_as(ROLE_QUEUE, queue, options, out);
+}
+
 int order_check_body(const rlq_queue *queue, const struct order *order, const void *data,
                      size_t size);
 
@@ -63,13 +70,14 @@ int order_check_body(const rlq_queue *queue, const struct order *order, const vo
 static inline bool order_needs_transfer(const rlq_queue *queue, const struct order *order)
 {
     return queue->is_logged || order->delay_ns != 0 || order->deliver_at_ns != 0 ||
-           order->dedup_key != NULL || order->ack != NULL;
+           order->dedup_key != NULL || order->ack != NULL || order->stamp != NULL;
 }
 
 /* Whether its messages are plain records. */
 static inline bool order_is_plain(const rlq_queue *queue, const struct order *order)
 {
-    return order->header_bytes == 0 && order->ttl_ns == 0 && queue->policy.ttl_ns == 0;
+    return order->header_bytes == 0 && order->ttl_ns == 0 && queue->policy.ttl_ns == 0 &&
+           order->stamp == NULL;
 }
 
 /* The message as it would be if it were put now, inline. Returns when it is due, or 0 if it is

@@ -1,6 +1,7 @@
 #include "core/policy.h"
 
 #include "core/catalog.h"
+#include "core/names.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -29,8 +30,9 @@ int check_duration(const char *name, int64_t duration_ns, int64_t max_ns)
                 name, duration_ns, max_ns / DAY_NS);
 }
 
-static int apply_durations(struct policy *policy, const rlq_queue_options *options)
+static int apply_durations(struct policy *policy, const struct wishes *wishes)
 {
+    const rlq_queue_options *options = &wishes->queue;
     const struct {
         const char *name;
         int64_t *setting, given, max;
@@ -38,6 +40,8 @@ static int apply_durations(struct policy *policy, const rlq_queue_options *optio
     } rows[] = {
         {"ttr_ns", &policy->ttr_ns, options->ttr_ns, RLQ_MAX_TTR_NS, true},
         {"ttl_ns", &policy->ttl_ns, options->ttl_ns, RLQ_MAX_DELAY_NS, true},
+        {"max_age_ns", &policy->max_age_ns, wishes->stream != NULL ? wishes->stream->max_age_ns : 0,
+         RLQ_MAX_DELAY_NS, true},
         {"backoff_ns", &policy->backoff_ns, options->backoff_ns, RLQ_MAX_DELAY_NS, false},
         {"max_backoff_ns", &policy->max_backoff_ns, options->max_backoff_ns, RLQ_MAX_DELAY_NS,
          false},
@@ -89,22 +93,78 @@ static int apply_weights(struct policy *policy, const rlq_lane_weight *weights, 
     return 0;
 }
 
-static int apply_dead_letter(struct policy *policy, const char *name, const char *dead_letter)
+static void set_name(char setting[RLQ_MAX_NAME_BYTES + 1], const char *name)
 {
-    if (dead_letter == NULL)
+    memset(setting, 0, RLQ_MAX_NAME_BYTES + 1);
+    memcpy(setting, name, strlen(name) + 1);
+}
+
+/* "" unsets only a target of its own role. */
+static int apply_dead_letter(struct policy *policy, enum role role, const char *name)
+{
+    if (name == NULL || (name[0] == '\0' && policy_dead_letter(policy, role)[0] == '\0'))
         return 0;
-    int rc = dead_letter[0] != '\0' ? catalog_check_name(dead_letter) : 0;
+    int rc = name[0] != '\0' ? catalog_check_name((struct catalog_name){role, name, 0}) : 0;
     if (rc < 0)
         return rc;
-    if (strcmp(dead_letter, name) == 0)
-        return fail(EINVAL, "the queue '%s' cannot be its own dead-letter queue", name);
-    memset(policy->dead_letter, 0, sizeof policy->dead_letter);
-    memcpy(policy->dead_letter, dead_letter, strlen(dead_letter));
+    set_name(policy->dead_letter, name);
+    policy->flags &= ~(uint32_t)POLICY_TO_EXCHANGE;
+    policy->flags |= role == ROLE_EXCHANGE && name[0] != '\0' ? POLICY_TO_EXCHANGE : 0U;
     return 0;
 }
 
-int policy_apply(struct policy *policy, const char *name, const rlq_queue_options *options)
+static bool is_given(const char *name)
 {
+    return name != NULL && name[0] != '\0';
+}
+
+static int apply_dead_letters(struct policy *policy, const struct queue_settings *settings,
+                              const struct wishes *wishes)
+{
+    const rlq_queue_options *options = &wishes->queue;
+    if (is_given(options->dead_letter) && is_given(options->dead_letter_exchange))
+        return fail(EINVAL, "a %s may have dead_letter or dead_letter_exchange, but not both",
+                    role_noun(settings->role));
+    if (settings->role == ROLE_QUEUE && is_given(options->dead_letter) &&
+        strcmp(options->dead_letter, settings->name) == 0)
+        return fail(EINVAL, "the queue '%s' cannot be its own dead-letter queue", settings->name);
+
+    int rc = options->dead_letter_key != NULL
+                 ? key_check("dead_letter_key", options->dead_letter_key)
+                 : 0;
+    if (rc != 0 || (rc = apply_dead_letter(policy, ROLE_QUEUE, options->dead_letter)) != 0)
+        return rc;
+    if (options->dead_letter_key != NULL)
+        set_name(policy->dead_letter_key, options->dead_letter_key);
+    return apply_dead_letter(policy, ROLE_EXCHANGE,
+                             wishes->exchange != NULL ? wishes->exchange->alternate
+                                                      : options->dead_letter_exchange);
+}
+
+static int apply_retention(struct policy *policy, const rlq_stream_options *options)
+{
+    if (options->flags & RLQ_STREAM_LOSSLESS && options->flags & RLQ_STREAM_LOSSY)
+        return fail(EINVAL, "RLQ_STREAM_LOSSLESS and RLQ_STREAM_LOSSY are opposites");
+    if (options->flags & (RLQ_STREAM_LOSSLESS | RLQ_STREAM_LOSSY))
+        policy->flags = options->flags & RLQ_STREAM_LOSSLESS ? POLICY_LOSSLESS : 0U;
+    apply_limit(&policy->retention[GAUGE_MESSAGES], options->max_entries);
+    apply_limit(&policy->retention[GAUGE_BYTES], options->max_bytes);
+    return 0;
+}
+
+int policy_check(const struct policy *policy)
+{
+    if (policy->flags & POLICY_LOSSLESS && policy->retention[GAUGE_MESSAGES] == 0 &&
+        policy->retention[GAUGE_BYTES] == 0)
+        return fail(EINVAL, "a lossless stream needs max_entries or max_bytes, to say how far its "
+                            "producers may get ahead");
+    return 0;
+}
+
+int policy_apply(struct policy *policy, const struct queue_settings *settings,
+                 const struct wishes *wishes)
+{
+    const rlq_queue_options *options = &wishes->queue;
     const uint32_t when_full = RLQ_QUEUE_DROP_OLDEST | RLQ_QUEUE_WAIT_WHEN_FULL;
     if ((options->flags & when_full) == when_full)
         return fail(EINVAL, "RLQ_QUEUE_DROP_OLDEST and RLQ_QUEUE_WAIT_WHEN_FULL are opposites");
@@ -115,7 +175,8 @@ int policy_apply(struct policy *policy, const char *name, const rlq_queue_option
         return fail(EINVAL, "backoff is %u, which is not an rlq_backoff", options->backoff);
 
     if (options->flags & when_full)
-        policy->flags = options->flags & RLQ_QUEUE_DROP_OLDEST;
+        policy->flags =
+            (policy->flags & POLICY_TO_EXCHANGE) | (options->flags & RLQ_QUEUE_DROP_OLDEST);
     if (options->backoff != 0)
         policy->backoff = options->backoff;
     if (options->max_memory_bytes != 0)
@@ -124,10 +185,12 @@ int policy_apply(struct policy *policy, const char *name, const rlq_queue_option
     apply_limit(&policy->limits[GAUGE_BYTES], options->max_bytes);
     apply_limit(&policy->max_attempts, options->max_attempts);
 
-    int rc = apply_durations(policy, options);
+    int rc = apply_durations(policy, wishes);
+    if (rc == 0 && wishes->stream != NULL)
+        rc = apply_retention(policy, wishes->stream);
     if (rc == 0)
         rc = apply_weights(policy, options->weights, options->weight_count);
-    return rc < 0 ? rc : apply_dead_letter(policy, name, options->dead_letter);
+    return rc < 0 ? rc : apply_dead_letters(policy, settings, wishes);
 }
 
 static const char *describe_weights(const struct policy *policy, char *text, size_t size)
@@ -146,8 +209,11 @@ static const char *describe_backoff(uint32_t backoff)
                                          : "exponential";
 }
 
-int policy_compare(const char *name, const struct policy *has, const struct policy *wanted)
+int policy_compare(const struct queue_settings *settings, const struct policy *has,
+                   const struct policy *wanted)
 {
+    const char *noun = role_noun(settings->role);
+    const char *name = settings->name;
 #define NUMBER(option, field)                                                                      \
     {                                                                                              \
         option, (uint64_t)has->field, (uint64_t)wanted->field                                      \
@@ -165,27 +231,35 @@ int policy_compare(const char *name, const struct policy *has, const struct poli
         NUMBER("ttr_ns", ttr_ns),
         NUMBER("ttl_ns", ttl_ns),
         NUMBER("dedup_window_ns", dedup_window_ns),
-        {"drop_oldest", has->flags != 0, wanted->flags != 0},
+        NUMBER("max_entries", retention[GAUGE_MESSAGES]),
+        NUMBER("max_bytes", retention[GAUGE_BYTES]),
+        NUMBER("max_age_ns", max_age_ns),
+        NUMBER("drop_oldest", flags & RLQ_QUEUE_DROP_OLDEST ? 1U : 0U),
+        NUMBER("lossless", flags & POLICY_LOSSLESS ? 1U : 0U),
     };
 #undef NUMBER
     for (size_t i = 0; i < LENGTH(numbers); i++) {
         if (numbers[i].has != numbers[i].wanted)
-            return fail(EEXIST, "the queue '%s' exists with %s %" PRIu64 "%s, not %" PRIu64, name,
-                        numbers[i].option, numbers[i].has, numbers[i].has == 0 ? " (not set)" : "",
-                        numbers[i].wanted);
+            return fail(EEXIST, "the %s '%s' exists with %s %" PRIu64 "%s, not %" PRIu64, noun,
+                        name, numbers[i].option, numbers[i].has,
+                        numbers[i].has == 0 ? " (not set)" : "", numbers[i].wanted);
     }
 
     char weights[2][RLQ_MAX_WEIGHTS * sizeof ",65535=65535"];
     const char *const texts[][3] = {
         {"backoff", describe_backoff(has->backoff), describe_backoff(wanted->backoff)},
-        {"dead_letter", has->dead_letter, wanted->dead_letter},
+        {"dead_letter", policy_dead_letter(has, ROLE_QUEUE),
+         policy_dead_letter(wanted, ROLE_QUEUE)},
+        {settings->role == ROLE_EXCHANGE ? "the alternate" : "dead_letter_exchange",
+         policy_dead_letter(has, ROLE_EXCHANGE), policy_dead_letter(wanted, ROLE_EXCHANGE)},
+        {"dead_letter_key", has->dead_letter_key, wanted->dead_letter_key},
         {"weights", describe_weights(has, weights[0], sizeof weights[0]),
          describe_weights(wanted, weights[1], sizeof weights[1])},
     };
     for (size_t i = 0; i < LENGTH(texts); i++) {
         if (strcmp(texts[i][1], texts[i][2]) != 0)
-            return fail(EEXIST, "the queue '%s' exists with %s '%s', not '%s'", name, texts[i][0],
-                        texts[i][1], texts[i][2]);
+            return fail(EEXIST, "the %s '%s' exists with %s '%s', not '%s'", noun, name,
+                        texts[i][0], texts[i][1], texts[i][2]);
     }
     return 0;
 }
@@ -195,7 +269,7 @@ uint32_t policy_read(const struct queue *queue, struct policy *out)
     for (;;) {
         uint32_t version = atomic_load(&queue->policy_version);
         copy_shared(out, &queue->policies[version % 2], sizeof *out);
-        out->dead_letter[RLQ_MAX_NAME_BYTES] = '\0';
+        out->dead_letter[RLQ_MAX_NAME_BYTES] = out->dead_letter_key[RLQ_MAX_NAME_BYTES] = '\0';
         out->weight_count = MIN(out->weight_count, (uint64_t)RLQ_MAX_WEIGHTS);
         atomic_thread_fence(memory_order_acquire); /* Keeps the copy before the check. */
         if (atomic_load(&queue->policy_version) == version)

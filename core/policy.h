@@ -4,13 +4,41 @@
 
 #include "core/store.h"
 
+#include <ringlane/exchange.h>
+
+/* What an open or a change asks for. What each role has in common with queues is in `queue`. */
+struct wishes {
+    rlq_queue_options queue;
+    const rlq_stream_options *stream;
+    const rlq_exchange_options *exchange;
+
+    /* For a new group. */
+    bool must_be_new;
+    uint32_t stream_index;
+    union memo first_memo;
+};
+
 void policy_set_defaults(struct policy *policy);
 
-/* Changes what `options` gives, which are for the queue `name`. Returns 0 or -EINVAL. */
-int policy_apply(struct policy *policy, const char *name, const rlq_queue_options *options);
+/* Changes what `wishes` gives. Returns 0 or -EINVAL. */
+int policy_apply(struct policy *policy, const struct queue_settings *settings,
+                 const struct wishes *wishes);
+
+/* For a policy that is about to be in force. Returns 0, or -EINVAL if it makes no sense as a whole.
+ */
+int policy_check(const struct policy *policy);
 
 /* Returns 0, or -EEXIST with a sentence on the first setting that differs. */
-int policy_compare(const char *name, const struct policy *has, const struct policy *wanted);
+int policy_compare(const struct queue_settings *settings, const struct policy *has,
+                   const struct policy *wanted);
+
+/* The dead-letter queue's name, or the exchange's; "" for the one that it does not have. */
+static inline const char *policy_dead_letter(const struct policy *policy, enum role role)
+{
+    return (role == ROLE_EXCHANGE) == ((policy->flags & POLICY_TO_EXCHANGE) != 0)
+               ? policy->dead_letter
+               : "";
+}
 
 /* Returns the version that it read. */
 uint32_t policy_read(const struct queue *queue, struct policy *out);

@@ -8,8 +8,8 @@
  */
 #include "core/poller.h"
 
+#include "core/roles.h"
 #include "core/sweep.h"
-#include "core/take.h"
 #include "core/wait.h"
 #include "core/wal/confirm.h"
 #include "ipc/doorbell.h"
@@ -167,9 +167,9 @@ static bool has_message(rlq_queue *queue, bool arm, bool trust, int64_t coarse_n
         (armed && trust && !time_has_come(timers_next_ns(queue), coarse_ns)))
         return false;
     if (arm || armed)
-        wait_arm(queue, SIDE_TAKE, MARK_POLLING);
+        wait_arm(role_source(queue), SIDE_TAKE, MARK_POLLING);
 
-    if (!take_would_not_wait(queue)) {
+    if (!role_would_not_wait(queue)) {
         if (unannounced_bytes(queue) != 0)
             announce_room(queue);
         return false;
@@ -200,8 +200,9 @@ static bool has_confirmation(rlq_queue *queue, bool arm)
 
 void poller_await_room(rlq_queue *queue)
 {
-    if (queue->polled.events & RLQ_POLL_ROOM) {
-        queue->polled.wants_room = true;
+    struct membership *polled = &handle_leader(queue)->polled;
+    if (polled->events & RLQ_POLL_ROOM) {
+        polled->wants_room = true;
         wait_arm(queue, SIDE_PUT, MARK_POLLING);
     }
 }

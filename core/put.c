@@ -6,6 +6,7 @@
 #include "core/lease.h"
 #include "core/limits.h"
 #include "core/names.h"
+#include "core/stream/tail.h"
 #include "core/timers.h"
 #include "core/transfer.h"
 #include "core/wal/confirm.h"
@@ -162,13 +163,18 @@ ALWAYS_INLINE int publish(rlq_queue *queue, uint32_t lane, const struct run *run
     CRASH_POINT("put.pending");
 
     do {
-        rc = segments_claim(queue, ring, run->span, purpose);
+        rc = unlikely(queue->role == ROLE_STREAM)
+                 ? tail_claim(queue, run->span, run->count, purpose)
+                 : segments_claim(queue, ring, run->span, purpose);
         if (unlikely(rc < 0)) {
             ledger_decide(&queue->holder->ledger, false);
             return rc;
         }
         lanes_set_hint(queue->shared, ring->number);
     } while (unlikely(!fill_and_commit(queue, ring, ring_put_place(ring), run, ids)));
+    if (unlikely(queue->role == ROLE_STREAM))
+        tail_pass_own(queue, run->span, run->tally,
+                      run->stamp != NULL ? run->stamp->put_at_ms : run->put_at_ms);
     announce_messages(queue, run->count);
     return 0;
 }
@@ -182,7 +188,7 @@ static int put_inline(rlq_queue *queue, const struct order *order, const struct 
         int rc;
         if (likely(order_is_plain(queue, order))) {
             run = plan_run(queue, NULL, bodies, count);
-            run.put_at_ms = put_time_ms();
+            run.put_at_ms = handle_put_time_ms(queue);
             rc = publish(queue, order->lane, &run, purpose, order->ids);
         } else {
             struct parcel stamp;
@@ -217,8 +223,7 @@ static int publish_block(rlq_queue *queue, const struct order *order, struct par
     return rc;
 }
 
-/* Returns whether the order's key is in use, and if so completes the order. */
-static bool is_duplicate(rlq_queue *queue, const struct order *order, int *rc)
+bool put_is_duplicate(rlq_queue *queue, const struct order *order, int *rc)
 {
     struct source original;
     if (order->dedup_key == NULL || !name_find(queue, KIND_DEDUP_KEY, order->dedup_key, &original))
@@ -281,7 +286,7 @@ int put_message(rlq_queue *queue, const struct order *order, struct iovec body, 
     const void *headers = order->headers;
     int rc;
     do {
-        if (is_duplicate(queue, order, &rc) ||
+        if (put_is_duplicate(queue, order, &rc) ||
             (queue->is_logged && (rc = upkeep_admit(queue->store)) != 0))
             return rc;
         struct parcel message;
@@ -298,6 +303,16 @@ int put_message(rlq_queue *queue, const struct order *order, struct iovec body, 
                                                                                       : purpose)
                  : publish_block(queue, order, &message, block);
     } while (rc == NAME_TAKEN || room_await(room, &rc));
+    return rc;
+}
+
+int put_find_room(rlq_queue *queue, uint32_t lane, uint32_t record_bytes)
+{
+    uint32_t span = (uint32_t)ring_footprint(record_bytes);
+    struct ring_view *ring;
+    int rc = lanes_ring(queue, ring_number(lane, RING_FRESH), &ring);
+    while (rc == 0 && (rc = ring_find_room(ring, span)) == RING_NEEDS_SEGMENT)
+        rc = segments_add(queue, ring, span, FOR_NEW_MESSAGE);
     return rc;
 }
 
@@ -321,7 +336,7 @@ static int put_alone(rlq_queue *queue, const struct order *order, struct iovec b
     struct pin *block = NULL;
     int rc = 0;
     if (!body_fits_inline(queue, body.iov_len, order->header_bytes) &&
-        (is_duplicate(queue, order, &rc) ||
+        (put_is_duplicate(queue, order, &rc) ||
          (rc = put_new_block(queue, order, body.iov_len, order->header_bytes, room, &block)) != 0))
         return rc;
 
@@ -331,29 +346,34 @@ static int put_alone(rlq_queue *queue, const struct order *order, struct iovec b
     return rc;
 }
 
+int put_some(rlq_queue *queue, const struct order *order, const struct iovec *bodies, size_t count,
+             struct room *room)
+{
+    int rc = order_check_body(queue, order, bodies->iov_base, bodies->iov_len);
+    if (rc != 0)
+        return rc;
+    if (!order_needs_transfer(queue, order) &&
+        body_fits_inline(queue, bodies->iov_len, order->header_bytes))
+        return put_inline(queue, order, bodies, count, FOR_NEW_MESSAGE, room);
+    rc = put_alone(queue, order, *bodies, room);
+    return rc == 0 ? 1 : rc == SOURCE_GONE ? 0 : rc;
+}
+
 static NOINLINE int put_all(rlq_queue *queue, struct order *order, const struct iovec *bodies,
                             size_t count, size_t *done)
 {
     struct room room = room_for(queue, order->timeout_ns);
     int rc = 0;
-    while (rc == 0 && *done < count &&
-           (rc = order_check_body(queue, order, bodies[*done].iov_base, bodies[*done].iov_len)) ==
-               0) {
-        const struct iovec *next = &bodies[*done];
-        size_t put = 0;
-        if (!order_needs_transfer(queue, order) &&
-            body_fits_inline(queue, next->iov_len, order->header_bytes)) {
-            rc = put_inline(queue, order, next, count - *done, FOR_NEW_MESSAGE, &room);
-            put = (size_t)MAX(rc, 0);
-            rc = MIN(rc, 0);
-        } else {
-            rc = put_alone(queue, order, *next, &room);
-            put = rc == 0;
+    while (rc == 0 && *done < count) {
+        int put = put_some(queue, order, bodies + *done, count - *done, &room);
+        if (put <= 0) {
+            rc = put == 0 ? SOURCE_GONE : put;
+            break;
         }
-        *done += put;
+        *done += (size_t)put;
         if (order->ids != NULL)
             order->ids += put;
-        if (rc == 0 && queue->journal != NULL)
+        if (queue->journal != NULL)
             rc = flush_keep_pace(queue->journal);
     }
     rc = room_finish(&room, rc);

@@ -6,6 +6,17 @@
 #include "core/room.h"
 #include "core/segments.h"
 
+/* Returns whether the order's key is in use, and if so completes the order. */
+bool put_is_duplicate(rlq_queue *queue, const struct order *order, int *rc);
+
+/* Puts the first of `bodies`, and any that can go with it. Returns how many; 0 if order->ack is
+ * gone. */
+int put_some(rlq_queue *queue, const struct order *order, const struct iovec *bodies, size_t count,
+             struct room *room);
+
+/* Makes sure that a lane has room for a record just now, within the queue's share. Never waits. */
+int put_find_room(rlq_queue *queue, uint32_t lane, uint32_t record_bytes);
+
 /* A block for a body and whatever follows it. */
 int put_new_block(rlq_queue *queue, const struct order *order, size_t size, size_t extra_bytes,
                   struct room *room, struct pin **block);

@@ -7,9 +7,10 @@
  *   the payload, or a struct record_block if RECORD_IN_BLOCK
  *   the note             if the extra says so, at a multiple of 8
  *
- * The payload is the body and then the headers. The note is a struct failure, or for
- * a schedule a struct plan. A new message's id is its position, which is unique in the
- * store; one that moves carries that id along. Only the word changes after the commit.
+ * The payload is the body and then the headers. The note is a struct failure; for a
+ * schedule a struct plan, and for a stream's entry a struct stamp. A new message's id is its
+ * position, which is unique in the store; one that moves carries that id along. Only the word
+ * changes after the commit.
  */
 #ifndef CORE_RECORD_H
 #define CORE_RECORD_H
@@ -55,7 +56,7 @@ static_assert(3 * CELL_UNIT + MAX_INLINE_BYTES + MAX_NOTE_BYTES + CACHE_LINE <= 
                   MAX_BAY_BYTES <= MAX_CELL_BYTES,
               "any record fits in a bay and in a cell");
 
-/* What a segment's for_user words hold. */
+/* What a segment's for_user words hold, unless it is a stream's. */
 enum {
     SEGMENT_LOWEST_ID, /* Inverted. With the next, bounds the ids that were carried here. */
     SEGMENT_HIGHEST_ID,
@@ -78,6 +79,11 @@ static inline uint64_t label_for(uint32_t flags, uint64_t inline_size, uint64_t 
 static inline uint32_t label_inline_size(uint64_t label)
 {
     return bit_field(label, 10, 12);
+}
+
+static inline uint64_t label_put_at_ms(uint64_t label)
+{
+    return label >> 22;
 }
 
 static inline uint64_t position_of(const struct segment *segment, uint32_t offset)
@@ -144,7 +150,7 @@ ALWAYS_INLINE void parcel_read(const struct heap *heap, const struct cell *recor
                                uint64_t position, uint32_t lane, struct parcel *out)
 {
     uint64_t label = load_relaxed(&record->label);
-    *out = (struct parcel){.put_at_ms = label >> 22,
+    *out = (struct parcel){.put_at_ms = label_put_at_ms(label),
                            .lane = lane,
                            .size = label_inline_size(label),
                            .body = record + 1,
@@ -160,7 +166,7 @@ ALWAYS_INLINE void parcel_read(const struct heap *heap, const struct cell *recor
         out->block = block->ref;
         out->block_bytes = block->bytes;
         out->size = block->size;
-        out->body = block_address(heap, block->ref, block->bytes);
+        out->body = body_address(heap, block->ref, block->bytes);
     }
     out->headers = (const char *)out->body + out->size;
     out->note = (const char *)record + parcel_note_offset(out);

@@ -7,6 +7,7 @@
 #include "core/seek.h"
 #include "core/settle.h"
 #include "ipc/linked.h"
+#include "ipc/register.h"
 
 #include <stdlib.h>
 
@@ -27,6 +28,7 @@ static void finish_step(struct recovery *recovery)
     struct holder *dead = recovery->dead;
     struct pins *pins = &recovery->reaper->pins;
     bool moved = move_unlock_for_dead(pins, recovery->id);
+    (void)register_settle(&pins->roster, &recovery->reaper->shared->memo);
     bool published = ring_decide_put(pins, recovery->id) || moved;
     bool acked = settle_finish_for_dead(recovery->reaper, recovery->id);
     ledger_decide(&dead->ledger, published || acked);
@@ -169,6 +171,7 @@ static bool clear_up(struct recovery *recovery)
     atomic_store(&dead->spent_block, 0);
     atomic_store(&dead->leases, 0);
     atomic_store(&dead->reaping, 0);
+    atomic_store(&dead->reads_next, 0);
     seek_end(shared, dead);
     holder_stop_taking(shared, dead);
     CRASH_POINT("recover.emptied");

@@ -1,11 +1,9 @@
 #include "core/redeliver.h"
 
+#include "core/dead_letter.h"
 #include "core/failure.h"
 #include "core/lanes.h"
 #include "core/transfer.h"
-
-/* Ends a cycle of dead-letter queues that does not pass through the message's origin. */
-#define MAX_HOPS 8
 
 void parcel_renew(struct parcel *parcel, const rlq_queue *queue)
 {
@@ -15,36 +13,7 @@ void parcel_renew(struct parcel *parcel, const rlq_queue *queue)
     parcel->is_plain = ttl_ns == 0 && parcel->extra.header_bytes == 0;
 }
 
-/* `dead` is the message as it would be buried. Returns an error if it must be. */
-static int dead_letter(struct source *source, struct parcel *dead, event_set counted)
-{
-    rlq_queue *queue = source->queue;
-    const char *name = queue->policy.dead_letter;
-    struct failure failure = failure_read(dead);
-    if (name[0] == '\0' || strcmp(name, failure.origin) == 0 || dead->extra.hops >= MAX_HOPS)
-        return -ENOENT;
-    if (failure.origin[0] == '\0')
-        failure = (struct failure){dead->extra.id, dead->extra.deliveries,
-                                   queue->shared->settings.name, failure.reason};
-
-    struct transfer transfer = {.source = source, .events = counted | EVENT(COUNT_DEAD_LETTERED)};
-    int rc = handle_attach_by_name(queue->store, name, &transfer.to);
-    if (rc != 0)
-        return rc;
-
-    struct parcel letter = *dead;
-    struct failure_note note;
-    parcel_renew(&letter, transfer.to);
-    letter.is_plain = false;
-    letter.extra.cause = dead->extra.cause;
-    letter.extra.hops = dead->extra.hops + 1;
-    failure_write(failure, &note, &letter);
-    rc = transfer_copy(&transfer, &letter);
-    handle_detach(transfer.to);
-    return rc;
-}
-
-static int bury(struct source *source, struct parcel *parcel, event_set counted)
+int bury(struct source *source, struct parcel *parcel, event_set counted)
 {
     return transfer_within(source, (struct target){parcel, TO_PARKING, KIND_BURIED, now_ns()},
                            FOR_DRAFT, counted);
@@ -100,7 +69,8 @@ int redeliver(struct source *lease, struct ending ending)
     bool was_lost = ending.cause == RLQ_CAUSE_TIMED_OUT || ending.cause == RLQ_CAUSE_ABANDONED;
 
     parcel.is_plain = false;
-    extra->deliveries += extra->deliveries < UINT32_MAX - 1;
+    if (lease->place == PLACE_LEASED) /* A pending entry has counted its delivery. */
+        extra->deliveries += extra->deliveries < UINT32_MAX - 1;
     extra->is_suspect = ending.in_company || (was_lost && extra->is_suspect);
     bool is_last =
         is_to_blame && policy->max_attempts != 0 && extra->deliveries >= policy->max_attempts;

@@ -16,8 +16,11 @@ struct ending {
 
 /* Each of these returns 0, SOURCE_GONE, -ENOSPC or another error. */
 
-/* Makes a leased message ready, delays it, buries it or gives it up. */
+/* Makes a leased message or a pending entry ready, delays it, buries it or gives it up. */
 int redeliver(struct source *lease, struct ending ending);
+
+/* `parcel` is the source as it is to be kept. */
+int bury(struct source *source, struct parcel *parcel, event_set counted);
 
 /* Makes a delayed or buried message ready. */
 int make_ready(struct source *parked, event_set counted);

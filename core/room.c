@@ -42,7 +42,7 @@ static int make_room_or_wait(struct room *room)
     int rc = wait_step(&room->wait);
     if (rc == 0)
         room->scavenged = room->wait.armed; /* Again at each turn, until it is time to sleep. */
-    if (rc != -EAGAIN || queue->polled.poller == NULL || room->told_poller)
+    if (rc != -EAGAIN || handle_leader(queue)->polled.poller == NULL || room->told_poller)
         return rc;
 
     wait_end(&room->wait, false);
@@ -62,13 +62,13 @@ int room_step(struct room *room)
     int rc = make_room_or_wait(room);
     if (rc == -EAGAIN)
         return limits_fail_full(queue);
-    return rc == 0 ? handle_check(queue) : rc;
+    return rc == 0 ? handle_check_live(queue) : rc;
 }
 
 int room_finish(struct room *room, int rc)
 {
     if (room->told_poller && rc == 0)
-        room->wait.queue->polled.wants_room = false;
+        handle_leader(room->wait.queue)->polled.wants_room = false;
     wait_end(&room->wait, rc == 0);
     return rc;
 }

@@ -1,12 +1,16 @@
 #include "core/segments.h"
 
 #include "core/limits.h"
+#include "core/stream/tail.h"
 
 #define FILLED_QUICKLY_NS (20 * MILLISECOND)
 #define FILLED_SLOWLY_NS SECOND
 
 /* More than any exchange of requests and replies can reach. */
 #define STREAMING_BYTES_PER_NS 2
+
+/* A seek walks one segment from its start. */
+#define MAX_STREAM_SEGMENT_BYTES (64 * KIB)
 
 /* Holds two of the largest records. */
 #define RESERVE_SEGMENT_BYTES (8 * KIB)
@@ -19,7 +23,9 @@ uint32_t largest_segment_bytes(const rlq_queue *queue)
 
     /* Each lane has a segment that is partly empty, and those must be a small part too. */
     bytes /= load_relaxed(&queue->shared->lanes_used) / 2 % LANES + 1;
-    return 1U << log2_floor(clamp(bytes, 8 * KIB, MAX_SEGMENT_BYTES));
+    return 1U << log2_floor(
+               clamp(bytes, 8 * KIB,
+                     queue->role == ROLE_STREAM ? MAX_STREAM_SEGMENT_BYTES : MAX_SEGMENT_BYTES));
 }
 
 static uint32_t least_bytes_for(uint32_t span)
@@ -50,12 +56,16 @@ static uint32_t choose_bytes(rlq_queue *queue, struct ring_view *ring, uint32_t 
 
 static int extend(rlq_queue *queue, struct ring_view *ring, uint32_t bytes, enum heap_zone zone)
 {
-    uint64_t first_position;
-    int rc = store_take_positions(queue->store, bytes / CELL_UNIT, &first_position);
+    struct segment_start start = {0};
+    int rc = queue->role == ROLE_STREAM ? tail_preface(queue, &start) : RING_NEEDS_SEGMENT;
+    if (rc != RING_NEEDS_SEGMENT)
+        return rc;
+
+    rc = store_take_positions(queue->store, bytes / CELL_UNIT, &start.first_position);
     if (rc == 0)
-        rc = ring_extend(ring, bytes, zone, first_position);
+        rc = ring_extend(ring, bytes, zone, &start);
     if (rc < 0)
-        store_return_positions(queue->store, bytes / CELL_UNIT, first_position);
+        store_return_positions(queue->store, bytes / CELL_UNIT, start.first_position);
     return rc;
 }
 

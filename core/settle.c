@@ -126,6 +126,13 @@ ALWAYS_INLINE bool settle(rlq_queue *queue, const struct settlement *settlement,
     return true;
 }
 
+bool settle_untaken(rlq_queue *queue, const struct untaken *cells)
+{
+    struct settlement settlement = {cells->run,  cells->word,           cells->in_blocks,
+                                    cells->span, cells->in_blocks != 0, cells->tally};
+    return settle(queue, &settlement, true);
+}
+
 /* Whether it frees enough that producers should hear of it. */
 ALWAYS_INLINE bool makes_room(const rlq_queue *queue, const struct settlement *settlement)
 {

@@ -14,6 +14,18 @@
 /* Acks a run that has just been taken, and keeps its bytes on loan. */
 void settle_on_loan(rlq_queue *queue, const rlq_message *run, uint32_t count);
 
+/* Ready cells, which are to be removed as if they were a TIMED run that had been taken. */
+struct untaken {
+    struct cursor run;
+    uint64_t word; /* The first one's, which was read before any of the others. */
+    uint32_t span;
+    uint32_t in_blocks; /* A bit for each, among the first 32, whose body is in a block. */
+    struct tally tally;
+};
+
+/* Returns false if the word has changed. */
+bool settle_untaken(rlq_queue *queue, const struct untaken *cells);
+
 /*
  * Returns whether a dead holder's ack happened, and if so finishes it, all but the
  * ledger and the note. Repeatable, and safe for several reapers at once.

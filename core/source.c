@@ -9,7 +9,7 @@ static int read_record(struct source *source, const struct cell *record, uint64_
 {
     const struct heap *heap = source->queue->pins.heap;
     parcel_read(heap, record, position, lane, &source->parcel);
-    source->is_overdue = false;
+    source->is_overdue = source->is_exact = false;
     return parcel_is_sound(heap, &source->parcel, record) ? 0 : ring_fail_damaged();
 }
 
@@ -132,7 +132,7 @@ bool source_stands(struct source *source)
     if (source->place == PLACE_PARKED)
         return parking_stands(&source->queue->lot, &source->bay);
     if (source->place == PLACE_READY)
-        return spot_stays_ready(roster, spot);
+        return spot_stays_ready(roster, spot) && (!source->is_exact || spot->word == before);
 
     /* A timed lease's word changes with a touch. Another's changes with its neighbours. */
     return spot_refresh(roster, spot, cell_holder(before)) == HELD &&

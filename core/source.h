@@ -21,6 +21,7 @@ struct source {
     struct bay bay;   /* If it is. */
     enum kind kind;   /* Likewise. */
     bool is_overdue;  /* A lease that is taken from its holder, who has yet to let go. */
+    bool is_exact;    /* A ready cell counts as gone once its word has changed at all. */
     struct parcel parcel;
     struct cell copy[MAX_BAY_BYTES / CELL_UNIT];
 };
@@ -40,17 +41,18 @@ static inline uint32_t bay_lane(const struct bay *bay)
     return bay_sort(bay->word) % LANES;
 }
 
-/* A buried message is never due. Its time is when it was buried, plus this. */
-#define BURIED_NS (FAR_NS + FAR_NS / 2)
+/*
+ * Some records are never due. Their time is only for show: when a message was buried, or a
+ * consumer last seen. The parking has it plus this.
+ */
+static inline int64_t kind_time_offset_ns(enum kind kind)
+{
+    return kind == KIND_BURIED || kind == KIND_MEMBER ? FAR_NS + FAR_NS / 2 : 0;
+}
 
 static inline int64_t bay_time_ns(const struct bay *bay)
 {
-    return bay->due_ns - (bay_kind(bay) == KIND_BURIED ? BURIED_NS : 0);
-}
-
-static inline bool kind_is_message(enum kind kind)
-{
-    return kind == KIND_DELAYED || kind == KIND_BURIED;
+    return bay->due_ns - kind_time_offset_ns(bay_kind(bay));
 }
 
 static inline uint64_t spot_id(const struct spot *spot)

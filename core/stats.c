@@ -20,6 +20,7 @@ struct totals queue_totals(const rlq_store *store, uint32_t index)
             totals.of[i] += atomic_load(&holder->ledger.done[i]);
         totals.leases += atomic_load(&holder->leases);
         totals.draft_bytes += atomic_load(&holder->draft_bytes);
+        totals.readers += atomic_load(&holder->reads_next) != 0;
         totals.handles += holder_state(holder_word(store, id)) == HOLDER_ACTIVE;
         for (enum side side = 0; side < SIDES; side++)
             totals.waiting[side] += atomic_load(&holder->marks[side]) != MARK_NONE;
@@ -50,13 +51,25 @@ static struct totals look_inside(rlq_store *store, struct queue_ref ref, int64_t
     return totals;
 }
 
+uint64_t stats_share_bytes(const rlq_store *store, const struct policy *policy)
+{
+    uint64_t bytes = queue_limit(store, policy, GAUGE_MEMORY);
+    return bytes != RLQ_UNLIMITED ? bytes : 0;
+}
+
+void stats_dead_letters(const struct policy *policy, char *queue, char *exchange, char *key)
+{
+    stpcpy(queue, policy_dead_letter(policy, ROLE_QUEUE));
+    stpcpy(exchange, policy_dead_letter(policy, ROLE_EXCHANGE));
+    stpcpy(key, policy->dead_letter_key);
+}
+
 static void report_policy(const rlq_store *store, const struct policy *policy, rlq_queue_stats *out)
 {
-    out->flags |= policy->flags;
+    out->flags |= policy->flags & RLQ_QUEUE_DROP_OLDEST;
     out->max_messages = queue_limit(store, policy, GAUGE_MESSAGES);
     out->max_bytes = queue_limit(store, policy, GAUGE_BYTES);
-    uint64_t share_bytes = queue_limit(store, policy, GAUGE_MEMORY);
-    out->max_memory_bytes = share_bytes != RLQ_UNLIMITED ? share_bytes : 0;
+    out->max_memory_bytes = stats_share_bytes(store, policy);
     out->max_attempts = policy->max_attempts;
     out->ttr_ns = policy->ttr_ns;
     out->ttl_ns = policy->ttl_ns;
@@ -66,7 +79,7 @@ static void report_policy(const rlq_store *store, const struct policy *policy, r
     out->backoff = policy->backoff;
     out->weight_count = (uint32_t)policy->weight_count;
     memcpy(out->weights, policy->weights, sizeof out->weights);
-    memcpy(out->dead_letter, policy->dead_letter, sizeof out->dead_letter);
+    stats_dead_letters(policy, out->dead_letter, out->dead_letter_exchange, out->dead_letter_key);
 }
 
 static bool read_stats(rlq_store *store, struct queue_ref ref, rlq_queue_stats *out)
@@ -80,7 +93,7 @@ static bool read_stats(rlq_store *store, struct queue_ref ref, rlq_queue_stats *
         return false;
 
     const uint64_t *of = totals.of;
-    uint64_t acked = less(of[COUNT_OUT + GAUGE_MESSAGES], of[COUNT_REMOVED]);
+    uint64_t acked = totals_acked(&totals);
     *out = (rlq_queue_stats){
         .struct_size = sizeof *out,
         .flags = (settings.is_durable ? 0U : RLQ_QUEUE_MEMORY) |
@@ -142,14 +155,56 @@ int stats_begin(rlq_store *store, const uint32_t *struct_size, const char *type,
 int rlq_stat(rlq_store *store, const char *name, rlq_queue_stats *out)
 {
     int rc = stats_begin(store, (uint32_t *)out, "rlq_queue_stats", sizeof *out);
-    if (rc == 0)
-        rc = catalog_check_name(name);
-
     struct queue_ref ref;
-    while (rc == 0 && (rc = catalog_find(store, name, 0, &ref)) == 0 &&
+    while (rc == 0 &&
+           (rc = catalog_find(store, (struct catalog_name){ROLE_QUEUE, name, 0}, 0, &ref)) == 0 &&
            !read_stats(store, ref, out))
         continue;
     return rc;
+}
+
+struct listing {
+    rlq_store *store;
+    uint64_t scope;
+    int (*visit_stats)(const rlq_queue_stats *stats, void *context);
+    int (*visit_handle)(rlq_queue *queue, void *context);
+    void *context;
+};
+
+static int list_one(struct queue_ref ref, const struct queue_settings *settings, void *context)
+{
+    const struct listing *listing = context;
+    if (settings->scope != listing->scope)
+        return 0;
+    if (listing->visit_stats != NULL) {
+        rlq_queue_stats stats;
+        return read_stats(listing->store, ref, &stats)
+                   ? listing->visit_stats(&stats, listing->context)
+                   : 0;
+    }
+
+    rlq_queue *queue;
+    int rc = handle_attach(listing->store, ref, &queue);
+    if (rc != 0)
+        return rc == -EIDRM ? 0 : rc;
+    rc = listing->visit_handle(queue, listing->context);
+    handle_detach(queue);
+    return rc;
+}
+
+static int list(enum role role, struct listing listing)
+{
+    int rc = store_check_handle(listing.store);
+    if (rc != 0)
+        return rc;
+    sweep_if_due(listing.store, coarse_now_ns());
+    return catalog_each(listing.store, role, list_one, &listing);
+}
+
+int stats_each(rlq_store *store, enum role role, uint64_t scope,
+               int (*visit)(rlq_queue *queue, void *context), void *context)
+{
+    return list(role, (struct listing){store, scope, NULL, visit, context});
 }
 
 int rlq_list(rlq_store *store, int (*visit)(const rlq_queue_stats *stats, void *context),
@@ -157,16 +212,7 @@ int rlq_list(rlq_store *store, int (*visit)(const rlq_queue_stats *stats, void *
 {
     if (visit == NULL)
         return fail(EINVAL, "rlq_list() needs a function to call");
-
-    rlq_queue_stats stats = {.struct_size = sizeof stats};
-    int rc = stats_begin(store, &stats.struct_size, "rlq_queue_stats", sizeof stats);
-    for (uint32_t index = JOURNAL_INDEX + 1; rc == 0 && index < table_used(&store->queues);
-         index++) {
-        struct queue_ref ref;
-        if (catalog_read(store, index, &ref) && read_stats(store, ref, &stats))
-            rc = visit(&stats, context);
-    }
-    return rc;
+    return list(ROLE_QUEUE, (struct listing){store, 0, visit, NULL, context});
 }
 
 static int count_in_lane(struct source *message, void *context)

@@ -2,13 +2,14 @@
 #ifndef CORE_STATS_H
 #define CORE_STATS_H
 
-#include "core/store.h"
+#include "core/handle.h"
 
 struct totals {
     uint64_t of[COUNTS];
     uint64_t leases; /* Lost ones too. */
     uint64_t draft_bytes;
     uint32_t handles;
+    uint32_t readers;
     uint32_t waiting[SIDES];
 };
 
@@ -17,6 +18,16 @@ struct totals queue_totals(const rlq_store *store, uint32_t index);
 
 /* Checks a call's arguments, and brings the figures up to date with any deaths. */
 int stats_begin(rlq_store *store, const uint32_t *struct_size, const char *type, size_t expected);
+
+/* Calls `visit` with a handle on each entry of a role in a scope, until it returns non-zero. */
+int stats_each(rlq_store *store, enum role role, uint64_t scope,
+               int (*visit)(rlq_queue *queue, void *context), void *context);
+
+/* 0 for none. */
+uint64_t stats_share_bytes(const rlq_store *store, const struct policy *policy);
+
+/* Each has room for a name. */
+void stats_dead_letters(const struct policy *policy, char *queue, char *exchange, char *key);
 
 /* One holder can count a step's result before another has counted the step, hence the floors. */
 static inline uint64_t totals_held(const struct totals *totals, enum gauge gauge)
@@ -29,11 +40,18 @@ static inline uint64_t totals_parked(const struct totals *totals, enum kind kind
     return (uint64_t)MAX((int64_t)totals->of[COUNT_PARKED + kind], 0);
 }
 
+/* In a stream, those that were trimmed. */
+static inline uint64_t totals_acked(const struct totals *totals)
+{
+    return less(totals->of[COUNT_OUT + GAUGE_MESSAGES], totals->of[COUNT_REMOVED]);
+}
+
 /* Those that are ready or taken. */
 static inline uint64_t totals_in_rings(const struct totals *totals)
 {
-    return less(totals_held(totals, GAUGE_MESSAGES),
-                totals_parked(totals, KIND_DELAYED) + totals_parked(totals, KIND_BURIED));
+    return less(totals_held(totals, GAUGE_MESSAGES), totals_parked(totals, KIND_DELAYED) +
+                                                         totals_parked(totals, KIND_BURIED) +
+                                                         totals_parked(totals, KIND_PENDING));
 }
 
 #endif

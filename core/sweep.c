@@ -2,6 +2,7 @@
 
 #include "core/catalog.h"
 #include "core/drop.h"
+#include "core/exchange/binding.h"
 #include "core/holder.h"
 #include "core/recover.h"
 #include "core/tidy.h"
@@ -84,6 +85,7 @@ static bool sweep_and_tidy(rlq_store *store, enum tidiness tidiness)
     drop_orphans(store);
     bool recovered = recover_and_free(store);
     reap_pages_and_doorbells(store);
+    bindings_finish_change(store);
     upkeep_flush_leftovers(store);
 
     bool shrank = tidy(store, recovered ? tidiness : TIDY_ALL_QUEUES);

@@ -8,34 +8,6 @@
 #include "core/take_run.h"
 #include "core/wait.h"
 
-/*
- * A consumer that reads right behind a busy producer takes each cache line from
- * it while it is still writing there, which can cost both three quarters of their
- * rate. So one that catches up waits, the longer the more it has just taken in a
- * row. A lone request never waits.
- */
-#define MIN_BACK_OFF_NS 1500
-#define BACK_OFF_NS_PER_TAKE 50
-
-/* On a durable queue the two also contend for the journal, and a put takes ten times as long. */
-#define MIN_LOGGED_BACK_OFF_NS 20000
-
-ALWAYS_INLINE void extend_streak(rlq_queue *queue)
-{
-    if (unlikely(queue->streak < MAX_STREAK))
-        queue->streak++;
-}
-
-static void back_off(rlq_queue *queue, int64_t timeout_ns)
-{
-    int64_t pause_ns = MAX(queue->is_logged ? MIN_LOGGED_BACK_OFF_NS : MIN_BACK_OFF_NS,
-                           (int64_t)queue->streak * BACK_OFF_NS_PER_TAKE);
-    bool may_spin = queue->spin_ns != 0 && (timeout_ns == RLQ_FOREVER || timeout_ns > pause_ns);
-    if (queue->streak > 1 && may_spin)
-        spin_ns(pause_ns);
-    queue->streak = 0;
-}
-
 /* One plain message that is waiting at a cursor ----------------------------- */
 
 enum look {
@@ -103,7 +75,7 @@ static NOINLINE int take_waiting(rlq_queue *queue, int64_t timeout_ns, rlq_messa
 {
     if (unannounced_bytes(queue) != 0)
         announce_room(queue);
-    back_off(queue, timeout_ns);
+    wait_back_off(queue, timeout_ns);
 
     /* Timers that found no room may have it, now that the queue has been drained. */
     int rc = 0;
@@ -158,7 +130,7 @@ static NOINLINE int take_all(rlq_queue *queue, int64_t timeout_ns, rlq_message *
         end_loans(queue);
 
     if (unlikely(queue->is_logged) && queue->took_short_batch && queue->streak > 1)
-        back_off(queue, timeout_ns);
+        wait_back_off(queue, timeout_ns);
 
     keep_time(queue);
     queue->took_suspect = false;
@@ -254,7 +226,7 @@ int rlq_take_batch(rlq_queue *queue, int64_t timeout_ns, rlq_message *out, size_
 
 bool take_would_not_wait(rlq_queue *queue)
 {
-    if (handle_check(queue) != 0)
+    if (handle_check_live(queue) != 0)
         return true;
     timers_poll(queue);
 

@@ -4,7 +4,7 @@
 
 #include "core/handle.h"
 
-/* Whether rlq_take() would return at once. */
+/* Whether rlq_take() would return at once; for a group, whether an entry is ready again. */
 bool take_would_not_wait(rlq_queue *queue);
 
 #endif

@@ -4,6 +4,7 @@
 
 #include "core/expiry.h"
 #include "core/lease.h"
+#include "core/wait.h"
 
 /* Clearing a hint and setting it again cost far more than a few looks at an empty ring. */
 #define IDLE_LOOKS_BEFORE_CLEARING 32
@@ -15,8 +16,7 @@ int try_take(rlq_queue *queue, rlq_message *out, size_t capacity, bool is_first)
 #define CHASE_WEIGHT 16
 #define MAX_CHASES (4 * CHASE_WEIGHT)
 
-/* After this many takes with no wait, or runs this long, a consumer is in a flood. */
-#define MAX_STREAK 256
+/* Runs this long also show that a consumer is in a flood. */
 #define FLOOD_RUN_CELLS 16
 
 void let_flood_pass(rlq_queue *queue, struct ring_view *ring);

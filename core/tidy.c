@@ -2,6 +2,7 @@
 
 #include "core/catalog.h"
 #include "core/lanes.h"
+#include "core/roles.h"
 #include "core/segments.h"
 #include "core/stats.h"
 #include "core/timers.h"
@@ -143,6 +144,8 @@ static bool tidy_queue(struct evictions *evictions, enum tidiness tidiness)
     struct queue *shared = store_queue(store, evictions->queue.index);
     struct totals totals = queue_totals(store, evictions->queue.index);
     run_timers(evictions, &totals);
+    if (role_needs_tidying(store, evictions->queue, &totals) && visit(evictions) != NULL)
+        role_tidy(evictions->visitor);
 
     bool quiet[RINGS_PER_LANE];
     for (enum ring_name name = 0; name < RINGS_PER_LANE; name++) {

@@ -20,6 +20,8 @@ static int fire(struct source *source, int64_t now)
         return expires_ns != 0 && expires_ns <= now ? expire(source) : make_ready(source, 0);
     case KIND_SCHEDULE:
         return schedule_fire(source, now);
+    case KIND_PENDING:
+        return redeliver(source, (struct ending){.cause = RLQ_CAUSE_TIMED_OUT});
     case KIND_DEDUP_KEY:
         return transfer_out(source, 0);
     default:

@@ -6,6 +6,7 @@
 #include "core/names.h"
 #include "core/room.h"
 #include "core/seek.h"
+#include "core/stream/tail.h"
 #include "core/wal/changes.h"
 #include "core/wal/flush.h"
 #include "core/wal/service.h"
@@ -129,7 +130,7 @@ static int park(struct attempt *attempt, const struct target *target)
 
     /* The reserve's other half is kept for giving messages back. */
     enum heap_zone zone = attempt->transfer->purpose >= FOR_DRAFT ? HEAP_RESERVE_HALF : HEAP_NORMAL;
-    int64_t due_ns = target->due_ns + (target->kind == KIND_BURIED ? BURIED_NS : 0);
+    int64_t due_ns = target->due_ns + kind_time_offset_ns(target->kind);
     struct bay *bay = &attempt->bays[attempt->bay_count];
     rc = parking_prepare(&to->lot, record, due_ns, zone, bay);
     if (rc == -EAGAIN)
@@ -155,18 +156,21 @@ static int enqueue(struct attempt *attempt, const struct target *target)
     uint32_t span = (uint32_t)round_up(parcel_record_bytes(parcel), CACHE_LINE);
     struct ring_view *ring;
     int rc = lanes_ring(transfer->to, number, &ring);
+    bool is_stream = transfer->to->role == ROLE_STREAM;
     if (rc == 0)
-        rc = segments_claim(transfer->to, ring, span, transfer->purpose);
+        rc = is_stream
+                 ? tail_claim_stamped(transfer->to, span, parcel->put_at_ms, transfer->purpose)
+                 : segments_claim(transfer->to, ring, span, transfer->purpose);
     if (rc < 0)
         return rc;
     attempt->ring = ring;
     attempt->span = span;
 
     struct segment *segment = cursor_segment(&ring->put);
-    if (parcel->extra.id != 0)
-        seek_note_carried_id(segment, parcel->extra.id);
-    else
+    if (parcel->extra.id == 0)
         transfer->id = position_of(segment, ring->put.offset);
+    else if (!is_stream)
+        seek_note_carried_id(segment, parcel->extra.id);
     uint64_t label = label_with_span(parcel_write(parcel, cursor_cell(&ring->put)), span);
     lanes_set_hint(transfer->to->shared, number);
     return move_lock_claim(&attempt->move, ring, span, label) ? 0 : TRY_AGAIN;
@@ -192,6 +196,9 @@ static int lock_all(struct attempt *attempt)
         source_let_go(&rival);
         rc = NAME_TAKEN;
     }
+    if (rc == 0 && transfer->memo != NULL &&
+        !memo_lock(transfer_home(transfer), &attempt->move, transfer->memo))
+        rc = TRY_AGAIN;
     if (rc == 0)
         rc = enqueue(attempt, &transfer->message);
     if (rc == 0 && (rc = changes_lock(transfer, &attempt->move, &attempt->logged)) == -EAGAIN)
@@ -353,7 +360,8 @@ int transfer_run(struct transfer *transfer)
         }
         if (rc != TRY_AGAIN)
             return rc;
-        if (transfer->source != NULL && !source_stands(transfer->source))
+        if ((transfer->source != NULL && !source_stands(transfer->source)) ||
+            (transfer->memo != NULL && !memo_stands(transfer_home(transfer), transfer->memo)))
             return SOURCE_GONE;
         spin_ns(
             (int64_t)(clock_noise() % (uint64_t)pause_ns)); /* Or two abort each other in step. */
@@ -365,19 +373,23 @@ int transfer_out(struct source *source, event_set counted)
     return transfer_run(&(struct transfer){.source = source, .events = counted});
 }
 
-int transfer_within(struct source *source, struct target target, enum purpose purpose,
-                    event_set counted)
+int transfer_fail_if_full(int rc)
 {
-    int rc = transfer_run(&(struct transfer){.source = source,
-                                             .events = counted,
-                                             .to = source->queue,
-                                             .message = target,
-                                             .is_same_message = true,
-                                             .purpose = purpose});
     if (rc == -EAGAIN)
         return fail(ENOSPC, "the store and its reserve are full; ack some messages, or raise the "
                             "budget with 'ringlane init --budget'");
     return rc;
+}
+
+int transfer_within(struct source *source, struct target target, enum purpose purpose,
+                    event_set counted)
+{
+    return transfer_fail_if_full(transfer_run(&(struct transfer){.source = source,
+                                                                 .events = counted,
+                                                                 .to = source->queue,
+                                                                 .message = target,
+                                                                 .is_same_message = true,
+                                                                 .purpose = purpose}));
 }
 
 static int try_copy(struct transfer *transfer, struct parcel *message)

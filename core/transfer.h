@@ -12,7 +12,7 @@
 /* Positive, beside SOURCE_GONE: a target's name is in use. */
 #define NAME_TAKEN 2
 
-enum destination {
+enum placing {
     TO_LANE_END,
     TO_LANE_FRONT, /* Behind earlier redeliveries, and ahead of all else. */
     TO_PARKING
@@ -20,8 +20,8 @@ enum destination {
 
 struct target {
     struct parcel *parcel; /* NULL for none. */
-    enum destination destination;
-    enum kind kind; /* If parked. A key's or a schedule's name starts its note. */
+    enum placing destination;
+    enum kind kind; /* If parked. Unless it is a message, its name starts its note. */
     int64_t due_ns; /* Likewise; or when it was buried. */
 };
 
@@ -31,15 +31,25 @@ struct transfer {
 
     rlq_queue *to;
     struct target message;
-    struct target named;   /* A deduplication key or a schedule. */
+    struct target named;   /* A deduplication key, a schedule or a member. */
     bool is_same_message;  /* `message` is the source, going on in its own queue. */
     struct pin *new_block; /* A draft that a target refers to. */
     enum purpose purpose;
     bool is_awaited; /* The caller will see to it that it reaches the disk. */
 
+    bool is_unlogged; /* A reboot would undo it anyway. */
+
+    /* A new memo for `to`, or else the source's queue. If that has changed, this is SOURCE_GONE. */
+    const struct memo_version *memo;
+
     bool skips_log;
     uint64_t id; /* Set to the message's. */
 };
+
+static inline rlq_queue *transfer_home(const struct transfer *transfer)
+{
+    return transfer->to != NULL ? transfer->to : transfer->source->queue;
+}
 
 /* Returns 0, SOURCE_GONE, NAME_TAKEN, -EAGAIN with to->shortage set, or an error. Never waits for
  * room. */
@@ -51,6 +61,9 @@ int transfer_give_id(rlq_queue *to, struct parcel *message, bool is_needed);
 
 /* Removes the source. */
 int transfer_out(struct source *source, event_set counted);
+
+/* Makes -EAGAIN the error of a call that never waits for room. */
+int transfer_fail_if_full(int rc);
 
 /* Sends the source on, within its own queue, as `parcel`. Returns -ENOSPC for want of room. */
 int transfer_within(struct source *source, struct target target, enum purpose purpose,

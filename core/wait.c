@@ -2,7 +2,7 @@
 
 #include "core/holder.h"
 #include "core/poller.h"
-#include "core/timers.h"
+#include "core/sweep.h"
 #include "ipc/doorbell.h"
 #include "ipc/futex.h"
 
@@ -16,6 +16,18 @@
 
 /* A producer's every try reads the consumers' ledgers, and slows them. */
 #define PRODUCER_PAUSES 64
+
+/*
+ * A consumer that reads right behind a busy producer takes each cache line from
+ * it while it is still writing there, which can cost both three quarters of their
+ * rate. So one that catches up waits, the longer the more it has just taken in a
+ * row. A lone request never waits.
+ */
+#define MIN_BACK_OFF_NS 1500
+#define BACK_OFF_NS_PER_TAKE 50
+
+/* On a durable queue the two also contend for the journal, and a put takes ten times as long. */
+#define MIN_LOGGED_BACK_OFF_NS 20000
 
 void wait_configure(rlq_queue *queue, const rlq_queue_options *options)
 {
@@ -41,6 +53,10 @@ static enum mark wake_holder(rlq_store *store, uint32_t id, enum side side)
         return MARK_NONE;
 
     enum mark mark = atomic_exchange(&holder->marks[side], MARK_NONE);
+    if (mark == MARK_LED) {
+        holder = store_holder(store, atomic_load(&holder->leader) % table_used(&store->holders));
+        mark = atomic_exchange(&holder->marks[side], MARK_NONE);
+    }
     if (mark != MARK_NONE)
         ring(store, holder, side, mark);
     return mark;
@@ -60,6 +76,13 @@ static bool wake_some(rlq_queue *queue, enum side side, uint32_t count)
 
 void wake_waiters(rlq_queue *queue, enum side side, uint32_t count)
 {
+    if (queue->role == ROLE_STREAM && side == SIDE_TAKE && count != UINT32_MAX) {
+        atomic_store(&queue->shared->waiters[side], false);
+        atomic_store(&queue->shared->must_relay, true);
+        CRASH_POINT("wait.relay_asked");
+        wake_some(queue, side, 1);
+        return;
+    }
     if (wake_some(queue, side, count))
         return;
 
@@ -92,11 +115,20 @@ void announce_room(rlq_queue *queue)
         wake_all_producers(queue->store);
 }
 
-void wait_arm(rlq_queue *queue, enum side side, enum mark mark)
+static void mark_and_flag(rlq_queue *queue, enum side side, enum mark mark)
 {
     atomic_store(&queue->holder->marks[side], mark);
     CRASH_POINT("wait.marked");
     atomic_store(&queue->shared->waiters[side], true);
+}
+
+void wait_arm(rlq_queue *queue, enum side side, enum mark mark)
+{
+    mark_and_flag(handle_leader(queue), side, mark);
+    if (queue->leader != NULL) {
+        atomic_store(&queue->holder->leader, queue->leader->pins.holder);
+        mark_and_flag(queue, side, MARK_LED);
+    }
     if (side == SIDE_PUT && queue->shortage == SHORT_OF_BUDGET)
         atomic_store(&queue->store->header->room_waiters, true);
     CRASH_POINT("wait.flagged");
@@ -105,8 +137,16 @@ void wait_arm(rlq_queue *queue, enum side side, enum mark mark)
 /* Returns whether a waker had already chosen us. */
 static bool disarm(struct wait *wait)
 {
+    rlq_queue *queue = wait->queue;
     wait->armed = false;
-    return atomic_exchange(&wait->queue->holder->marks[wait->side], MARK_NONE) == MARK_NONE;
+    bool was_chosen =
+        atomic_exchange(&handle_leader(queue)->holder->marks[wait->side], MARK_NONE) == MARK_NONE;
+    if (queue->leader != NULL)
+        atomic_store(&queue->holder->marks[wait->side], MARK_NONE);
+    if (atomic_load(&queue->shared->must_relay) &&
+        atomic_exchange(&queue->shared->must_relay, false))
+        wake_some(queue, SIDE_TAKE, UINT32_MAX);
+    return was_chosen;
 }
 
 static bool take_cancellation(rlq_queue *queue)
@@ -124,7 +164,7 @@ static int spin(struct wait *wait)
 
 int wait_step(struct wait *wait)
 {
-    rlq_queue *queue = wait->queue;
+    rlq_queue *queue = handle_leader(wait->queue);
     if (wait->timeout_ns == 0)
         return -EAGAIN;
     if (take_cancellation(queue))
@@ -151,7 +191,7 @@ int wait_step(struct wait *wait)
         wait->spins = wait->side == SIDE_PUT ? 1 : SPINS_PER_CLOCK_READ;
         return spin(wait);
     } else {
-        wait_arm(queue, wait->side, MARK_SLEEPING);
+        wait_arm(wait->queue, wait->side, MARK_SLEEPING);
         wait->armed = true;
         if (queue->polled.poller != NULL)
             poller_rearm_soon(queue);
@@ -161,17 +201,51 @@ int wait_step(struct wait *wait)
 
 void wait_end(struct wait *wait, bool succeeded)
 {
-    rlq_queue *queue = wait->queue;
+    rlq_queue *leader = handle_leader(wait->queue);
     if (wait->slept)
-        queue->waits_are_short[wait->side] = succeeded && now_ns() - wait->start_ns < SHORT_WAIT_NS;
+        leader->waits_are_short[wait->side] =
+            succeeded && now_ns() - wait->start_ns < SHORT_WAIT_NS;
 
     /*
      * A wake-up that came after our last try was meant for a message that we have
      * not taken. And only one producer is woken however much room there is.
      */
     bool pass_on = wait->armed && disarm(wait);
-    if (pass_on || (wait->side == SIDE_PUT && wait->slept && succeeded))
-        wake_waiters(queue, wait->side, 1);
+    if (wait->side == SIDE_PUT && (pass_on || (wait->slept && succeeded)))
+        wake_waiters(wait->queue, SIDE_PUT, 1);
+    else if (pass_on && leader->role != ROLE_STREAM)
+        wake_waiters(leader, SIDE_TAKE, 1);
+}
+
+void wait_back_off(rlq_queue *queue, int64_t timeout_ns)
+{
+    int64_t pause_ns = MAX(queue->is_logged ? MIN_LOGGED_BACK_OFF_NS : MIN_BACK_OFF_NS,
+                           (int64_t)queue->streak * BACK_OFF_NS_PER_TAKE);
+    bool may_spin = queue->spin_ns != 0 && (timeout_ns == RLQ_FOREVER || timeout_ns > pause_ns);
+    if (queue->streak > 1 && may_spin)
+        spin_ns(pause_ns);
+    queue->streak = 0;
+}
+
+int wait_to_take(rlq_queue *queue, int64_t timeout_ns, int (*try)(void *context), void *context)
+{
+    rlq_queue *leader = handle_leader(queue);
+    int rc = try(context);
+    if (rc == 0) {
+        wait_back_off(leader, timeout_ns);
+        struct wait wait = {.queue = queue, .side = SIDE_TAKE, .timeout_ns = timeout_ns};
+        while (rc == 0 && (rc = wait_step(&wait)) == 0 && (rc = handle_check_live(queue)) == 0 &&
+               (rc = handle_check_live(leader)) == 0) {
+            keep_time(leader);
+            rc = try(context);
+        }
+        wait_end(&wait, rc > 0);
+    }
+    if (rc > 0)
+        extend_streak(leader);
+    else if (rc == -EAGAIN)
+        error_set("no entry was ready");
+    return rc;
 }
 
 void rlq_cancel(rlq_queue *queue)

@@ -5,6 +5,11 @@
  * once more, then sleeps on the mark. A waker makes its change, then reads the
  * flag. So one sees the other. Nobody sleeps longer than MAX_SLEEP_NS, which covers
  * a waker that dies first, and a commit that is slow to show (announce_messages).
+ *
+ * A handle with a leader does this on both queues, and sleeps on the leader's mark.
+ *
+ * An append is for every reader of its stream, yet must cost no more when they are many. So its
+ * writer wakes one, and the first to wake after that finds must_relay set and wakes the rest.
  */
 #ifndef CORE_WAIT_H
 #define CORE_WAIT_H
@@ -28,6 +33,22 @@ void wait_configure(rlq_queue *queue, const rlq_queue_options *options);
 int wait_step(struct wait *wait);
 
 void wait_end(struct wait *wait, bool succeeded);
+
+/* After this many takes with no wait, a consumer is in a flood. */
+#define MAX_STREAK 256
+
+ALWAYS_INLINE void extend_streak(rlq_queue *queue)
+{
+    if (unlikely(queue->streak < MAX_STREAK))
+        queue->streak++;
+}
+
+/* For a consumer that has just caught up with its producers. */
+void wait_back_off(rlq_queue *queue, int64_t timeout_ns);
+
+/* Calls `try` until that returns non-zero or the wait ends, for the readers and groups of a stream.
+ */
+int wait_to_take(rlq_queue *queue, int64_t timeout_ns, int (*try)(void *context), void *context);
 
 /* Asks to be woken. The caller must then try once more. */
 void wait_arm(rlq_queue *queue, enum side side, enum mark mark);

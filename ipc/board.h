@@ -18,6 +18,8 @@
 #define MOVE_PARTS 3
 #define MOVE_FOLLOWERS 2
 
+#define REGISTER_WORDS 7
+
 struct board {
     alignas(CACHE_LINE) _Atomic uint32_t next; /* In the roster; 0 ends it. */
 
@@ -39,6 +41,8 @@ struct board {
     _Atomic uint64_t move_status;
 
     alignas(CACHE_LINE) _Atomic uint64_t pins[BOARD_PINS];
+
+    uint64_t proposals[2][REGISTER_WORDS]; /* See register.h. */
 };
 
 #define FIRST_RINGS 2

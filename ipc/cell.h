@@ -134,6 +134,8 @@ static inline uint64_t cell_without(uint64_t taken_word, uint32_t leases)
     return taken_word & ~((uint64_t)leases << 32);
 }
 
+#define SEGMENT_USER_WORDS 8
+
 struct segment {
     _Atomic block_ref next;  /* Set once, after the segment is SEALED. */
     uint64_t first_position; /* Positions count CELL_UNITs, and are never reused. */
@@ -143,7 +145,7 @@ struct segment {
     alignas(CACHE_LINE) _Atomic uint32_t put_hint;
     alignas(CACHE_LINE) _Atomic uint32_t take_hint;
 
-    alignas(CACHE_LINE) _Atomic uint64_t for_user[3];
+    alignas(CACHE_LINE) _Atomic uint64_t for_user[SEGMENT_USER_WORDS];
 };
 
 #define FIRST_CELL 256U

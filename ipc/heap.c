@@ -23,6 +23,16 @@ static uint32_t shape_blocks(uint64_t shape)
     return bit_field(shape, 4, 7);
 }
 
+static bool shape_is_shared(uint64_t shape)
+{
+    return shape_blocks(shape) == 0;
+}
+
+static uint32_t shape_words(uint64_t shape)
+{
+    return shape_is_shared(shape) ? shape_pages(shape) * BLOCKS_PER_SPAN : shape_blocks(shape);
+}
+
 static uint32_t shape_block_bytes(uint64_t shape)
 {
     uint64_t units = shape_pages(shape) * (PAGE_BYTES / MIN_BLOCK_BYTES);
@@ -37,10 +47,10 @@ uint32_t heap_block_bytes(uint64_t bytes)
     return (uint32_t)round_up(bytes, MIN(UINT64_C(1) << (log2_floor(bytes - 1) - 1), PAGE_BYTES));
 }
 
-static uint64_t shape_for(uint32_t block_bytes)
+static uint64_t shape_for(uint32_t block_bytes, bool is_shared)
 {
     if (block_bytes % PAGE_BYTES == 0)
-        return shape_of(block_bytes / PAGE_BYTES, 1);
+        return shape_of(block_bytes / PAGE_BYTES, is_shared ? 0 : 1);
 
     /* Three pages divide evenly into 24, 48 and 96 KiB. */
     uint64_t pages = block_bytes >= 24 * KIB && block_bytes % 3 == 0 ? 3 : 1;
@@ -76,7 +86,7 @@ static uint64_t span_word(uint64_t shape)
 
 static block_ref ref_of(uint32_t page, uint32_t place, uint32_t generation)
 {
-    return (uint64_t)generation << 32 | (uint64_t)page << 8 | (uint64_t)place << 2;
+    return (uint64_t)generation << 32 | ((uint64_t)page * BLOCKS_PER_SPAN + place) << 2;
 }
 
 static bool is_free(uint64_t word)
@@ -86,7 +96,7 @@ static bool is_free(uint64_t word)
 
 static bool span_is_empty(const struct heap *heap, uint32_t page, uint64_t shape)
 {
-    for (uint32_t place = 0; place < shape_blocks(shape); place++) {
+    for (uint32_t place = 0; place < shape_words(shape); place++) {
         if (!is_free(atomic_load(block_word(heap, ref_of(page, place, 0)))))
             return false;
     }
@@ -135,28 +145,37 @@ struct request {
     block_ref result;
 };
 
+/* Sets request->result if the word was still `seen`, which is free. */
+static bool take_word(struct request *request, uint32_t page, uint32_t place, uint64_t seen)
+{
+    block_ref ref = ref_of(page, place, MAX(bit_field(seen, 32, 32) + 1, 1));
+    uint64_t mine = block_word_for(ref, BLOCK_PRIVATE, 0, request->owner);
+    store_release(request->claim, ref); /* Published by the exchange below. */
+    CRASH_POINT("heap.claim_noted");
+    if (!cas64(block_word(request->heap, ref), seen, mine))
+        return false;
+    CRASH_POINT("heap.block_taken");
+    request->result = ref;
+    return true;
+}
+
+static bool keep_word_if(const struct request *request, bool is_valid)
+{
+    block_ref ref = request->result;
+    if (!is_valid)
+        atomic_store(block_word(request->heap, ref), block_word_for(ref, BLOCK_FREE, 0, 0));
+    return is_valid;
+}
+
 static bool take_block(struct request *request, uint32_t page)
 {
-    for (uint32_t place = 0; place < shape_blocks(request->shape); place++) {
-        _Atomic uint64_t *word = block_word(request->heap, ref_of(page, place, 0));
-        uint64_t seen = atomic_load(word);
-        if (!is_free(seen))
-            continue;
-
-        block_ref ref = ref_of(page, place, MAX(bit_field(seen, 32, 32) + 1, 1));
-        uint64_t mine = block_word_for(ref, BLOCK_PRIVATE, 0, request->owner);
-        store_release(request->claim, ref); /* Published by the exchange below. */
-        CRASH_POINT("heap.claim_noted");
-        if (!cas64(word, seen, mine))
-            continue;
-        CRASH_POINT("heap.block_taken");
-
-        if (span_keep(request->heap, page, request->shape)) {
-            request->result = ref;
-            return true;
-        }
-        atomic_store(word, block_word_for(ref, BLOCK_FREE, 0, 0));
-        return false;
+    const struct heap *heap = request->heap;
+    uint64_t shape = request->shape;
+    for (uint32_t place = 0; place < MAX(shape_blocks(shape), 1); place++) {
+        uint64_t seen = atomic_load(block_word(heap, ref_of(page, place, 0)));
+        if (is_free(seen) && (!shape_is_shared(shape) || span_is_empty(heap, page, shape)) &&
+            take_word(request, page, place, seen))
+            return keep_word_if(request, span_keep(heap, page, shape));
     }
     return false;
 }
@@ -242,10 +261,10 @@ int heap_alloc(const struct heap *heap, uint64_t bytes, enum heap_zone zone, uin
                _Atomic uint64_t *claim, struct block *out)
 {
     uint32_t block_bytes = heap_block_bytes(bytes);
-    struct request request = {heap, shape_for(block_bytes), owner, claim, 0};
+    struct request request = {heap, shape_for(block_bytes, zone == HEAP_SHARED), owner, claim, 0};
 
     int rc;
-    if (zone == HEAP_NORMAL) {
+    if (zone <= HEAP_SHARED) {
         rc = alloc_normal(&request);
     } else {
         uint32_t end = heap->pages.budget->reserve_pages / (zone == HEAP_RESERVE_HALF ? 2 : 1);
@@ -258,9 +277,33 @@ int heap_alloc(const struct heap *heap, uint64_t bytes, enum heap_zone zone, uin
     return 0;
 }
 
+static bool is_allocated(const struct heap *heap, block_ref ref)
+{
+    return block_state(atomic_load(block_word(heap, ref)), ref) != BLOCK_FREE;
+}
+
+bool heap_share(const struct heap *heap, block_ref from, uint32_t owner, _Atomic uint64_t *claim,
+                struct block *out)
+{
+    uint32_t page = block_span_page(heap, from);
+    struct request request = {heap, atomic_load(page_word(heap, page)), owner, claim, 0};
+    if (!is_allocated(heap, from) || !shape_is_shared(request.shape))
+        return false;
+
+    uint32_t place = bit_field(from, 2, 30) - page * BLOCKS_PER_SPAN;
+    while (++place < shape_words(request.shape)) {
+        uint64_t seen = atomic_load(block_word(heap, ref_of(page, place, 0)));
+        if (is_free(seen) && take_word(&request, page, place, seen)) {
+            *out = heap_locate(heap, request.result);
+            return keep_word_if(&request, is_allocated(heap, from));
+        }
+    }
+    return false;
+}
+
 bool heap_free_if(const struct heap *heap, block_ref ref, uint64_t word)
 {
-    uint32_t page = block_page(ref);
+    uint32_t page = block_span_page(heap, ref);
     struct size_class *class = class_of(heap, load_relaxed(page_word(heap, page)));
     if (!cas64(block_word(heap, ref), word, block_word_for(ref, BLOCK_FREE, 0, 0)))
         return false;
@@ -281,10 +324,15 @@ void heap_free(const struct heap *heap, block_ref ref)
     }
 }
 
+bool heap_is_shared(const struct heap *heap, block_ref ref)
+{
+    return shape_is_shared(atomic_load(page_word(heap, block_span_page(heap, ref))));
+}
+
 struct block heap_locate(const struct heap *heap, block_ref ref)
 {
-    uint32_t bytes = shape_block_bytes(atomic_load(page_word(heap, block_page(ref))));
-    return (struct block){ref, block_address(heap, ref, bytes), bytes};
+    uint32_t bytes = shape_block_bytes(atomic_load(page_word(heap, block_span_page(heap, ref))));
+    return (struct block){ref, body_address(heap, ref, bytes), bytes};
 }
 
 void heap_dissolve_empty(const struct heap *heap)
@@ -317,7 +365,8 @@ static const char *verify_page(const struct heap *heap, uint32_t page, uint64_t 
         return NULL;
 
     uint32_t block_bytes = shape_block_bytes(word);
-    if (block_bytes == 0 || block_bytes > GIB || shape_for(block_bytes) != (word & SHAPE_MASK) ||
+    if (block_bytes == 0 || block_bytes > GIB ||
+        shape_for(block_bytes, shape_is_shared(word)) != (word & SHAPE_MASK) ||
         page + shape_pages(word) > table_used(&heap->pages.table))
         return "has an impossible shape";
 
@@ -345,18 +394,21 @@ const char *heap_verify(const struct heap *heap, uint32_t *page)
 struct usage {
     const struct heap *heap;
     uint64_t bytes;
+    const char *last; /* A block's shares come one after another. */
 };
 
 static void add_block(block_ref ref, uint64_t word, void *context)
 {
     (void)word;
     struct usage *usage = context;
-    usage->bytes += heap_locate(usage->heap, ref).bytes;
+    struct block block = heap_locate(usage->heap, ref);
+    usage->bytes += block.data != usage->last ? block.bytes : 0;
+    usage->last = block.data;
 }
 
 uint64_t heap_used_bytes(const struct heap *heap)
 {
-    struct usage usage = {heap, 0};
+    struct usage usage = {heap, 0, NULL};
     heap_scan(heap, add_block, &usage);
     return usage.bytes;
 }

@@ -10,6 +10,11 @@
  * rises with each allocation and is part of a block_ref, so freeing twice is
  * harmless, which is what lets recovery repeat a dead process's last step.
  *
+ * A shared span has one block, and every word of its pages can stand for it, each with
+ * an owner and a life of its own. So there is no count of references to lose or to lower
+ * twice: the block is in use while any word is. A new share takes a later word than the
+ * one that it comes from, so a scan upwards cannot miss both.
+ *
  * An empty span stays as it is, ready for its size, until another size needs
  * its pages.
  */
@@ -43,6 +48,7 @@ struct block {
 
 enum heap_zone {
     HEAP_NORMAL,
+    HEAP_SHARED,       /* The normal zone, for whole pages that heap_share() is to be used on. */
     HEAP_RESERVE_HALF, /* For finishing work that was admitted before the store filled. */
     HEAP_RESERVE,      /* For giving messages back. */
 };
@@ -106,7 +112,25 @@ static inline bool block_is_in_range(const struct heap *heap, block_ref ref)
     return block_page(ref) < table_used(&heap->pages.table);
 }
 
-/* Means nothing unless the block is known to be allocated. */
+/* The first page of the span that a block is in. */
+static inline uint32_t block_span_page(const struct heap *heap, block_ref ref)
+{
+    uint32_t page = block_page(ref);
+    while (page > 0 && page_state(atomic_load(&heap->pages.table.words[page])) == PAGE_TAIL)
+        page--;
+    return page;
+}
+
+/* As block_address(), for a block that may be shared. */
+static inline char *body_address(const struct heap *heap, block_ref ref, uint32_t block_bytes)
+{
+    return block_bytes % PAGE_BYTES == 0 && block_is_in_range(heap, ref)
+               ? page_address(&heap->pages, block_span_page(heap, ref))
+               : block_address(heap, ref, block_bytes);
+}
+
+/* These two mean nothing unless the block is known to be allocated. */
+bool heap_is_shared(const struct heap *heap, block_ref ref);
 struct block heap_locate(const struct heap *heap, block_ref ref);
 
 /* The size of the block that a request for `bytes` gets. */
@@ -122,6 +146,13 @@ uint32_t heap_block_bytes(uint64_t bytes);
 int heap_alloc(const struct heap *heap, uint64_t bytes, enum heap_zone zone, uint32_t owner,
                _Atomic uint64_t *claim, struct block *out);
 
+/*
+ * As heap_alloc(), for one more share of the shared block that `from` stands for. Fails if
+ * that share has been freed, or if no word is left after it: a block has one for each KiB.
+ */
+bool heap_share(const struct heap *heap, block_ref from, uint32_t owner, _Atomic uint64_t *claim,
+                struct block *out);
+
 /* Frees the block if its word is still `word`. */
 bool heap_free_if(const struct heap *heap, block_ref ref, uint64_t word);
 
@@ -131,7 +162,7 @@ void heap_free(const struct heap *heap, block_ref ref);
 /* Turns every empty span into free pages. */
 void heap_dissolve_empty(const struct heap *heap);
 
-/* Calls `visit` for each allocated block. */
+/* Calls `visit` for each allocated block, and for each share of one. */
 void heap_scan(const struct heap *heap, void (*visit)(block_ref ref, uint64_t word, void *context),
                void *context);
 

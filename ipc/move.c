@@ -97,7 +97,8 @@ bool move_await(const struct roster *roster, _Atomic uint64_t *cell, uint64_t wo
     return atomic_load(cell) != word;
 }
 
-/* The stores here and in move_lock() are published by the exchange that leads anyone to them. */
+/* The stores here and in move_lock_word() are published by the exchange that leads anyone to them.
+ */
 static struct party *join(struct move *move, struct pins *pins)
 {
     for (uint32_t i = 0; i < move->party_count; i++) {
@@ -122,7 +123,8 @@ static struct party *join(struct move *move, struct pins *pins)
     return party;
 }
 
-bool move_lock(struct move *move, struct pins *pins, struct change change)
+bool move_lock_word(struct move *move, struct pins *pins, _Atomic uint64_t *word,
+                    struct change change)
 {
     struct party *party = join(move, pins);
     uint32_t index = party->part_count;
@@ -134,15 +136,15 @@ bool move_lock(struct move *move, struct pins *pins, struct change change)
     store_release(&pins->board->part_offsets[index], change.at.offset);
     store_release(&part->if_aborted, change.if_aborted);
     store_release(&part->if_committed, change.if_committed);
-    store_release(&part->block, change.at.pin->block.ref);
+    store_release(&part->block, change.at.pin != NULL ? change.at.pin->block.ref : 0);
     CRASH_POINT("move.noted");
 
     uint64_t lock = cell_word(change.lock, cell_span(change.seen), pins->holder,
                               (uint32_t)(party->serial << 2) | index);
-    if (!cas64(cursor_word(&change.at), change.seen, lock))
+    if (!cas64(word, change.seen, lock))
         return false;
     CRASH_POINT("move.locked");
-    party->cells[index] = cursor_word(&change.at);
+    party->cells[index] = word;
     party->locks[index] = lock;
     party->part_count++;
     return true;

@@ -50,8 +50,15 @@ static inline void move_begin(struct move *move)
     move->party_count = 0;
 }
 
-/* Fails if the word is no longer as seen. */
-bool move_lock(struct move *move, struct pins *pins, struct change change);
+/* Fails if the word is no longer as seen. `change.at` is left out for a word that is in no block.
+ */
+bool move_lock_word(struct move *move, struct pins *pins, _Atomic uint64_t *word,
+                    struct change change);
+
+static inline bool move_lock(struct move *move, struct pins *pins, struct change change)
+{
+    return move_lock_word(move, pins, cursor_word(&change.at), change);
+}
 
 /* Takes the place of ring_commit(). Fails, and voids the run, if a consumer has passed it. */
 bool move_lock_claim(struct move *move, struct ring_view *ring, uint32_t span, uint64_t label);

@@ -68,6 +68,15 @@ int pin_new_block(struct pins *pins, uint64_t bytes, enum heap_zone zone, struct
     return 0;
 }
 
+struct pin *pin_new_share(struct pins *pins, block_ref from)
+{
+    struct pin *pin = next_free(pins);
+    if (heap_share(pins->heap, from, pins->holder, pin->slot, &pin->block))
+        return pin;
+    give_back(pins, pin);
+    return NULL;
+}
+
 void pin_forget_block(struct pins *pins, struct pin *pin)
 {
     give_back(pins, pin);

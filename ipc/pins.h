@@ -109,6 +109,9 @@ struct pin *pins_find_by_slot(const struct pins *pins, const _Atomic uint64_t *s
 /* Allocates a block, OWNED by the pin. Returns as heap_alloc() does. */
 int pin_new_block(struct pins *pins, uint64_t bytes, enum heap_zone zone, struct pin **out);
 
+/* The same, for a share of a block. Returns NULL where heap_share() fails. */
+struct pin *pin_new_share(struct pins *pins, block_ref from);
+
 /* Lets go of an OWNED block that now belongs to a ring. */
 void pin_forget_block(struct pins *pins, struct pin *pin);
 

@@ -121,8 +121,7 @@ static int seek_room(struct ring_view *ring, uint32_t span)
         if (word == CELL_EMPTY) {
             if (cursor_fits(put, span))
                 return 0;
-            cas64(cursor_word(put), CELL_EMPTY, CELL_SEALED);
-            CRASH_POINT("ring.sealed");
+            ring_seal_at_cursor(ring);
         } else if (word == CELL_SEALED) {
             block_ref next = next_segment(ring, put);
             if (next == 0)
@@ -193,24 +192,25 @@ bool ring_describe_full(struct ring_view *ring, uint32_t *bytes, int64_t *create
     return true;
 }
 
-static void format_segment(struct block block, uint64_t first_position)
+static void format_segment(struct block block, const struct segment_start *start)
 {
     memset(block.data, 0, block.bytes);
     struct segment *segment = (struct segment *)block.data;
-    segment->first_position = first_position;
+    segment->first_position = start->first_position;
+    copy_shared(segment->for_user, start->for_user, sizeof start->for_user);
     segment->created_ns = now_ns();
 }
 
 /* `link` is the last segment's next, or the head of a ring that has no segment. */
 static int link_new_segment(struct ring_view *ring, _Atomic block_ref *link, uint32_t bytes,
-                            enum heap_zone zone, uint64_t first_position)
+                            enum heap_zone zone, const struct segment_start *start)
 {
     struct pin *fresh = NULL;
     if (atomic_load(link) == 0) {
         int rc = pin_new_block(ring->pins, bytes, zone, &fresh);
         if (rc < 0)
             return rc;
-        format_segment(fresh->block, first_position);
+        format_segment(fresh->block, start);
         CRASH_POINT("ring.segment_formatted");
 
         if (!cas64(link, 0, fresh->block.ref)) {
@@ -230,17 +230,17 @@ static int link_new_segment(struct ring_view *ring, _Atomic block_ref *link, uin
 }
 
 int ring_extend(struct ring_view *ring, uint32_t bytes, enum heap_zone zone,
-                uint64_t first_position)
+                const struct segment_start *start)
 {
     if (ring->put.pin == NULL) {
         if (!block_is_in_range(ring->pins->heap, atomic_load(&ring->shared->tail)))
             return ring_fail_damaged();
-        return link_new_segment(ring, &ring->shared->head, bytes, zone, first_position);
+        return link_new_segment(ring, &ring->shared->head, bytes, zone, start);
     }
     if (!hold_tail_segment(ring))
         return 0;
     _Atomic block_ref *next = &cursor_segment(&ring->put)->next;
-    return give_up(ring, &ring->put, link_new_segment(ring, next, bytes, zone, first_position));
+    return give_up(ring, &ring->put, link_new_segment(ring, next, bytes, zone, start));
 }
 
 uint32_t ring_tail_bytes(const struct heap *heap, const struct ring *ring)

@@ -218,6 +218,13 @@ static inline block_ref ring_full_segment(const struct ring_view *ring)
 /* Returns as ring_claim() would just now, and claims nothing. */
 int ring_find_room(struct ring_view *ring, uint32_t span);
 
+/* Ends the segment at the put cursor, unless that cell has been claimed. */
+static inline void ring_seal_at_cursor(const struct ring_view *ring)
+{
+    cas64(cursor_word(&ring->put), CELL_EMPTY, CELL_SEALED);
+    CRASH_POINT("ring.sealed");
+}
+
 /* Ends the tail segment where it is. Returns RING_NEEDS_SEGMENT or an error. */
 static inline int ring_seal(struct ring_view *ring)
 {
@@ -230,12 +237,18 @@ uint64_t ring_tail_position(struct ring_view *ring);
 /* The tail segment's size and age, if it is still ring_full_segment(); else false. */
 bool ring_describe_full(struct ring_view *ring, uint32_t *bytes, int64_t *created_ns);
 
+/* What a new segment's header is to say. */
+struct segment_start {
+    uint64_t first_position;
+    uint64_t for_user[SEGMENT_USER_WORDS];
+};
+
 /*
  * Adds a segment after ring_full_segment(), unless someone else has. Returns as
  * heap_alloc() does.
  */
 int ring_extend(struct ring_view *ring, uint32_t bytes, enum heap_zone zone,
-                uint64_t first_position);
+                const struct segment_start *start);
 
 /* Consuming --------------------------------------------------------------- */
 

@@ -76,8 +76,9 @@ static int write_entry(struct log_entry *entry, void *context)
     int rc = tape->used + entry_span(entry) > MAX_FRAME_BYTES ? write_frame(tape, 0) : 0;
     memcpy((char *)tape->frame + tape->used, entry, entry_span(entry));
     tape->used += entry_span(entry);
-    tape->messages += entry->type == ENTRY_RECORD &&
-                      ((const struct record_entry *)entry)->place <= AT_PARKING + KIND_BURIED;
+    const struct record_entry *record = (const struct record_entry *)entry;
+    tape->messages += entry->type == ENTRY_RECORD && entry_is_message(record) &&
+                      !(record->flags & ENTRY_IN_GROUP);
     return rc;
 }
 

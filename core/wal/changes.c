@@ -1,6 +1,7 @@
 #include "core/wal/changes.h"
 
 #include "core/lanes.h"
+#include "core/names.h"
 #include "core/schedule.h"
 #include "core/wal/flush.h"
 #include "core/wal/service.h"
@@ -10,6 +11,7 @@
 /* The most that one record takes in a cell. */
 #define MAX_RECORD_BYTES (sizeof(struct record_entry) + MAX_NOTE_BYTES + MAX_INLINE_BYTES)
 
+#define MEMO_BYTES ((uint32_t)(sizeof(struct record_entry) + sizeof(union memo)))
 #define REMOVAL_BYTES (sizeof(struct remove_entry) + sizeof(uint64_t))
 
 /* Large bodies count for this much less towards a producer's lead over the disk. */
@@ -91,8 +93,12 @@ static char *write_record(char *to, rlq_queue *journal, const rlq_queue *queue,
                                                                   : AT_LANE_END),
         .cause = extra->cause,
         .hops = extra->hops,
-        .flags = (extra->is_suspect ? ENTRY_IS_SUSPECT : 0U) |
-                 (parcel->block != 0 ? ENTRY_HAS_PARTS : 0U),
+        .flags =
+            (extra->is_suspect ? ENTRY_IS_SUSPECT : 0U) |
+            (parcel->block != 0 ? ENTRY_HAS_PARTS : 0U) |
+            (parcel->block != 0 && heap_is_shared(queue->pins.heap, parcel->block) ? ENTRY_IS_SHARED
+                                                                                   : 0U) |
+            (queue->role == ROLE_GROUP ? ENTRY_IN_GROUP : 0U),
     };
     char *next = append_bytes((char *)(entry + 1), parcel->note, extra->note_bytes);
     if (is_parked && target->kind == KIND_SCHEDULE)
@@ -108,6 +114,15 @@ static char *write_record(char *to, rlq_queue *journal, const rlq_queue *queue,
     }
     entry->head.bytes = (uint32_t)(next - to);
     return end;
+}
+
+static char *write_memo(char *to, const rlq_queue *queue, const union memo *memo)
+{
+    *(struct record_entry *)to = (struct record_entry){.head = {MEMO_BYTES, ENTRY_RECORD},
+                                                       .queue = queue->shared->settings.id,
+                                                       .note_bytes = sizeof *memo,
+                                                       .place = AT_MEMO};
+    return mempcpy(to + sizeof(struct record_entry), memo, sizeof *memo);
 }
 
 static char *write_removal(char *to, uint64_t identity)
@@ -126,11 +141,12 @@ static uint64_t identity_removed_by(const struct transfer *transfer)
     const struct source *source = transfer->source;
     if (source == NULL || !source->queue->is_logged || transfer->is_same_message)
         return 0;
+    uint64_t queue_id = source->queue->shared->settings.id;
+    uint64_t id = source->parcel.extra.id;
     if (source->place != PLACE_PARKED || kind_is_message(source->kind))
-        return source->parcel.extra.id;
-    return source->kind == KIND_SCHEDULE && transfer->named.parcel == NULL
-               ? named_identity(source->queue->shared->settings.id, KIND_SCHEDULE,
-                                source->parcel.note)
+        return source->queue->role == ROLE_GROUP ? pending_identity(queue_id, id) : id;
+    return source->kind != KIND_DEDUP_KEY && transfer->named.parcel == NULL
+               ? name_hash(queue_id, source->kind, source->parcel.note)
                : 0;
 }
 
@@ -147,7 +163,7 @@ bool changes_may_be_skipped(const struct transfer *transfer)
 int changes_lock(const struct transfer *transfer, struct move *move, struct journal_cell *out)
 {
     uint64_t removed = identity_removed_by(transfer);
-    if (removed == 0 && !adds_records(transfer))
+    if (transfer->is_unlogged || (removed == 0 && !adds_records(transfer)))
         return 0;
 
     rlq_queue *queue = adds_records(transfer) ? transfer->to : transfer->source->queue;
@@ -165,6 +181,7 @@ int changes_lock(const struct transfer *transfer, struct move *move, struct jour
 
     const struct target *targets[] = {&transfer->message, &transfer->named};
     uint32_t bytes = removed != 0 ? REMOVAL_BYTES : 0;
+    bytes += transfer->memo != NULL ? MEMO_BYTES : 0;
     for (size_t i = 0; adds_records(transfer) && i < LENGTH(targets); i++)
         bytes += targets[i]->parcel != NULL ? record_bytes(targets[i]->parcel) : 0;
     if ((rc = journal_claim(journal, bytes, out)) != 0)
@@ -173,6 +190,8 @@ int changes_lock(const struct transfer *transfer, struct move *move, struct jour
     char *next = removed != 0 ? write_removal(out->entries, removed) : out->entries;
     for (size_t i = 0; adds_records(transfer) && i < LENGTH(targets); i++)
         next = targets[i]->parcel != NULL ? write_record(next, journal, queue, targets[i]) : next;
+    if (transfer->memo != NULL)
+        write_memo(next, queue, &transfer->memo->value);
     return journal_lock(out, move) ? 0 : -EAGAIN;
 }
 
@@ -213,6 +232,10 @@ int changes_log_queue(rlq_queue *journal, const struct queue_settings *settings,
     struct queue_entry entry = {.head = {sizeof entry, ENTRY_QUEUE},
                                 .id = settings->id,
                                 .checkpoint = checkpoint,
+                                .scope = settings->scope,
+                                .role = settings->role,
+                                .exchange_type = settings->exchange_type,
+                                .first_memo = settings->first_memo,
                                 .is_durable = settings->is_durable,
                                 .alignment = settings->alignment,
                                 .policy = *policy};
@@ -244,6 +267,19 @@ int changes_log_copy(rlq_queue *journal, const struct source *record, uint64_t c
     copy.entry.checkpoint = checkpoint;
     copy.entry.flags |= record->place == PLACE_LEASED ? ENTRY_IS_TAKEN : 0U;
     return append(journal, &copy, (size_t)(end - copy.bytes));
+}
+
+int changes_log_memo(rlq_queue *journal, rlq_queue *queue, uint64_t checkpoint)
+{
+    struct memo_version memo;
+    memo_read(queue, &memo);
+    union {
+        struct record_entry entry;
+        char bytes[MEMO_BYTES];
+    } copy;
+    write_memo(copy.bytes, queue, &memo.value);
+    copy.entry.checkpoint = checkpoint;
+    return memo.word != 0 ? append(journal, &copy, sizeof copy) : 0;
 }
 
 int changes_log_checkpoint(rlq_queue *journal, uint64_t checkpoint, struct log_place start)

@@ -33,6 +33,7 @@ int changes_log_queue(rlq_queue *journal, const struct queue_settings *settings,
                       const struct policy *policy, uint64_t checkpoint);
 int changes_log_drop(rlq_queue *journal, uint64_t queue_id);
 int changes_log_copy(rlq_queue *journal, const struct source *record, uint64_t checkpoint);
+int changes_log_memo(rlq_queue *journal, rlq_queue *queue, uint64_t checkpoint);
 int changes_log_checkpoint(rlq_queue *journal, uint64_t checkpoint, struct log_place start);
 
 /* An entry that says nothing, to make the next flush write a frame. */

@@ -1,31 +1,28 @@
 #include "core/wal/format.h"
 
-#include "core/record.h"
+#include "core/names.h"
 #include "ipc/error.h"
 
-#include <ringlane/jobs.h>
+#include <ringlane/exchange.h>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
 #define CHECKED_FROM offsetof(struct frame, version)
 
-uint64_t named_identity(uint64_t queue_id, enum kind kind, const char *name)
+uint64_t pending_identity(uint64_t group_id, uint64_t id)
 {
-    return XXH64(name, strlen(name), queue_id + kind) | UINT64_C(1) << 63;
-}
-
-static bool is_named(const struct record_entry *entry)
-{
-    return entry->place == AT_PARKING + KIND_DEDUP_KEY ||
-           entry->place == AT_PARKING + KIND_SCHEDULE;
+    return XXH64(&id, sizeof id, 8 * group_id + KIND_PENDING) | UINT64_C(1) << 63;
 }
 
 uint64_t entry_identity(const struct record_entry *entry)
 {
-    return is_named(entry)
-               ? named_identity(entry->queue, entry->place - AT_PARKING, entry_note(entry))
-               : entry->id;
+    if (entry_is_message(entry))
+        return entry->flags & ENTRY_IN_GROUP ? pending_identity(entry->queue, entry->id)
+                                             : entry->id;
+    return entry->place == AT_MEMO
+               ? name_hash(entry->queue, 0, "")
+               : name_hash(entry->queue, entry->place - AT_PARKING, entry_note(entry));
 }
 
 static uint64_t checksum_of(const struct frame *frame)
@@ -64,17 +61,38 @@ static bool is_name(const char *text, size_t available)
     return memchr(text, '\0', MIN(available, (size_t)RLQ_MAX_NAME_BYTES + 1)) != NULL;
 }
 
+static bool role_is_sound(const struct queue_entry *queue)
+{
+    if (queue->role == ROLE_EXCHANGE)
+        return queue->scope == SCOPE_OF_EXCHANGES && queue->exchange_type >= RLQ_EXCHANGE_DIRECT &&
+               queue->exchange_type <= RLQ_EXCHANGE_HEADERS;
+    return queue->role == ROLE_GROUP ? queue->scope != 0 && queue->scope < queue->id
+                                     : queue->role < ROLES && queue->scope == 0;
+}
+
 static bool queue_is_sound(const struct queue_entry *queue)
 {
     const struct policy *policy = &queue->policy;
     return queue->head.bytes == sizeof *queue && queue->id != 0 && queue->name[0] != '\0' &&
            is_name(queue->name, sizeof queue->name) &&
-           is_name(policy->dead_letter, sizeof policy->dead_letter) && powerof2(queue->alignment) &&
-           queue->alignment <= MAX_ALIGNMENT && policy->weight_count <= RLQ_MAX_WEIGHTS &&
-           is_time(policy->ttr_ns, RLQ_MAX_TTR_NS) && is_time(policy->ttl_ns, RLQ_MAX_DELAY_NS) &&
+           is_name(policy->dead_letter, sizeof policy->dead_letter) &&
+           is_name(policy->dead_letter_key, sizeof policy->dead_letter_key) &&
+           role_is_sound(queue) && is_time(policy->max_age_ns, RLQ_MAX_DELAY_NS) &&
+           powerof2(queue->alignment) && queue->alignment <= MAX_ALIGNMENT &&
+           policy->weight_count <= RLQ_MAX_WEIGHTS && is_time(policy->ttr_ns, RLQ_MAX_TTR_NS) &&
+           is_time(policy->ttl_ns, RLQ_MAX_DELAY_NS) &&
            is_time(policy->backoff_ns, RLQ_MAX_DELAY_NS) &&
            is_time(policy->max_backoff_ns, RLQ_MAX_DELAY_NS) &&
            is_time(policy->dedup_window_ns, RLQ_MAX_DELAY_NS);
+}
+
+static bool place_is_sound(const struct record_entry *record)
+{
+    if (record->place == AT_MEMO)
+        return record->note_bytes == sizeof(union memo) && entry_payload_bytes(record) == 0;
+    return record->place < AT_PARKING + KINDS &&
+           (entry_is_message(record) ? record->id != 0
+                                     : is_name(entry_note(record), record->note_bytes));
 }
 
 static bool record_is_sound(const struct record_entry *record)
@@ -87,8 +105,7 @@ static bool record_is_sound(const struct record_entry *record)
                sizeof *record + record->note_bytes + (has_parts ? 0 : payload_bytes) &&
            payload_bytes <= (has_parts ? RLQ_MAX_BODY_BYTES : MAX_INLINE_BYTES) &&
            (payload_bytes > 0 || !has_parts) && record->note_bytes <= MAX_NOTE_BYTES &&
-           record->place < AT_PARKING + KINDS && record->cause <= RLQ_CAUSE_EXPIRED &&
-           (is_named(record) ? is_name(entry_note(record), record->note_bytes) : record->id != 0) &&
+           place_is_sound(record) && record->cause <= RLQ_CAUSE_EXPIRED &&
            is_time(record->put_at_ns, MAX_DATE_NS) && is_time(record->due_at_ns, MAX_DATE_NS) &&
            is_time(record->expires_at_ns, MAX_DATE_NS);
 }

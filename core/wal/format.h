@@ -83,27 +83,33 @@ struct queue_entry {
     struct log_entry head;
     uint64_t id;
     uint64_t checkpoint;
+    uint64_t scope;
+    uint32_t role;
     uint32_t is_durable;
     uint32_t alignment;
+    uint32_t exchange_type;
     char name[RLQ_MAX_NAME_BYTES + 1];
+    union memo first_memo;
     struct policy policy;
 };
 
 enum record_place {
     AT_LANE_END,
     AT_LANE_FRONT,
-    AT_PARKING, /* Plus enum kind. */
+    AT_PARKING,   /* Plus enum kind. */
+    AT_MEMO = 255 /* Its note is the queue's memo. */
 };
 
 enum record_entry_flags {
     ENTRY_IS_SUSPECT = 1 << 0,
     ENTRY_IS_TAKEN = 1 << 1,  /* That delivery is not in `deliveries`. */
     ENTRY_HAS_PARTS = 1 << 2, /* It counts only if the entries after it bring all of its payload. */
+    ENTRY_IS_SHARED = 1 << 3, /* Other queues had the same payload, in one block. */
+    ENTRY_IN_GROUP = 1 << 4,  /* Its id is unique only in its queue. */
 };
 
 /*
- * Followed by its note, and then by its payload unless that comes in parts. A key or a
- * schedule is known not by `id` but by named_identity().
+ * Followed by its note, and then by its payload unless that comes in parts.
  */
 struct record_entry {
     struct log_entry head;
@@ -154,7 +160,7 @@ struct checkpoint_entry {
     struct log_place start;
 };
 
-static_assert(sizeof(struct frame) == 64 && sizeof(struct queue_entry) == 696 &&
+static_assert(sizeof(struct frame) == 64 && sizeof(struct queue_entry) == 1048 &&
                   sizeof(struct record_entry) == 80 && sizeof(struct part_entry) == 24 &&
                   sizeof(struct checkpoint_entry) == 24,
               "this needs a new LOG_VERSION");
@@ -180,8 +186,14 @@ static inline const char *entry_note(const struct record_entry *entry)
     return (const char *)(entry + 1);
 }
 
-/* XXH64 of the name, seeded with the queue's id plus the kind, with the top bit set. */
-uint64_t named_identity(uint64_t queue_id, enum kind kind, const char *name);
+static inline bool entry_is_message(const struct record_entry *entry)
+{
+    return entry->place < AT_PARKING ||
+           (entry->place != AT_MEMO && kind_is_message(entry->place - AT_PARKING));
+}
+
+/* XXH64 of the id, seeded with that of its group, with the top bit set. */
+uint64_t pending_identity(uint64_t group_id, uint64_t id);
 
 /* What REMOVE would call it. */
 uint64_t entry_identity(const struct record_entry *entry);

@@ -26,8 +26,9 @@ int journal_attach(rlq_store *store, rlq_queue **out);
 /* The handle on the journal that goes with a queue handle, made on first use. */
 static inline int journal_of(rlq_queue *queue, rlq_queue **out)
 {
-    int rc = queue->journal == NULL ? journal_attach(queue->store, &queue->journal) : 0;
-    *out = queue->journal;
+    rlq_queue *leader = handle_leader(queue);
+    int rc = leader->journal == NULL ? journal_attach(queue->store, &leader->journal) : 0;
+    *out = queue->journal = leader->journal;
     return rc;
 }
 

@@ -1,15 +1,21 @@
 #include "core/wal/load.h"
 
+#include "core/array.h"
 #include "core/body.h"
 #include "core/catalog.h"
 #include "core/drop.h"
+#include "core/exchange/binding.h"
 #include "core/limits.h"
 #include "core/schedule.h"
+#include "core/stream/stream.h"
 #include "core/transfer.h"
 #include "core/wal/confirm.h"
 #include "core/wal/flush.h"
 
 #include <ringlane/jobs.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -39,11 +45,43 @@ static bool make_room(const struct loader *loader, int *rc)
 
 /* Queues ------------------------------------------------------------------ */
 
-static int create_queue(rlq_store *store, const struct queue_entry *entry, rlq_queue **out)
+static int compare_ids(const void *id, const void *queue)
 {
-    struct queue_settings settings = {
-        .id = entry->id, .is_durable = entry->is_durable != 0, .alignment = entry->alignment};
+    uint64_t a = *(const uint64_t *)id;
+    uint64_t b = ((const struct loaded_queue *)queue)->id;
+    return (a > b) - (a < b);
+}
+
+/* By the id that its entries have. NULL if there is none. */
+static rlq_queue *find_queue(const struct loader *loader, uint64_t id)
+{
+    const struct loaded_queue *queue =
+        loader->queue_count > 0
+            ? bsearch(&id, loader->queues, loader->queue_count, sizeof *queue, compare_ids)
+            : NULL;
+    return queue != NULL ? queue->handle : NULL;
+}
+
+static int create_queue(const struct loader *loader, const struct queue_entry *entry,
+                        rlq_queue **out)
+{
+    rlq_store *store = loader->store;
+    struct queue_settings settings = {.id = entry->id,
+                                      .is_durable = entry->is_durable != 0,
+                                      .alignment = entry->alignment,
+                                      .scope = entry->scope,
+                                      .role = entry->role,
+                                      .exchange_type = entry->exchange_type};
     memcpy(settings.name, entry->name, sizeof settings.name);
+    if (entry->role == ROLE_GROUP) {
+        const rlq_queue *stream = find_queue(loader, entry->scope);
+        if (stream == NULL || stream->role != ROLE_STREAM)
+            return -EUCLEAN;
+        settings.scope = stream->shared->settings.id;
+        settings.stream_index = stream->ref.index;
+        if (settings.is_durable)
+            settings.first_memo = entry->first_memo;
+    }
 
     struct queue_ref ref;
     int rc;
@@ -51,11 +89,11 @@ static int create_queue(rlq_store *store, const struct queue_entry *entry, rlq_q
         rc = catalog_add(store, &settings, &entry->policy, &ref);
     else if ((rc = confirm_prepare(store, &settings)) == 0)
         rc = catalog_create(store, settings, &entry->policy, &ref);
-    if (rc == -EEXIST)
-        return fail(
-            EEXIST,
-            "the store has a queue named '%s' already; drop it, or import into another store",
-            settings.name);
+    if (rc == -EEXIST || rc == -EPROTOTYPE)
+        return fail(EEXIST,
+                    "the store has the name of the %s '%s' in use already; drop that, or import "
+                    "into another store",
+                    role_noun(settings.role), settings.name);
     return rc != 0 ? rc : handle_attach(store, ref, out);
 }
 
@@ -64,13 +102,9 @@ static int add_queue(struct loader *loader, const struct queue_entry *entry)
     size_t count = loader->queue_count;
     if (count > 0 && entry->id <= loader->queues[count - 1].id)
         return -EUCLEAN;
-    if (powerof2(count)) {
-        struct loaded_queue *queues =
-            reallocarray(loader->queues, MAX(2 * count, (size_t)1), sizeof *queues);
-        if (queues == NULL)
-            return fail(ENOMEM, "out of memory for a list of queues");
-        loader->queues = queues;
-    }
+    int rc = ARRAY_RESERVE(loader->queues, loader->queue_capacity, count + 1);
+    if (rc != 0)
+        return rc;
 
     /* A queue and its first handle take a few kilobytes. */
     rlq_store *store = loader->store;
@@ -80,8 +114,7 @@ static int add_queue(struct loader *loader, const struct queue_entry *entry)
         raise_to64(&store->header->heap.budget.bytes, round_up(least_bytes, PAGE_BYTES));
 
     rlq_queue *queue;
-    int rc = create_queue(store, entry, &queue);
-    if (rc != 0)
+    if ((rc = create_queue(loader, entry, &queue)) != 0)
         return rc;
 
     /* The queue held these messages, even if its limits have been lowered since. */
@@ -89,13 +122,6 @@ static int add_queue(struct loader *loader, const struct queue_entry *entry)
     queue->policy.limits[GAUGE_MEMORY] = RLQ_UNLIMITED;
     loader->queues[loader->queue_count++] = (struct loaded_queue){entry->id, queue};
     return 0;
-}
-
-static int compare_ids(const void *id, const void *queue)
-{
-    uint64_t a = *(const uint64_t *)id;
-    uint64_t b = ((const struct loaded_queue *)queue)->id;
-    return (a > b) - (a < b);
 }
 
 /* Records ----------------------------------------------------------------- */
@@ -113,7 +139,8 @@ static struct parcel parcel_of(const struct loader *loader, const struct record_
     const char *payload =
         loader->block != NULL ? loader->block->block.data : entry_note(entry) + entry->note_bytes;
     return (struct parcel){
-        .extra = {.id = loader->store->log.is_loading ? entry->id : 0,
+        .extra = {.id = loader->store->log.is_loading || entry->flags & ENTRY_IN_GROUP ? entry->id
+                                                                                       : 0,
                   .expires_ns =
                       entry->expires_at_ns != 0 ? time_of(loader, entry->expires_at_ns) : 0,
                   .deliveries = MIN(entry->deliveries, UINT32_MAX - 2) + is_taken,
@@ -129,6 +156,88 @@ static struct parcel parcel_of(const struct loader *loader, const struct record_
         .headers = payload + entry->size,
         .note = entry_note(entry),
     };
+}
+
+static int put_memo(rlq_queue *queue, const struct record_entry *entry)
+{
+    struct memo_version memo;
+    int rc;
+    do {
+        memo_read(queue, &memo);
+        memcpy(&memo.value, entry_note(entry), sizeof memo.value);
+    } while ((rc = memo_write(queue, &memo)) == SOURCE_GONE);
+    return rc;
+}
+
+/* Returns false if its destination has gone. */
+static bool rebind(const struct loader *loader, struct record_entry *entry)
+{
+    struct binding_note *note = (struct binding_note *)(entry + 1);
+    const rlq_queue *destination =
+        entry->note_bytes == sizeof *note ? find_queue(loader, note->destination_id) : NULL;
+    if (destination == NULL ||
+        destination->role != (note->flags & RLQ_BIND_EXCHANGE ? ROLE_EXCHANGE : ROLE_QUEUE))
+        return false;
+    note->destination_id = destination->shared->settings.id;
+    note->destination_index = destination->ref.index;
+    atomic_store(&destination->shared->is_bound, true);
+    return true;
+}
+
+static bool keep_stamp(rlq_stream *stream, const struct record_entry *entry)
+{
+    if (entry->note_bytes != sizeof stream->given || entry->place != AT_LANE_END ||
+        entry->lane != 0 || entry->flags & ENTRY_IS_TAKEN)
+        return false;
+    stream->naming = NAMING_KEPT;
+    memcpy(&stream->given, entry_note(entry), sizeof stream->given);
+    return true;
+}
+
+/* Readies a record for its queue's role. It may not belong there, if a repair has made up that
+ * queue. */
+static bool belongs(const struct loader *loader, struct record_entry *entry)
+{
+    bool is_member = entry->place == AT_PARKING + KIND_MEMBER;
+    bool is_in_group = entry->flags & ENTRY_IN_GROUP;
+    switch (loader->queue->role) {
+    case ROLE_STREAM:
+        return entry->place == AT_MEMO ||
+               (!is_in_group && keep_stamp(as_stream(loader->queue), entry));
+    case ROLE_GROUP:
+        return entry->place == AT_MEMO || is_member ||
+               (is_in_group && entry_is_message(entry) && entry->lane == 0);
+    case ROLE_EXCHANGE:
+        return is_member && rebind(loader, entry);
+    default:
+        return !is_in_group && entry->place <= AT_PARKING + KIND_SCHEDULE;
+    }
+}
+
+/* Its hash is that of the payload. */
+struct shared_body {
+    struct map_link link;
+    struct block block; /* Its latest share. */
+};
+
+/* Or what fitted in the store when it was published might not fit again. */
+static int share_if_known(struct loader *loader, size_t bytes)
+{
+    const struct block own = loader->block->block;
+    uint64_t hash = XXH3_64bits(own.data, bytes);
+    struct shared_body *known = map_find(&loader->shared_bodies, hash, NULL);
+    struct pin *share = NULL;
+    if (known != NULL && known->block.bytes == own.bytes)
+        (void)body_share(loader->queue, known->block, &share);
+    if (share != NULL) {
+        bool is_same = memcmp(share->block.data, own.data, bytes) == 0;
+        body_free(loader->queue, is_same ? loader->block : share);
+        loader->block = is_same ? share : loader->block;
+    }
+    if (known == NULL && (known = map_add(&loader->shared_bodies, hash, sizeof *known)) == NULL)
+        return -ENOMEM;
+    known->block = loader->block->block;
+    return 0;
 }
 
 static int put_record(struct loader *loader, struct record_entry *entry)
@@ -153,7 +262,7 @@ static int put_record(struct loader *loader, struct record_entry *entry)
     if (target.kind == KIND_SCHEDULE &&
         !schedule_shift_note(entry + 1, entry->note_bytes, -loader->date_offset_ns))
         return -EUCLEAN;
-    if (target.kind == KIND_BURIED)
+    if (kind_time_offset_ns(target.kind) != 0)
         target.due_ns = MIN(target.due_ns, now_ns());
 
     struct transfer transfer = {
@@ -165,29 +274,42 @@ static int put_record(struct loader *loader, struct record_entry *entry)
         rc = transfer_run(&transfer);
     while (make_room(loader, &rc));
     loader->block = transfer.new_block;
-    loader->messages += rc == 0 && is_message;
+    loader->messages += rc == 0 && is_message && loader->queue->role != ROLE_GROUP;
     if (rc == 0 && loader->queue->journal != NULL)
         rc = flush_keep_pace(loader->queue->journal);
+    if (rc == -ERANGE) /* Only a repair can leave a stream's entries out of order. */
+        return loader->store->log.is_loading ? 0 : -EUCLEAN;
     return rc == NAME_TAKEN ? -EUCLEAN : rc;
+}
+
+/* Once its payload has come. */
+static int finish_record(struct loader *loader, struct record_entry *entry)
+{
+    int rc = loader->block != NULL && entry->flags & ENTRY_IS_SHARED
+                 ? share_if_known(loader, entry_payload_bytes(entry))
+                 : 0;
+    if (rc == 0 && belongs(loader, entry))
+        rc = entry->place == AT_MEMO ? put_memo(loader->queue, entry) : put_record(loader, entry);
+    if (loader->block != NULL)
+        body_free(loader->queue, loader->block);
+    loader->block = NULL;
+    return rc;
 }
 
 static int add_record(struct loader *loader, struct record_entry *entry)
 {
-    const struct loaded_queue *queue =
-        loader->queue_count > 0 ? bsearch(&entry->queue, loader->queues, loader->queue_count,
-                                          sizeof *queue, compare_ids)
-                                : NULL;
-    if (queue == NULL)
+    if ((loader->queue = find_queue(loader, entry->queue)) == NULL)
         return -EUCLEAN;
-    loader->queue = queue->handle;
     if (!(entry->flags & ENTRY_HAS_PARTS))
-        return put_record(loader, entry);
+        return finish_record(loader, entry);
 
     memcpy(&loader->record, entry, entry->head.bytes);
     loader->bytes_come = 0;
     int rc;
     do
-        rc = body_new(loader->queue, entry_payload_bytes(entry), &loader->block);
+        rc = entry->flags & ENTRY_IS_SHARED
+                 ? body_new_shared(loader->queue, entry_payload_bytes(entry), 1, &loader->block)
+                 : body_new(loader->queue, entry_payload_bytes(entry), &loader->block);
     while (make_room(loader, &rc));
     return rc;
 }
@@ -200,7 +322,7 @@ static int add_part(struct loader *loader, const struct part_entry *part)
         return -EUCLEAN;
     memcpy(loader->block->block.data + part->offset, part + 1, bytes);
     loader->bytes_come += bytes;
-    return loader->bytes_come == entry_payload_bytes(record) ? put_record(loader, record) : 0;
+    return loader->bytes_come == entry_payload_bytes(record) ? finish_record(loader, record) : 0;
 }
 
 int loader_add(struct log_entry *entry, void *context)
@@ -227,4 +349,5 @@ void loader_end(struct loader *loader, bool undo)
         handle_detach(queue);
     }
     free(loader->queues);
+    map_clear(&loader->shared_bodies);
 }

@@ -3,6 +3,7 @@
 #define CORE_WAL_LOAD_H
 
 #include "core/handle.h"
+#include "core/map.h"
 #include "core/wal/format.h"
 
 /* It keeps the ids if the store is being recovered. Otherwise all is new, and is logged. */
@@ -16,6 +17,8 @@ struct loader {
         rlq_queue *handle;
     } * queues;
     size_t queue_count;
+    size_t queue_capacity;
+    struct map shared_bodies;
 
     /* A record whose parts are coming. */
     rlq_queue *queue;

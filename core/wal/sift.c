@@ -1,5 +1,6 @@
 #include "core/wal/sift.h"
 
+#include "core/array.h"
 #include "core/policy.h"
 
 #include <inttypes.h>
@@ -32,6 +33,7 @@ struct sifter {
 
     struct queue_copy *queues;
     size_t queue_count;
+    size_t queue_capacity;
 
     /* The latest record, while its parts are coming. */
     struct record_entry record;
@@ -98,15 +100,10 @@ static void judge(struct sifter *sifter, uint64_t id, uint64_t checkpoint, uint6
 
 static int remember_queue(struct sifter *sifter, const struct queue_entry *entry, uint32_t number)
 {
-    if (powerof2(sifter->queue_count)) {
-        struct queue_copy *queues =
-            reallocarray(sifter->queues, MAX(2 * sifter->queue_count, (size_t)1), sizeof *queues);
-        if (queues == NULL)
-            return fail(ENOMEM, "out of memory for reading the log");
-        sifter->queues = queues;
-    }
-    sifter->queues[sifter->queue_count++] = (struct queue_copy){number, *entry};
-    return 0;
+    int rc = ARRAY_RESERVE(sifter->queues, sifter->queue_capacity, sifter->queue_count + 1);
+    if (rc == 0)
+        sifter->queues[sifter->queue_count++] = (struct queue_copy){number, *entry};
+    return rc;
 }
 
 /* Keeps a place for messages whose queue's entry has been lost to damage. */
@@ -186,10 +183,22 @@ static int by_id(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
+static int by_name(const struct queue_copy *left, const struct queue_copy *right)
+{
+    uint64_t a = left->entry.scope;
+    uint64_t b = right->entry.scope;
+    return a != b ? (a > b) - (a < b) : strcmp(left->entry.name, right->entry.name);
+}
+
+static bool has_lost_its_stream(const struct sifter *sifter, const struct queue_entry *entry)
+{
+    const struct verdict *stream = look_up(sifter, entry->scope);
+    return entry->role == ROLE_GROUP && (stream->entry == 0 || stream->is_stand_in);
+}
+
 static int by_name_then_id(const void *left, const void *right)
 {
-    int order = strcmp(((const struct queue_copy *)left)->entry.name,
-                       ((const struct queue_copy *)right)->entry.name);
+    int order = by_name(left, right);
     return order != 0 ? order : by_id(left, right);
 }
 
@@ -207,7 +216,7 @@ static int hand_on_queues(struct sifter *sifter)
 
     qsort(queues, count, sizeof *queues, by_name_then_id);
     for (size_t i = 0; i + 1 < count; i++) {
-        if (strcmp(queues[i].entry.name, queues[i + 1].entry.name) == 0)
+        if (by_name(&queues[i], &queues[i + 1]) == 0)
             verdict_on(sifter, queues[i].entry.id)->entry = 0;
     }
     qsort(queues, count, sizeof *queues, by_id);
@@ -215,6 +224,8 @@ static int hand_on_queues(struct sifter *sifter)
     int rc = 0;
     for (size_t i = 0; rc == 0 && i < count; i++) {
         queues[i].entry.checkpoint = 0;
+        if (has_lost_its_stream(sifter, &queues[i].entry))
+            verdict_on(sifter, queues[i].entry.id)->entry = 0;
         if (verdict_on(sifter, queues[i].entry.id)->entry != 0)
             rc = sifter->visit(&queues[i].entry.head, sifter->context);
     }

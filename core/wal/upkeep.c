@@ -80,6 +80,8 @@ static int copy_queue(struct checkpoint *checkpoint, struct queue_ref ref)
         return rc == -EIDRM ? 0 : rc;
     rc = each_message(queue, ALL_STATES | NAMED_RECORDS | IN_ANY_ORDER, UINT64_MAX, copy_record,
                       checkpoint);
+    if (rc == 0)
+        rc = changes_log_memo(checkpoint->journal, queue, checkpoint->id);
     handle_detach(queue);
     return rc;
 }

@@ -184,15 +184,18 @@ static int read_body(const struct stream *stream, const struct record_block *blo
                      void *to, uint32_t bytes)
 {
     const rlq_store *store = stream->store;
-    off_t start = block_address(&store->heap, block->ref, block->bytes) - store->region.base;
-    for (ssize_t done = 0, step; done < bytes; done += step) {
+    off_t start = body_address(&store->heap, block->ref, block->bytes) - store->region.base;
+    ssize_t done = 0;
+    for (ssize_t step = 1; step > 0 && done < bytes; done += step) {
         step = pread(store->region.fd, (char *)to + done, bytes - (size_t)done,
                      start + (off_t)offset + done);
-        if (step <= 0)
-            return step < 0 ? negative_errno() : -EUCLEAN;
+        if (step < 0)
+            return negative_errno();
     }
     CRASH_POINT("writer.body_read");
-    return block_state(atomic_load(block_word(&store->heap, block->ref)), block->ref) != BLOCK_FREE;
+    if (block_state(atomic_load(block_word(&store->heap, block->ref)), block->ref) == BLOCK_FREE)
+        return 0;
+    return done == bytes ? 1 : -EUCLEAN;
 }
 
 /*

@@ -123,6 +123,9 @@ RLQ_API int rlq_group_ack(rlq_group *group, const char *consumer, const rlq_entr
 RLQ_API int rlq_group_fail(rlq_group *group, const char *consumer, rlq_entry_id id,
                            const char *reason);
 
+/** Likewise, as rlq_release(). */
+RLQ_API int rlq_group_release(rlq_group *group, const char *consumer, rlq_entry_id id);
+
 enum rlq_claim_flags {
     /** The claim does not count as a delivery. On one's own entry, this is a touch. */
     RLQ_CLAIM_UNCOUNTED = 1 << 0,
@@ -145,8 +148,8 @@ typedef struct rlq_claim_options {
 
 /**
  * Take one pending entry for `consumer`, whatever its state and whoever has it. Of several who
- * claim it with a min_idle_ns, one succeeds. If it is no longer in the stream, out->data is NULL;
- * ack it.
+ * claim it with a min_idle_ns, one succeeds. If it is no longer in the stream, out->data is NULL,
+ * and then min_idle_ns does not apply; ack it.
  *
  * Returns 0, -ENOSPC, or:
  *   -ENOENT  it is not pending

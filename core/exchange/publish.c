@@ -1,0 +1,208 @@
+/* Publishing: a route, and then a put in each queue. */
+#include "core/exchange/router.h"
+#include "core/headers.h"
+#include "core/names.h"
+#include "core/put.h"
+#include "core/timers.h"
+#include "core/wal/confirm.h"
+#include "core/wal/flush.h"
+
+#include <stdlib.h>
+
+struct publication {
+    rlq_exchange *exchange;
+    struct order order; /* Its headers start with the route. */
+    struct iovec body;
+    struct room room;
+
+    uint32_t queue_count; /* That have it. */
+    uint32_t duplicates;
+    uint64_t last_entry; /* 0 if none of them is durable. */
+};
+
+/* Puts the route before the order's headers. */
+static int add_route(rlq_exchange *exchange, const struct address *address, struct order *order)
+{
+    if (unlikely(exchange->payload == NULL)) {
+        if ((exchange->payload = malloc(MAX_ROUTE_BYTES + RLQ_MAX_HEADER_BYTES)) == NULL)
+            return fail(ENOMEM, "out of memory for a message's headers");
+        const char *name = exchange->queue.shared->settings.name;
+        exchange->key = route_begin(exchange->payload, name, strlen(name));
+    }
+    memcpy(exchange->key, address->key, address->key_bytes);
+    size_t route_bytes = route_end(exchange->payload, exchange->key, address->key_bytes);
+    if (route_bytes + order->header_bytes > RLQ_MAX_HEADER_BYTES)
+        return fail(
+            EMSGSIZE,
+            "the headers, with the exchange's name and the key, are over the limit of %d bytes",
+            RLQ_MAX_HEADER_BYTES);
+    append_bytes(exchange->payload + route_bytes, order->headers, order->header_bytes);
+    order->headers = exchange->payload;
+    order->header_bytes += (uint16_t)route_bytes;
+    return 0;
+}
+
+/* One wait, with one timeout, serves whichever queue is full. */
+static struct room *room_in(struct publication *publication, rlq_queue *queue)
+{
+    struct room *room = &publication->room;
+    if (room->wait.queue != queue) {
+        int64_t start_ns = room->wait.start_ns;
+        if (room->wait.queue != NULL)
+            room_finish(room, 0);
+        *room = room_for(queue, publication->order.timeout_ns);
+        room->wait.start_ns = start_ns;
+    }
+    return room;
+}
+
+static void count_queue(struct publication *publication, const rlq_queue *queue)
+{
+    publication->queue_count++;
+    if (queue->is_logged)
+        publication->last_entry = MAX(queue->last_entry, publication->last_entry);
+    if (unlikely(publication->order.was_duplicate != NULL)) {
+        publication->duplicates += (uint32_t)*publication->order.was_duplicate;
+        *publication->order.was_duplicate = 0;
+    }
+}
+
+static int put_in_one(struct publication *publication, rlq_queue *queue)
+{
+    int rc = handle_check_live(queue);
+    if (rc != 0)
+        return rc;
+    timers_poll(queue);
+    if ((rc = put_some(queue, &publication->order, &publication->body, 1,
+                       room_in(publication, queue))) > 0)
+        count_queue(publication, queue);
+    return MIN(rc, 0);
+}
+
+/* A queue that has the message already needs no room. */
+static int leave_out_duplicates(struct publication *publication, struct fanout *fanout)
+{
+    int rc = 0;
+    for (size_t i = fanout->count; rc == 0 && i-- > 0;) {
+        rlq_queue *queue = fanout->outlets[i].queue;
+        timers_poll(queue);
+        if (put_is_duplicate(queue, &publication->order, &rc) && rc == 0) {
+            count_queue(publication, queue);
+            fanout->outlets[i] = fanout->outlets[--fanout->count];
+        }
+    }
+    return rc;
+}
+
+static int put_in_outlet(struct publication *publication, struct outlet *outlet)
+{
+    struct order order = publication->order;
+    struct iovec body = publication->body;
+    if (outlet->block != NULL) {
+        body.iov_base = outlet->block->block.data;
+        order.headers = outlet->block->block.data + body.iov_len;
+    }
+    int rc = put_message(outlet->queue, &order, body, &outlet->block, FOR_DRAFT,
+                         room_in(publication, outlet->queue));
+    CRASH_POINT("publish.queue_reached");
+    if (rc == 0)
+        count_queue(publication, outlet->queue);
+    return rc == -EIDRM ? 0 : rc;
+}
+
+static NOINLINE int put_in_all(struct publication *publication, struct fanout fanout)
+{
+    const struct order *order = &publication->order;
+    const struct parcel message = {.extra.header_bytes = order->header_bytes,
+                                   .lane = order->lane,
+                                   .size = (uint32_t)publication->body.iov_len,
+                                   .body = publication->body.iov_base,
+                                   .headers = order->headers};
+    int rc =
+        order_check_body(fanout.outlets->queue, order, message.body, publication->body.iov_len);
+    if (rc == 0)
+        rc = leave_out_duplicates(publication, &fanout);
+    while (rc == 0 &&
+           (rc = fanout_prepare(&fanout, &message,
+                                order->delay_ns != 0 || order->deliver_at_ns != 0)) == -EAGAIN) {
+        rc = room_step(room_in(publication, fanout.full));
+        rc = rc == -EIDRM ? 0 : rc;
+    }
+
+    uint32_t had_it = publication->queue_count;
+    for (size_t i = 0; rc == 0 && i < fanout.count; i++)
+        rc = put_in_outlet(publication, &fanout.outlets[i]);
+    fanout_release(&fanout);
+    if (rc == 0 || publication->queue_count == had_it)
+        return rc == 0 && publication->queue_count == 0 ? -EIDRM : rc;
+
+    struct saved_error cause;
+    error_save(&cause);
+    return fail(EINPROGRESS, "the message reached only %u of its %zu queues: %s",
+                publication->queue_count, fanout.count + had_it, cause.sentence);
+}
+
+/* Returns -EIDRM if every queue that it was routed to has been dropped since. */
+static int route_and_put(struct publication *publication, const struct address *address)
+{
+    rlq_exchange *exchange = publication->exchange;
+    int count = router_route(exchange, address);
+    if (count <= 0)
+        return count < 0 ? count : -ENXIO;
+
+    int rc = count == 1
+                 ? put_in_one(publication, exchange->outlets->queue)
+                 : put_in_all(publication, (struct fanout){exchange->outlets, (size_t)count, NULL});
+    if (publication->room.wait.queue != NULL)
+        room_finish(&publication->room, rc);
+    publication->room.wait.queue = NULL; /* Routing again may close it. */
+    return rc;
+}
+
+static int finish(struct publication *publication, const char *key, int rc)
+{
+    rlq_queue *queue = &publication->exchange->queue;
+    if (rc == -ENXIO) {
+        ledger_count_call(&queue->holder->ledger, COUNT_UNROUTABLE);
+        return fail(ENXIO,
+                    "the exchange '%s' has no route to a queue for the message with the key '%s'",
+                    queue->shared->settings.name, key);
+    }
+    if (publication->queue_count == 0)
+        return rc;
+
+    ledger_count_call(&queue->holder->ledger, COUNT_PUBLISHED);
+    if (publication->order.was_duplicate != NULL)
+        *publication->order.was_duplicate =
+            publication->duplicates == publication->queue_count && rc == 0;
+    if (publication->last_entry == 0)
+        return rc;
+    queue->last_entry = MAX(publication->last_entry, queue->last_entry);
+    return confirm_logged_put(queue, &publication->order,
+                              rc == 0 ? flush_keep_pace(queue->journal) : rc);
+}
+
+int rlq_publish(rlq_exchange *exchange, const char *key, const void *data, size_t size,
+                const rlq_put_options *options, uint32_t *queue_count)
+{
+    struct publication publication = {.exchange = exchange, .body = {(void *)data, size}};
+    struct order *order = &publication.order;
+    if (queue_count != NULL)
+        *queue_count = 0;
+    key = key != NULL ? key : "";
+    int rc = order_read_as(ROLE_EXCHANGE, (rlq_queue *)exchange, options, order);
+    if (rc != 0 || (rc = key_check("a routing key", key)) != 0)
+        return rc;
+    if (order->ids != NULL)
+        return fail(EINVAL,
+                    "a published message has an id in each of its queues, so ids must be NULL");
+
+    const struct address address = {key, strlen(key), {order->headers, order->header_bytes}};
+    if ((rc = add_route(exchange, &address, order)) != 0)
+        return rc;
+    while ((rc = route_and_put(&publication, &address)) == -EIDRM)
+        router_expect_drop(exchange);
+    if (queue_count != NULL)
+        *queue_count = publication.queue_count;
+    return finish(&publication, key, rc);
+}

@@ -1,0 +1,140 @@
+/* Appending: a put, with an id before it and retention after it. */
+#include "core/draft.h"
+#include "core/limits.h"
+#include "core/put.h"
+#include "core/stream/tail.h"
+#include "core/stream/trim.h"
+#include "core/wal/confirm.h"
+#include "core/wal/flush.h"
+
+#define PUT_FLAGS (RLQ_PUT_NO_WAIT | RLQ_PUT_ASYNC)
+#define ID_FLAGS (RLQ_APPEND_GIVEN_ID | RLQ_APPEND_GIVEN_MS)
+
+static int read_options(rlq_stream *stream, const rlq_append_options *options, struct order *order)
+{
+    rlq_queue *queue = (rlq_queue *)stream;
+    int rc = options != NULL ? CHECK_OPTIONS(rlq_append_options, options, PUT_FLAGS | ID_FLAGS) : 0;
+    if (rc != 0 || (rc = order_read_as(ROLE_STREAM, queue, NULL, order)) != 0)
+        return rc;
+    stream->naming = NAMING_BY_DATE;
+    if (options == NULL)
+        return 0;
+
+    if ((options->flags & ID_FLAGS) == ID_FLAGS)
+        return fail(EINVAL,
+                    "an append may have RLQ_APPEND_GIVEN_ID or RLQ_APPEND_GIVEN_MS, but not both");
+    if (options->flags & ID_FLAGS) {
+        bool is_whole = options->flags & RLQ_APPEND_GIVEN_ID;
+        stream->naming = is_whole ? NAMING_BY_ID : NAMING_BY_MS;
+        stream->given.id = (rlq_entry_id){options->id.ms, is_whole ? options->id.sequence : 0};
+    }
+    rlq_put_options put = {.struct_size = sizeof put,
+                           .flags = options->flags & PUT_FLAGS,
+                           .timeout_ns = options->timeout_ns,
+                           .header_count = options->header_count,
+                           .headers = options->headers,
+                           .ticket = options->ticket};
+    return order_read_as(ROLE_STREAM, queue, &put, order);
+}
+
+/* Whether the next entry's stamp would not follow from the cells before it, or has to be logged. */
+static bool needs_stamp(rlq_stream *stream)
+{
+    const rlq_stream_history *memo = stream_memo(stream);
+    const struct stamp *last = &stream->tail.before.last;
+    return stream->queue.is_logged || stream->naming != NAMING_BY_DATE ||
+           id_is_before(last->id, memo->last_id) || last->number < memo->entries_added;
+}
+
+/* Before each run. */
+static int await_readers(rlq_stream *stream, struct order *order, struct room *room)
+{
+    int rc = 0;
+    while (rc == 0 && stream->queue.policy.flags & POLICY_LOSSLESS &&
+           (rc = retention_apply(stream)) == HELD_BACK) {
+        stream->queue.shortage = SHORT_OF_READING;
+        rc = room_step(room);
+    }
+    order->stamp = needs_stamp(stream) ? &stream->stamp : NULL;
+    return rc;
+}
+
+/* After each. The entries are in the stream whatever this returns. */
+static int follow_up(rlq_stream *stream)
+{
+    (void)retention_apply(stream);
+    return stream->queue.journal != NULL ? flush_keep_pace(stream->queue.journal) : 0;
+}
+
+static int append_all(rlq_stream *stream, struct order *order, const struct iovec *bodies,
+                      size_t count, rlq_entry_id *ids, size_t *done)
+{
+    rlq_queue *queue = &stream->queue;
+    struct room room = room_for(queue, order->timeout_ns);
+    int rc = 0;
+    while (rc == 0 && *done < count && (rc = await_readers(stream, order, &room)) == 0 &&
+           (rc = put_some(queue, order, bodies + *done, count - *done, &room)) > 0) {
+        for (int i = 0; ids != NULL && i < rc; i++)
+            *ids++ = id_plus(stream->stamp.id, (uint64_t)i);
+        *done += (size_t)rc;
+        if (stream->naming == NAMING_BY_ID)
+            stream->given.id = id_plus(stream->given.id, 1);
+        rc = follow_up(stream);
+    }
+    rc = room_finish(&room, rc);
+    return *done > 0 ? confirm_put(queue, order, rc) : rc;
+}
+
+int rlq_append_batch(rlq_stream *stream, const struct iovec *bodies, size_t count,
+                     const rlq_append_options *options, size_t *append_count)
+{
+    struct order order;
+    size_t done = 0;
+    int rc = read_options(stream, options, &order);
+    if (rc == 0 && bodies == NULL && count > 0)
+        rc = fail(EINVAL, "the array of bodies is NULL");
+    if (rc == 0)
+        rc =
+            append_all(stream, &order, bodies, count, options != NULL ? options->ids : NULL, &done);
+    if (append_count != NULL)
+        *append_count = done;
+    return rc;
+}
+
+int rlq_append(rlq_stream *stream, const void *data, size_t size, const rlq_append_options *options)
+{
+    return rlq_append_batch(stream, &(struct iovec){(void *)data, size}, 1, options, NULL);
+}
+
+int rlq_stream_reserve(rlq_stream *stream, size_t size, const rlq_append_options *options,
+                       rlq_draft *out)
+{
+    struct order order;
+    int rc = read_options(stream, options, &order);
+    if (rc != 0)
+        return rc;
+    if (options != NULL && (options->flags & ID_FLAGS || options->ids != NULL))
+        return fail(EINVAL, "a draft's id cannot be given, and is reported by rlq_stream_commit()");
+
+    /* The caller should hear of a slow reader before it writes, not after. */
+    struct room room = room_for(&stream->queue, order.timeout_ns);
+    rc = room_finish(&room, await_readers(stream, &order, &room));
+    return rc != 0 ? rc : draft_reserve(&stream->queue, size, order, out);
+}
+
+int rlq_stream_commit(rlq_stream *stream, rlq_draft *draft, rlq_entry_id *id)
+{
+    rlq_queue *queue = (rlq_queue *)stream;
+    struct commitment commitment;
+    int rc = draft_prepare(queue, draft, &commitment);
+    if (rc != 0)
+        return rc;
+    stream->naming = NAMING_BY_DATE;
+    if ((rc = await_readers(stream, &commitment.order, &commitment.room)) == 0)
+        rc = draft_commit(queue, &commitment);
+    if ((rc = room_finish(&commitment.room, rc)) != 0)
+        return rc;
+    if (id != NULL)
+        *id = stream->stamp.id;
+    return confirm_put(queue, &commitment.order, follow_up(stream));
+}

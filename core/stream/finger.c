@@ -1,0 +1,83 @@
+#include "core/stream/finger.h"
+
+/* Whether the least term of `serial`, as a greedy sum of numbers 2^k - 1, is 1. */
+static bool jumps_by_one(uint64_t serial)
+{
+    for (uint64_t term; (term = (UINT64_C(1) << log2_floor(serial + 1)) - 1) != serial;)
+        serial -= term;
+    return serial == 1;
+}
+
+static struct pin *borrow_link(struct pins *pins, block_ref link)
+{
+    return link != 0 ? pin_borrow(pins, link) : NULL;
+}
+
+struct preface preface_after(struct pins *pins, const struct pin *last, struct progress end)
+{
+    struct preface preface = {end, preface_of(last)->serial + 1, last->block.ref, last->block.ref};
+    if (jumps_by_one(preface.serial))
+        return preface;
+
+    /* If the halfway one has been freed, then so has the one that it leads to, or soon will be. */
+    struct pin *halfway = borrow_link(pins, preface_of(last)->jump);
+    preface.jump = halfway != NULL ? preface_of(halfway)->jump : 0;
+    if (halfway != NULL)
+        pin_unuse(pins, halfway);
+    return preface;
+}
+
+void finger_move(struct pins *pins, struct finger *finger, struct pin *pin)
+{
+    if (finger->pin != NULL)
+        pin_unuse(pins, finger->pin);
+    *finger = pin != NULL ? (struct finger){pin, bookmark_at_start(pin)} : (struct finger){0};
+}
+
+static bool begins_before(const struct pin *segment, rlq_entry_id id)
+{
+    return id_is_before(preface_of(segment)->before.last.id, id);
+}
+
+static struct pin *step_back(struct pins *pins, const struct preface *from, rlq_entry_id id)
+{
+    struct pin *far = from->jump != from->previous ? borrow_link(pins, from->jump) : NULL;
+    if (far != NULL && !begins_before(far, id))
+        return far;
+    if (far != NULL)
+        pin_unuse(pins, far);
+    return borrow_link(pins, from->previous);
+}
+
+void finger_find_segment(rlq_queue *queue, struct finger *finger, rlq_entry_id id)
+{
+    struct pins *pins = &queue->pins;
+    struct pin *segment = pin_follow(pins, &queue->rings[RING_FRESH].shared->tail);
+    for (struct pin *earlier; segment != NULL && !begins_before(segment, id) &&
+                              (earlier = step_back(pins, preface_of(segment), id)) != NULL;
+         segment = earlier)
+        pin_unuse(pins, segment);
+    finger_move(pins, finger, segment);
+}
+
+enum sight finger_seek(rlq_queue *queue, struct finger *finger, rlq_entry_id id, struct view *next)
+{
+    enum sight sight = finger->pin != NULL && id_is_before(finger->at.before.last.id, id)
+                           ? bookmark_skip(&queue->pins, &finger->at, &id, UINT32_MAX, next)
+                           : SIGHT_SEAL;
+    if (sight != SIGHT_SEAL)
+        return sight;
+    finger_find_segment(queue, finger, id);
+    return finger->pin != NULL ? bookmark_skip(&queue->pins, &finger->at, &id, UINT32_MAX, next)
+                               : SIGHT_END;
+}
+
+int finger_find_entry(rlq_queue *queue, struct finger *finger, rlq_entry_id id, struct view *out)
+{
+    enum sight sight = finger_seek(queue, finger, id, out);
+    if (sight == SIGHT_DAMAGE)
+        return ring_fail_damaged();
+    return sight == SIGHT_ENTRY && id_is_same(out->stamp.id, id) && !finger_is_overtaken(finger)
+               ? 0
+               : -ENOENT;
+}

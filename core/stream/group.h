@@ -1,0 +1,56 @@
+/*
+ * A group is a queue whose messages stand for pending entries, and whose memo is its position.
+ *
+ * Taking the stream's next entry is one transfer, which parks a message and moves the position. A
+ * taken one stays parked, due when its ttr ends, so it outlasts any holder. Timers and
+ * redeliver() then treat it as they do a queue's. Its id is made from the entry's.
+ *
+ * Every transfer that makes an entry pending also sets the memo, having read it before it found
+ * that the entry was not pending. So no entry is pending twice.
+ */
+#ifndef CORE_STREAM_GROUP_H
+#define CORE_STREAM_GROUP_H
+
+#include "core/redeliver.h"
+#include "core/stream/stream.h"
+
+#include <ringlane/group.h>
+
+struct rlq_group {
+    rlq_queue queue;
+    rlq_stream *stream;       /* It is led by the group. NULL until it is needed. */
+    rlq_entry_id reads_after; /* Where that handle's reader is, unless it is READER_NEW. */
+};
+
+static inline rlq_group *as_group(rlq_queue *queue)
+{
+    return (rlq_group *)queue;
+}
+
+/* Returns 0 with group->stream set, -EIDRM or another error. */
+int group_attach_stream(rlq_group *group);
+
+/* Checks the handle, and `consumer` if it `is_needed` or given. Runs the timers. */
+int group_begin(rlq_group *group, const char *consumer, bool is_needed);
+
+/* Moves the stream's reader to the first entry after `id`. Returns as reader_peek() does. */
+int group_peek_after(rlq_group *group, rlq_entry_id id, struct view *next);
+
+/* Whether the stream has an entry after the position, or there is an error to report. */
+bool group_has_next(rlq_group *group);
+
+/* Adds the consumer, or notes that it has been seen. Returns 0, -EEXIST with no sentence, or an
+ * error. */
+int group_greet(rlq_group *group, const char *consumer);
+
+/* Acks an entry, or with `ending` redelivers it. Returns as rlq_group_ack() does. */
+int group_settle(rlq_group *group, const char *consumer, rlq_entry_id id,
+                 const struct ending *ending);
+
+/* How many entries after a position left the stream's start, given its first entry's number. */
+static inline uint64_t position_gap(const struct position *position, uint64_t first_number)
+{
+    return less(first_number - 1, position->number);
+}
+
+#endif

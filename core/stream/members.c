@@ -1,0 +1,172 @@
+/* A group's consumers, which are parked by name, and the lists of them and of what they have. */
+#include "core/array.h"
+#include "core/names.h"
+#include "core/stream/pending.h"
+#include "core/transfer.h"
+
+/* Writing it on each call would make consumers of one name contend. */
+#define SEEN_EVERY_NS (10 * MILLISECOND)
+
+int group_greet(rlq_group *group, const char *consumer)
+{
+    rlq_queue *queue = &group->queue;
+    struct parcel member = {.extra.note_bytes = (uint16_t)(strlen(consumer) + 1), .note = consumer};
+    for (;;) {
+        struct source known;
+        if (name_find(queue, KIND_MEMBER, consumer, &known)) {
+            if (queue->coarse_ns - bay_time_ns(&known.bay) >= SEEN_EVERY_NS)
+                parking_postpone(&queue->lot, &known.bay,
+                                 now_ns() + kind_time_offset_ns(KIND_MEMBER));
+            source_let_go(&known);
+            return -EEXIST;
+        }
+
+        /* It may use the reserve, or a new consumer could not drain a full store. */
+        int rc =
+            transfer_run(&(struct transfer){.to = queue,
+                                            .named = {&member, TO_PARKING, KIND_MEMBER, now_ns()},
+                                            .purpose = FOR_DRAFT});
+        if (rc != NAME_TAKEN)
+            return transfer_fail_if_full(rc);
+    }
+}
+
+int rlq_group_add_consumer(rlq_group *group, const char *consumer)
+{
+    int rc = group_begin(group, consumer, true);
+    if (rc == 0 && (rc = group_greet(group, consumer)) == -EEXIST)
+        return fail(EEXIST, "the group '%s' has a consumer named '%s' already",
+                    group->queue.shared->settings.name, consumer);
+    return rc;
+}
+
+static int release_all(rlq_group *group, const char *consumer, uint64_t *released)
+{
+    struct id_list taken;
+    int rc = pending_select(group, &(rlq_pending_filter){.states = RLQ_TAKEN, .consumer = consumer},
+                            &taken);
+    for (size_t i = 0; rc == 0 && i < taken.count; i++) {
+        rc = group_settle(group, consumer, taken.ids[i],
+                          &(struct ending){.cause = RLQ_CAUSE_RELEASED});
+        *released += rc == 0;
+        rc = rc == -ENOENT || rc == -ETIMEDOUT ? 0 : rc;
+    }
+    free(taken.ids);
+    return rc;
+}
+
+int rlq_group_remove_consumer(rlq_group *group, const char *consumer, uint64_t *released)
+{
+    uint64_t count = 0;
+    int rc = group_begin(group, consumer, true);
+    if (rc == 0)
+        rc = release_all(group, consumer, &count);
+    if (released != NULL)
+        *released = count;
+    if (rc != 0)
+        return rc;
+
+    for (struct source member; name_find(&group->queue, KIND_MEMBER, consumer, &member);) {
+        rc = transfer_out(&member, 0);
+        source_let_go(&member);
+        if (rc != SOURCE_GONE)
+            return rc;
+    }
+    return count > 0 ? 0
+                     : fail(ENOENT, "the group '%s' has no consumer named '%s'",
+                            group->queue.shared->settings.name, consumer);
+}
+
+/* Listing --------------------------------------------------------------------- */
+
+int rlq_list_pending(rlq_group *group, const rlq_pending_filter *filter,
+                     int (*visit)(const rlq_pending *pending, void *context), void *context)
+{
+    static const rlq_pending_filter all = {.struct_size = sizeof all};
+    if (filter == NULL)
+        filter = &all;
+    if (filter->struct_size != sizeof *filter)
+        return fail_struct("rlq_pending_filter", filter->struct_size, sizeof *filter, 0);
+    if (visit == NULL || filter->states > (RLQ_READY | RLQ_TAKEN | RLQ_DELAYED | RLQ_BURIED))
+        return fail(EINVAL, "rlq_list_pending() needs a function to call, and a set of rlq_states");
+    int rc = group_begin(group, filter->consumer, false);
+    if (rc != 0)
+        return rc;
+
+    struct id_list list;
+    rc = pending_select(group, filter, &list);
+    for (size_t i = 0; rc == 0 && i < list.count; i++) {
+        struct source source;
+        rlq_pending pending;
+        if ((rc = pending_find(group, list.ids[i], &source, &pending)) != 0) {
+            rc = rc == -ENOENT ? 0 : rc;
+            continue;
+        }
+        rc = pending_passes(&pending, filter) ? visit(&pending, context) : 0;
+        source_let_go(&source);
+    }
+    free(list.ids);
+    return rc;
+}
+
+struct roll {
+    rlq_queue *queue;
+    rlq_consumer_stats *consumers;
+    size_t count;
+    size_t capacity;
+};
+
+static int compare_consumers(const void *left, const void *right)
+{
+    return strcmp(((const rlq_consumer_stats *)left)->name,
+                  ((const rlq_consumer_stats *)right)->name);
+}
+
+static int add_to_roll(const struct bay *bay, void *context)
+{
+    struct roll *roll = context;
+    struct source member;
+    int rc =
+        bay_kind(bay) == KIND_MEMBER ? source_from_bay(roll->queue, bay, &member) : SOURCE_GONE;
+    if (rc != 0 || (rc = ARRAY_RESERVE(roll->consumers, roll->capacity, roll->count + 1)) != 0)
+        return MIN(rc, 0);
+    char *name = strndup(member.parcel.note, member.parcel.extra.note_bytes);
+    if (name == NULL)
+        return fail(ENOMEM, "out of memory for a list of consumers");
+    roll->consumers[roll->count++] =
+        (rlq_consumer_stats){name, 0, MAX(now_ns() - bay_time_ns(bay), 0)};
+    return 0;
+}
+
+static int count_taken(const rlq_pending *pending, void *context)
+{
+    const struct roll *roll = context;
+    rlq_consumer_stats *consumer =
+        bsearch(&(rlq_consumer_stats){.name = pending->consumer}, roll->consumers, roll->count,
+                sizeof *consumer, compare_consumers);
+    if (consumer != NULL)
+        consumer->taken += pending->state == RLQ_TAKEN;
+    return 0;
+}
+
+int rlq_list_consumers(rlq_group *group,
+                       int (*visit)(const rlq_consumer_stats *stats, void *context), void *context)
+{
+    int rc = visit != NULL ? group_begin(group, NULL, false)
+                           : fail(EINVAL, "rlq_list_consumers() needs a function to call");
+    if (rc != 0)
+        return rc;
+
+    struct roll roll = {.queue = &group->queue};
+    rc = parking_visit(&group->queue.lot, add_to_roll, &roll, NULL);
+    if (rc == 0 && roll.count > 0) {
+        qsort(roll.consumers, roll.count, sizeof *roll.consumers, compare_consumers);
+        rc = pending_each(group, count_taken, &roll);
+    }
+    for (size_t i = 0; i < roll.count; i++) {
+        rc = rc == 0 ? visit(&roll.consumers[i], context) : rc;
+        free((char *)roll.consumers[i].name);
+    }
+    free(roll.consumers);
+    return rc;
+}

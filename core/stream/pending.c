@@ -1,0 +1,182 @@
+#include "core/stream/pending.h"
+
+#include "core/array.h"
+#include "core/each.h"
+#include "core/failure.h"
+#include "core/seek.h"
+#include "core/transfer.h"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include <inttypes.h>
+
+#define SEQUENCE_BITS 20
+#define MS_BITS 42
+
+struct body {
+    rlq_entry_id id;
+    int64_t lasts_ns; /* While it is taken: it is due this long after its delivery. */
+};
+
+static_assert(sizeof(struct body) == 24, "this needs a new LAYOUT_VERSION and LOG_VERSION");
+
+/* Exact for ids that come from the date. */
+static uint64_t message_id_for(rlq_entry_id id)
+{
+    return id.ms >> MS_BITS == 0 && id.sequence >> SEQUENCE_BITS == 0
+               ? id.ms << SEQUENCE_BITS | id.sequence
+               : XXH64(&id, sizeof id, 0) >> 2 | UINT64_C(1) << (MS_BITS + SEQUENCE_BITS);
+}
+
+int pending_read(const struct source *source, rlq_pending *out)
+{
+    const struct parcel *parcel = &source->parcel;
+    const char *consumer = parcel->headers;
+    struct body body;
+    if (parcel->size != sizeof body || parcel->block != 0 || parcel->extra.header_bytes == 0 ||
+        consumer[parcel->extra.header_bytes - 1] != '\0')
+        return fail(EUCLEAN, "a group's pending list is damaged; run 'ringlane check'");
+    memcpy(&body, parcel->body, sizeof body);
+
+    uint32_t state = source->place == PLACE_PARKED ? state_of_kind(source->kind) : RLQ_READY;
+    int64_t idle_ns = state == RLQ_TAKEN
+                          ? now_ns() - source->bay.due_ns +
+                                (int64_t)clamp((uint64_t)body.lasts_ns, 0, 3 * RLQ_MAX_DELAY_NS)
+                          : wall_now_ns() - (int64_t)parcel->put_at_ms * MILLISECOND;
+    *out = (rlq_pending){
+        body.id, consumer, failure_read(parcel).reason, MAX(idle_ns, 0), parcel->extra.deliveries,
+        state};
+    return 0;
+}
+
+int fail_not_pending(const rlq_group *group, rlq_entry_id id)
+{
+    return fail(ENOENT, "the entry %" PRIu64 "-%" PRIu64 " is not pending in the group '%s'", id.ms,
+                id.sequence, group->queue.shared->settings.name);
+}
+
+int pending_find(rlq_group *group, rlq_entry_id id, struct source *source, rlq_pending *out)
+{
+    int rc = seek_message(&group->queue, message_id_for(id), source);
+    if (rc != 0)
+        return rc;
+    if ((rc = pending_read(source, out)) == 0 && !id_is_same(out->id, id))
+        rc = -ENOENT;
+    if (rc != 0)
+        source_let_go(source);
+    return rc;
+}
+
+int pending_deliver(rlq_group *group, const struct delivery *delivery)
+{
+    rlq_queue *queue = &group->queue;
+    int64_t ttr_ns = queue->policy.ttr_ns != 0 ? queue->policy.ttr_ns : RLQ_MAX_DELAY_NS;
+    struct body body = {delivery->id, ttr_ns + delivery->idle_ns};
+    struct parcel parcel =
+        delivery->pending != NULL ? delivery->pending->parcel : (struct parcel){0};
+    parcel.extra.id = message_id_for(delivery->id);
+    parcel.extra.deliveries = delivery->attempts;
+    parcel.extra.header_bytes = (uint16_t)(strlen(delivery->consumer) + 1);
+    parcel.put_at_ms = less(put_time_ms(), (uint64_t)(delivery->idle_ns / MILLISECOND));
+    parcel.size = sizeof body;
+    parcel.body = &body;
+    parcel.headers = delivery->consumer;
+
+    int rc = transfer_run(
+        &(struct transfer){.source = delivery->pending,
+                           .events = delivery->counted,
+                           .to = queue,
+                           .message = {&parcel, TO_PARKING, KIND_PENDING, now_ns() + ttr_ns},
+                           .is_same_message = delivery->pending != NULL,
+                           .purpose = delivery->pending != NULL ? FOR_DRAFT : FOR_NEW_MESSAGE,
+                           .memo = delivery->memo});
+    if (rc == -EAGAIN)
+        return fail(ENOSPC,
+                    "the store has no room for another pending entry in the group '%s'; ack some, "
+                    "or raise the budget with 'ringlane init --budget'",
+                    queue->shared->settings.name);
+    return rc;
+}
+
+/* Going through them ---------------------------------------------------------- */
+
+struct tour {
+    int (*visit)(const rlq_pending *pending, void *context);
+    void *context;
+};
+
+static int visit_message(struct source *source, void *context)
+{
+    const struct tour *tour = context;
+    rlq_pending pending;
+    int rc = pending_read(source, &pending);
+    return rc != 0 ? rc : tour->visit(&pending, tour->context);
+}
+
+int pending_each(rlq_group *group, int (*visit)(const rlq_pending *pending, void *context),
+                 void *context)
+{
+    return each_message(&group->queue, ALL_STATES | IN_ANY_ORDER, UINT64_MAX, visit_message,
+                        &(struct tour){visit, context});
+}
+
+bool pending_passes(const rlq_pending *pending, const rlq_pending_filter *filter)
+{
+    return (filter->states == 0 || filter->states & pending->state) &&
+           !id_is_before(pending->id, filter->min_id) &&
+           (id_is_same(filter->max_id, (rlq_entry_id){0}) ||
+            !id_is_before(filter->max_id, pending->id)) &&
+           pending->idle_ns >= filter->min_idle_ns &&
+           (filter->consumer == NULL || strcmp(filter->consumer, pending->consumer) == 0);
+}
+
+struct selection {
+    rlq_pending_filter filter;
+    struct id_list *list;
+};
+
+static int compare_ids(const void *left, const void *right)
+{
+    return rlq_entry_id_compare(*(const rlq_entry_id *)left, *(const rlq_entry_id *)right);
+}
+
+/* One that moves during the walk may be met twice. */
+static void keep_lowest(struct selection *selection)
+{
+    struct id_list *list = selection->list;
+    if (list->count == 0)
+        return;
+    qsort(list->ids, list->count, sizeof *list->ids, compare_ids);
+    size_t kept = 1;
+    for (size_t i = 1; i < list->count && kept != selection->filter.limit; i++) {
+        if (!id_is_same(list->ids[i], list->ids[kept - 1]))
+            list->ids[kept++] = list->ids[i];
+    }
+    list->count = kept;
+    if (kept == selection->filter.limit)
+        selection->filter.max_id = list->ids[kept - 1];
+}
+
+static int select_one(const rlq_pending *pending, void *context)
+{
+    struct selection *selection = context;
+    struct id_list *list = selection->list;
+    if (!pending_passes(pending, &selection->filter))
+        return 0;
+    if (selection->filter.limit != 0 && list->count / 2 > selection->filter.limit)
+        keep_lowest(selection);
+    int rc = ARRAY_RESERVE(list->ids, list->capacity, list->count + 1);
+    if (rc == 0)
+        list->ids[list->count++] = pending->id;
+    return rc;
+}
+
+int pending_select(rlq_group *group, const rlq_pending_filter *filter, struct id_list *out)
+{
+    *out = (struct id_list){0};
+    struct selection selection = {*filter, out};
+    int rc = pending_each(group, select_one, &selection);
+    keep_lowest(&selection);
+    return rc;
+}

@@ -1,0 +1,73 @@
+/* A stream handle. bookmark.h says what a stream is. */
+#ifndef CORE_STREAM_STREAM_H
+#define CORE_STREAM_STREAM_H
+
+#include "core/stream/finger.h"
+
+/* How an entry that carries its stamp gets it. */
+enum naming {
+    NAMING_BY_DATE,
+    NAMING_BY_MS,
+    NAMING_BY_ID,
+    NAMING_KEPT /* It comes from the log, with its number. */
+};
+
+struct rlq_stream {
+    rlq_queue queue;
+
+    /* These two go with the ring's cursors, and may lag. */
+    struct bookmark tail;
+    struct bookmark front;
+    struct memo_version memo;
+
+    /* Appending. */
+    enum naming naming;
+    struct stamp given;
+    struct stamp stamp; /* Of the first entry of the latest run. */
+
+    /* Retention. */
+    int64_t aged_at_ns;
+    struct slowest {
+        uint64_t count; /* Every reader has passed this many entries, */
+        uint64_t as_of; /* unless there has been a seek or a new policy since. */
+    } slowest;
+
+    struct reader {
+        enum {
+            READER_NEW,
+            READER_FORWARD,
+            READER_BACKWARD,
+            READER_DONE
+        } state;
+        struct finger finger;
+        rlq_entry_id bound; /* The least id that it wants; backward, the greatest. */
+        bool is_short;      /* The finger has yet to come to that. */
+        uint64_t missed;    /* And not yet reported. */
+    } reader;
+};
+
+static inline rlq_stream *as_stream(rlq_queue *queue)
+{
+    return (rlq_stream *)queue;
+}
+
+static inline struct ring_view *stream_ring(rlq_stream *stream)
+{
+    return &stream->queue.rings[RING_FRESH];
+}
+
+/* The history as far as the memo has it. */
+static inline const rlq_stream_history *stream_memo(rlq_stream *stream)
+{
+    if (unlikely(atomic_load(&stream->queue.shared->memo) != stream->memo.word))
+        memo_read(&stream->queue, &stream->memo);
+    return &stream->memo.value.history;
+}
+
+static inline void history_include(rlq_stream_history *history, struct stamp stamp)
+{
+    history->last_id = id_max(history->last_id, stamp.id);
+    history->entries_added = MAX(history->entries_added, stamp.number);
+}
+
+#endif
