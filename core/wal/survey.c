@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* For the newest segment, whose end nothing records. */
@@ -17,6 +18,20 @@ struct file {
     uint32_t bytes;
     bool is_missing;
 };
+
+/* Makes the buffer hold *bytes, having lowered that to the file's size. */
+static int fit_buffer(struct survey *survey, int fd, uint32_t *bytes)
+{
+    struct stat status;
+    if (fstat(fd, &status) == 0)
+        *bytes = (uint32_t)MIN(*bytes, (uint64_t)status.st_size);
+    if (*bytes <= survey->buffer_bytes)
+        return 0;
+    free(survey->buffer);
+    survey->buffer = malloc(*bytes);
+    survey->buffer_bytes = survey->buffer != NULL ? *bytes : 0;
+    return survey->buffer != NULL ? 0 : fail(ENOMEM, "out of memory for reading the log");
+}
 
 /*
  * Pages that were cached while the file was being written around the cache may be stale, so they
@@ -36,8 +51,8 @@ static int read_file(struct survey *survey, struct log_place end, enum reading r
     if (reading == READING_FIRST)
         (void)posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
 
-    int rc = 0;
     uint32_t wanted = MIN(end.offset, MAX_LOG_SEGMENT_BYTES);
+    int rc = fit_buffer(survey, fd, &wanted);
     for (ssize_t step = 1; rc == 0 && step > 0 && out->bytes < wanted;
          out->bytes += (uint32_t)step) {
         step = pread(fd, survey->buffer + out->bytes, wanted - out->bytes, out->bytes);
@@ -200,10 +215,7 @@ static int require_whole(struct survey *survey, struct log_place end)
 int survey_make(rlq_store *store, const struct log_place *end, struct salvage *salvage,
                 struct survey *out)
 {
-    *out = (struct survey){
-        .store = store, .salvage = salvage, .buffer = malloc(MAX_LOG_SEGMENT_BYTES)};
-    if (out->buffer == NULL)
-        return fail(ENOMEM, "out of memory for reading the log");
+    *out = (struct survey){.store = store, .salvage = salvage};
     struct log_place next;
     int rc = look_below(out, UINT32_MAX, &next);
     out->highest = next.segment;

@@ -19,6 +19,7 @@ struct survey {
     rlq_store *store;
     struct salvage *salvage; /* Or NULL. */
     char *buffer;            /* For one segment. */
+    uint32_t buffer_bytes;
 
     struct log_place *ends; /* Of the segments that count, newest first. */
     size_t count;

@@ -93,7 +93,7 @@ JOB_TEST(job_arguments, bad_put_options_put_nothing)
     REFUSED(EINVAL, "name", HEADER(.name = "", .type = RLQ_HEADER_INTEGER));
     REFUSED(ENAMETOOLONG, "255", HEADER(.name = name_of_length(256), .type = RLQ_HEADER_INTEGER));
     REFUSED(EINVAL, "type", HEADER(.name = "a", .type = 0));
-    REFUSED(EINVAL, "type", HEADER(.name = "a", .type = RLQ_HEADER_TIME + 1));
+    REFUSED(EINVAL, "type", HEADER(.name = "a", .type = RLQ_HEADER_VOID + 1));
     REFUSED(EINVAL, "NULL", HEADER(.name = "a", .type = RLQ_HEADER_BYTES, .size = 1));
 
     struct iovec two[] = {{"", 0}, {"", 0}};
