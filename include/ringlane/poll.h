@@ -1,6 +1,8 @@
 /*
  * Waiting on several queues at once, alone or inside an event loop.
  *
+ * It watches streams, groups and exchanges through rlq_stream_handle() and the like.
+ *
  * A poller belongs to one thread at a time, together with the handles in it.
  */
 #ifndef RINGLANE_POLL_H
