@@ -20,6 +20,7 @@ enum fault {
     FAULT_CRASH,
     FAULT_HANG,
     FAULT_MISROUTE,
+    FAULT_SHARE, /* Readers that are each owed everything compete, as a pipe's do. */
 };
 
 static const struct trial {
@@ -47,6 +48,7 @@ static const struct trial {
                {"a duplicate in a lane", FAULT_REPEAT, 1, 0, "was due", -1, true},
                {"disorder in a lane", FAULT_REORDER, 1, 0, "was due", -1, true},
                {"a change of lane", FAULT_MISROUTE, 1, 0, "wrong lane", -1, true},
+               {"a stream shared out among its readers", FAULT_SHARE, 2, 0, "lost", -1, false},
 };
 
 static int pipe_fds[2];
@@ -106,7 +108,11 @@ static void port_receive(struct port *port, struct ledger *ledger)
 
 static bool trial_passes(void)
 {
-    static const struct peer faulty = {.name = "faulty", .work = loop_work};
+    const struct peer faulty = {
+        .name = "faulty",
+        .features = trial->fault == FAULT_SHARE ? FEATURE_STREAM : 0,
+        .work = loop_work,
+    };
     struct run run = {
         .peer = &faulty,
         .workload = {PATTERN_STREAM, SIZE_BYTES, .batch = 1, .producers = 1,

@@ -41,12 +41,19 @@ struct APART tally {
     char error[ERROR_BYTES]; /* Read only after the worker has ended. */
 };
 
+/* What the first producer's messages cost it during the measured time. */
+struct APART send_cost {
+    int64_t cpu_ns;
+    uint64_t messages;
+};
+
 struct board {
     APART uint32_t phase;                                /* enum phase, and a futex */
     struct tally tallies[MAX_PRODUCERS + MAX_CONSUMERS]; /* Producers first. */
     APART int64_t sent_ns[SEND_TIMES];                   /* Of the latest paced messages. */
     APART struct histogram latencies;                    /* Read after the workers have ended. */
     double figures[MAX_FIGURES];                         /* A study's; read likewise. */
+    struct send_cost send_cost;                          /* Likewise. */
 };
 
 HOT void score_add(struct score *score, uint64_t stamp)

@@ -68,7 +68,7 @@ HOT void ledger_accept_in_lane(struct ledger *ledger, const void *body, size_t s
     ledger_enter(ledger, stamp - stamp_lane_bits(lane), lane, false);
 }
 
-/* For the bare peers, whose signal only says that the sole producer's next message was sent. */
+/* The sole producer's next message was sent: all that a bare peer or an overtaken reader learns. */
 HOT void ledger_accept_signal(struct ledger *ledger)
 {
     score_add(&ledger->score, ledger->next_stamps[0]++);

@@ -42,17 +42,21 @@ HOT void loop_produce(const struct worker *worker, struct port *out, size_t size
     uint64_t stamp = stamp_first(worker->index);
     struct score score = {0, 0};
 
-    if (batch == 1) {
-        while (board_phase(board) != PHASE_STOP) {
+    for (uint32_t phase = board_phase(board); phase != PHASE_STOP; phase = board_phase(board)) {
+        const uint64_t count_before = score.count;
+        const int64_t start_cpu_ns = cpu_ns();
+
+        while (batch == 1 && board_phase(board) == phase) {
             port_send(out, stamp, size_bytes);
             score_add(&score, stamp++);
         }
-    } else {
-        while (board_phase(board) != PHASE_STOP) {
+        while (batch > 1 && board_phase(board) == phase) {
             port_send_batch(out, stamp, size_bytes, batch);
             for (size_t i = 0; i < batch; i++)
                 score_add(&score, stamp++);
         }
+        if (phase == PHASE_MEASURE)
+            worker_charge_sends(worker, start_cpu_ns, score.count - count_before);
     }
     tally_publish(worker->tally, score);
 }
@@ -109,10 +113,14 @@ HOT void loop_produce_paced(const struct worker *worker, struct port *out, size_
     int64_t due_ns = now_ns();
 
     do {
+        /* Only around the send: the sleep between two costs more than it does. */
+        const int64_t start_cpu_ns = cpu_ns();
         /* Relaxed: the message that follows orders this before the consumer's load. */
         __atomic_store_n(&run->board->sent_ns[score.count % SEND_TIMES], now_ns(),
                          __ATOMIC_RELAXED);
         port_send(out, stamp, size_bytes);
+        if (board_phase(run->board) == PHASE_MEASURE)
+            worker_charge_sends(worker, start_cpu_ns, 1);
         score_add(&score, stamp++);
         due_ns = run->workload.pattern == PATTERN_IDLE ? NEVER_NS : due_ns + MILLISECOND_NS;
     } while (worker_sleep_until(worker, due_ns));
@@ -128,7 +136,7 @@ HOT void loop_consume_paced(const struct worker *worker, struct port *in, struct
         port_receive(in, ledger);
 
         int64_t end_ns = now_ns();
-        if (board_phase(board) == PHASE_MEASURE)
+        if (board_phase(board) == PHASE_MEASURE && worker->index == 0)
             histogram_add(&board->latencies, end_ns - __atomic_load_n(sent_ns, __ATOMIC_RELAXED));
         tally_publish(worker->tally, ledger->score);
     }

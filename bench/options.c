@@ -25,11 +25,12 @@ static const char usage[] =
     "      --consumers N     consumers in a stream, up to 64\n"
     "                        These three change the chosen scenarios (default: single).\n"
     "      --batch N         messages per call in the batch scenarios (default: 64)\n"
-    "      --backlog N       messages in the delayed and memory studies, which also run\n"
-    "                        with ten times as many, and in recovery, with four times;\n"
+    "      --backlog N       messages in the delayed, memory and seek studies, which also\n"
+    "                        run with ten times as many; the other studies scale with it;\n"
     "                        1000 to 10000000 (default: 1000000)\n"
     "      --queue-memory BYTES\n"
-    "                        max_memory_bytes of Ringlane's queue (default: 4MiB)\n"
+    "                        max_memory_bytes of Ringlane's queue, and the bodies that\n"
+    "                        its stream retains (default: 4MiB)\n"
     "      --setting A,B     try these instead of each peer's own settings; each is\n"
     "                        spin|pause|back-off|yield|block[:CAPACITY[:VARIANT]]\n"
     "                        The durable scenarios ignore this.\n"
@@ -71,7 +72,7 @@ static void print_help(void)
     printf("%s\nScenarios:\n", usage);
     for (size_t i = 0; i < scenario_count; i++)
         printf("  %-15s%s\n", scenarios[i].name, scenarios[i].summary);
-    printf("\nStudies of Ringlane alone, always with 64B bodies:\n");
+    printf("\nStudies of Ringlane alone, which ignore --size:\n");
     for (const struct study *const *study = studies; *study; study++)
         printf("  %-15s%s\n", (*study)->name, (*study)->summary);
     printf("\nPeers in this build:");
@@ -105,10 +106,8 @@ static bool add_scenario(struct options *options, char *name)
 static bool add_peer(struct options *options, char *name)
 {
     const struct peer *peer = peer_find(name);
-    for (size_t i = 0; i < options->peer_count; i++)
-        if (options->peers[i] == peer)
-            return true;
-    options->peers[options->peer_count++] = peer;
+    if (!options_have_peer(options, peer))
+        options->peers[options->peer_count++] = peer;
     return peer != NULL;
 }
 
@@ -224,7 +223,7 @@ void options_parse(int argc, char **argv, struct options *out)
     if (out->peer_count == 0)
         for (; peers[out->peer_count]; out->peer_count++)
             out->peers[out->peer_count] = peers[out->peer_count];
-    if (!options_have_ringlane(out))
+    if (!options_have_peer(out, &peer_ringlane))
         out->study_count = 0;
 }
 
@@ -243,10 +242,10 @@ struct workload options_workload(const struct options *options, const struct sce
     return workload;
 }
 
-bool options_have_ringlane(const struct options *options)
+bool options_have_peer(const struct options *options, const struct peer *peer)
 {
     for (size_t i = 0; i < options->peer_count; i++)
-        if (options->peers[i] == &peer_ringlane)
+        if (options->peers[i] == peer)
             return true;
     return false;
 }

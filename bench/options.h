@@ -47,7 +47,7 @@ void options_parse(int argc, char **argv, struct options *out);
 /* The scenario's workload, with the command line's changes. */
 struct workload options_workload(const struct options *options, const struct scenario *scenario);
 
-bool options_have_ringlane(const struct options *options);
+bool options_have_peer(const struct options *options, const struct peer *peer);
 
 /* Whether any chosen scenario or study is durable. */
 bool options_use_disk(const struct options *options);

@@ -1,4 +1,4 @@
-/* The list of peers in this build. */
+/* The list of peers in this build, and the lineups drawn from them. */
 #include "peer.h"
 
 #include <string.h>
@@ -51,9 +51,26 @@ const struct peer *const peers[] = {
     &peer_beanstalkd,
     NULL,
 };
+
+const struct peer *const lineup_stream[] = {
+    &peer_stream,
+#ifdef HAVE_CK_RING
+    &peer_ck_ring,
+#endif
+    NULL,
+};
 /* clang-format on */
 
-const struct peer *const choice_peers[] = {&peer_memory, &peer_plain_puts, &peer_async_puts, NULL};
+const struct peer *const lineup_jobs[] = {
+    &peer_ringlane, &peer_ttr_and_lanes, &peer_ttr, &peer_lanes, &peer_headers, NULL,
+};
+const struct peer *const lineup_choices[] = {&peer_memory, &peer_plain_puts, &peer_async_puts,
+                                             NULL};
+const struct peer *const lineup_routed[] = {&peer_ringlane, &peer_direct, NULL};
+const struct peer *const lineup_lossy[] = {&peer_lossy_readers, &peer_lossy_reader, NULL};
+const struct peer *const lineup_lossless[] = {&peer_lossless_readers, &peer_lossless_reader, NULL};
+const struct peer *const lineup_durable_stream[] = {&peer_durable_stream, &peer_durable_queue,
+                                                    NULL};
 
 const struct peer *peer_form(const struct peer *peer, const struct workload *workload)
 {
@@ -69,7 +86,7 @@ const struct peer *peer_form(const struct peer *peer, const struct workload *wor
 
 const char *peer_absence(const struct peer *peer, const struct workload *workload)
 {
-    bool belongs = workload_has_rivals(workload) && !peer->bare && peer_form(peer, workload);
+    bool belongs = !workload->lineup && !peer->bare && peer_form(peer, workload);
     return belongs && peer->refuse ? peer->refuse(workload) : NULL;
 }
 

@@ -12,12 +12,15 @@
 struct run;
 struct worker;
 
-/* What a Ringlane queue uses beyond plain messages. */
+/* What a form of Ringlane uses beyond a queue of plain messages. */
 enum feature {
     FEATURE_TTR = 1 << 0,
     FEATURE_LANES = 1 << 1,
     FEATURE_HEADERS = 1 << 2,
     FEATURE_PLAIN_PUTS = 1 << 3, /* Each put waits for the disk, whatever the window. */
+    FEATURE_STREAM = 1 << 4,     /* A stream: each consumer is a reader, and is owed everything. */
+    FEATURE_LOSSY = 1 << 5,      /* Its retention overtakes slow readers. */
+    FEATURE_ONE_READER = 1 << 6, /* However many the workload has. */
 };
 
 struct peer {
@@ -49,13 +52,17 @@ extern const struct peer peer_ringlane, peer_ck_ring, peer_boost, peer_iceoryx, 
 /* The peers in this build, ending with NULL. */
 extern const struct peer *const peers[];
 
-/* Ringlane with features in use. They run, beside peer_ringlane, only in workloads of jobs. */
-extern const struct peer job_peers[];
-extern const size_t job_peer_count;
+/* Other forms of Ringlane, which run only in the lineups that name them. */
+extern const struct peer peer_ttr_and_lanes, peer_ttr, peer_lanes, peer_headers, peer_memory,
+    peer_plain_puts, peer_async_puts, peer_direct, peer_stream, peer_lossy_readers,
+    peer_lossy_reader, peer_lossless_readers, peer_lossless_reader, peer_durable_stream,
+    peer_durable_queue;
 
-/* The forms of Ringlane that a user chooses between, and their list, which ends with NULL. */
-extern const struct peer peer_memory, peer_plain_puts, peer_async_puts;
-extern const struct peer *const choice_peers[];
+extern const struct peer *const lineup_jobs[],
+    *const lineup_choices[], *const lineup_routed[], *const lineup_stream[],
+                                                         *const lineup_lossy[],
+                                                             *const lineup_lossless[],
+                                                                 *const lineup_durable_stream[];
 
 /* Stands for peer_ringlane in durable workloads. */
 extern const struct peer peer_ringlane_durable;

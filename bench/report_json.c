@@ -15,6 +15,7 @@ static const char *const metric_keys[METRIC_COUNT] = {
     [METRIC_P99] = "p99_ns",
     [METRIC_P999] = "p999_ns",
     [METRIC_CPU] = "consumer_cpu_percent",
+    [METRIC_SEND_CPU] = "producer_cpu_ns_per_message",
     [METRIC_MESSAGES] = "messages",
 };
 
@@ -174,7 +175,8 @@ static json_t *findings_json(const struct findings *findings)
     json_t *verdicts = json_array();
     for (size_t i = 0; i < findings->target_count; i++)
         json_array_append_new(verdicts, study_target_json(findings, &study->targets[i]));
-    return json_pack("{s:s, s:o, s:o}", "name", study->name, "stages", stages, "targets", verdicts);
+    return json_pack("{s:s, s:s, s:o, s:o}", "name", study->name, "unit", study_unit(study),
+                     "stages", stages, "targets", verdicts);
 }
 
 int report_json(const struct report *report)

@@ -28,6 +28,8 @@ static void print_heading(const struct scenario *scenario, const struct workload
         printf(" %9s %9s", "M msg/s", "GB/s");
     else if (scenario->metric == METRIC_CPU)
         printf(" %9s", "% of core");
+    else if (scenario->metric == METRIC_SEND_CPU)
+        printf(" %9s %9s", "CPU ns", "M msg/s");
     else
         printf(" %9s %9s %9s %9s", "p50 us", "p99 us", "p99.9 us", "samples");
     printf(" %15s\n", "ringlane / peer");
@@ -52,6 +54,8 @@ static void print_row(const struct report *report, const struct series *series,
             printf(" %#9.4g %9.2f", figure / 1e6, figure * (double)size_bytes / 1e9);
     } else if (scenario->metric == METRIC_CPU) {
         printf(" %9.3f", figure);
+    } else if (scenario->metric == METRIC_SEND_CPU) {
+        printf(" %9.1f %#9.4g", figure, series_median(series, placement, METRIC_RATE) / 1e6);
     } else {
         printf(" %9.3f %9.3f %9.3f %9.0f", figure / 1e3,
                series_median(series, placement, METRIC_P99) / 1e3,
@@ -160,7 +164,7 @@ static void print_findings(const struct findings *findings)
     const struct study *study = findings->study;
     const struct stage *end = findings->stages + study->stage_count;
 
-    printf("\n%s: %s\n  %-44s", study->name, study->summary, "messages");
+    printf("\n%s: %s\n  %-44s", study->name, study->summary, study_unit(study));
     for (const struct stage *stage = findings->stages; stage < end; stage++)
         printf(" %12zu", stage->messages);
     printf("\n  %-44s", "runs");
@@ -176,9 +180,10 @@ static void print_findings(const struct findings *findings)
     }
     for (const struct stage *stage = findings->stages; stage < end; stage++) {
         if (stage->skipped[0] != '\0')
-            printf("  skipped with %zu messages: %s\n", stage->messages, stage->skipped);
+            printf("  skipped with %zu %s: %s\n", stage->messages, study_unit(study),
+                   stage->skipped);
         if (stage->error[0] != '\0')
-            printf("  FAILED with %zu messages: %s\n", stage->messages, stage->error);
+            printf("  FAILED with %zu %s: %s\n", stage->messages, study_unit(study), stage->error);
     }
 }
 

@@ -36,22 +36,15 @@ static int plan_peer(const struct options *options, const struct scenario *scena
 static int plan_scenario(const struct options *options, const struct scenario *scenario,
                          struct series_list *list)
 {
+    const struct peer *const *lineup = scenario->workload.lineup;
     int rc = 0;
 
-    if (workload_has_rivals(&scenario->workload)) {
-        for (size_t i = 0; rc == 0 && i < options->peer_count; i++) {
-            const struct peer *peer = peer_form(options->peers[i], &scenario->workload);
-            rc = peer ? plan_peer(options, scenario, peer, list) : 0;
-        }
-    } else if (!options_have_ringlane(options)) {
-        return 0;
-    } else if (scenario->workload.choices) {
-        for (size_t i = 0; rc == 0 && choice_peers[i]; i++)
-            rc = plan_peer(options, scenario, choice_peers[i], list);
-    } else {
-        rc = plan_peer(options, scenario, &peer_ringlane, list);
-        for (size_t i = 0; rc == 0 && i < job_peer_count; i++)
-            rc = plan_peer(options, scenario, &job_peers[i], list);
+    for (size_t i = 0; rc == 0 && lineup && lineup[i]; i++)
+        if (options_have_peer(options, lineup[i]->ringlane ? &peer_ringlane : lineup[i]))
+            rc = plan_peer(options, scenario, lineup[i], list);
+    for (size_t i = 0; rc == 0 && !lineup && i < options->peer_count; i++) {
+        const struct peer *peer = peer_form(options->peers[i], &scenario->workload);
+        rc = peer ? plan_peer(options, scenario, peer, list) : 0;
     }
     return rc;
 }
@@ -93,6 +86,8 @@ static void run_once(const struct options *options, struct series *series)
     };
     struct sample sample = {.placement = PLACEMENT_UNKNOWN};
 
+    if (run.peer->features & FEATURE_ONE_READER)
+        run.workload.consumers = 1;
     int rc = run_start(&run);
     if (rc == 0)
         rc = measure_between_probes(&run, options->far_ns, &sample);

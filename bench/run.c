@@ -12,6 +12,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <math.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -50,10 +51,26 @@ struct score run_sent(const struct run *run)
     return total_score(run, 0, run->workload.producers);
 }
 
+/* Each of a stream's readers is owed every message. The slowest; on a tie, a wrong one. */
+static struct score worst_reader(const struct run *run)
+{
+    const struct score sent = run_sent(run);
+    struct score worst = total_score(run, run->workload.producers, 1);
+
+    for (unsigned i = run->workload.producers + 1; i < workload_workers(&run->workload); i++) {
+        struct score score = total_score(run, i, 1);
+        if (score.count < worst.count || (score.count == worst.count && score_equals(worst, sent)))
+            worst = score;
+    }
+    return worst;
+}
+
 static struct score received(const struct run *run)
 {
     if (run->workload.pattern == PATTERN_CYCLE)
         return run_sent(run); /* That score is its ledger's. */
+    if (run->peer->features & FEATURE_STREAM)
+        return worst_reader(run);
     return total_score(run, run->workload.producers, run->workload.consumers);
 }
 
@@ -243,6 +260,8 @@ int run_measure(struct run *run, double out[METRIC_COUNT])
     out[METRIC_P50] = histogram_quantile_ns(&run->board->latencies, 0.5);
     out[METRIC_P99] = histogram_quantile_ns(&run->board->latencies, 0.99);
     out[METRIC_P999] = histogram_quantile_ns(&run->board->latencies, 0.999);
+    const struct send_cost *cost = &run->board->send_cost;
+    out[METRIC_SEND_CPU] = cost->messages ? (double)cost->cpu_ns / (double)cost->messages : NAN;
     return rc;
 }
 

@@ -15,7 +15,8 @@ enum metric {
     METRIC_P50,  /* Nanoseconds. */
     METRIC_P99,
     METRIC_P999,
-    METRIC_CPU, /* The consumer's, all threads, as a percentage of one core. */
+    METRIC_CPU,      /* The consumer's, all threads, as a percentage of one core. */
+    METRIC_SEND_CPU, /* The first producer's, all threads, in nanoseconds per message. */
     METRIC_MESSAGES,
     METRIC_COUNT,
 };

@@ -4,12 +4,14 @@
 #include <string.h>
 
 /* clang-format off */
-#define STREAM(bytes, batch, workers) {PATTERN_STREAM, bytes, batch, workers, workers, .jobs = false}
-#define JOBS(batch) {PATTERN_STREAM, 64, batch, 1, 1, .jobs = true}
+#define STREAM(bytes, batch, workers) {PATTERN_STREAM, bytes, batch, workers, workers, .lineup = NULL}
+#define AMONG(peers, batch) {PATTERN_STREAM, 64, batch, 1, 1, .lineup = (peers)}
+#define READERS(peers, pattern) {pattern, 64, 1, 1, 16, .blocking = true, .lineup = (peers)}
 #define PAIR(pattern, sleeps) {pattern, 64, 1, 1, 1, .blocking = (sleeps)}
 #define DURABLE(pattern, bytes, producers, consumers, in_flight) \
     {pattern, bytes, 1, producers, consumers, .window = (in_flight)}
-#define CHOICES {PATTERN_STREAM, 64, 1, 1, 1, .window = 4096, .choices = true}
+#define DURABLE_AMONG(peers, in_flight) \
+    {PATTERN_STREAM, 64, 1, 1, 1, .window = (in_flight), .lineup = (peers)}
 /* clang-format on */
 
 const struct scenario scenarios[] = {
@@ -28,8 +30,22 @@ const struct scenario scenarios[] = {
     {"wake", PAIR(PATTERN_PACED, true), METRIC_P50, 2, 1,
      "one way, to a consumer asleep on another core"},
     {"idle", PAIR(PATTERN_IDLE, true), METRIC_CPU, 6, 0, "consumer CPU with no messages"},
-    {"lanes", JOBS(1), METRIC_RATE, 1, 20, "8 lanes, a ttr or headers, beside the plain queue"},
-    {"lanes-batch", JOBS(64), METRIC_RATE, 1, 20, "lanes, a ttr or headers, with batch calls"},
+    {"lanes", AMONG(lineup_jobs, 1), METRIC_RATE, 1, 20,
+     "8 lanes, a ttr or headers, beside the plain queue"},
+    {"lanes-batch", AMONG(lineup_jobs, 64), METRIC_RATE, 1, 20,
+     "lanes, a ttr or headers, with batch calls"},
+    {"routed", AMONG(lineup_routed, 1), METRIC_RATE, 1, 20,
+     "through a direct exchange, beside plain puts"},
+    {"stream", AMONG(lineup_stream, 1), METRIC_RATE, 1, 20,
+     "a lossless stream, one call per entry"},
+    {"stream-batch", AMONG(lineup_stream, 64), METRIC_RATE, 1, 20,
+     "a lossless stream, with batch calls"},
+    {"readers", READERS(lineup_lossy, PATTERN_STREAM), METRIC_SEND_CPU, 2, 20,
+     "writer CPU in a flood, with many readers and with one"},
+    {"readers-held", READERS(lineup_lossless, PATTERN_STREAM), METRIC_SEND_CPU, 2, 20,
+     "the same, with the writer held back for its readers"},
+    {"readers-paced", READERS(lineup_lossy, PATTERN_PACED), METRIC_SEND_CPU, 2, 1,
+     "writer CPU at 1,000 entries a second, with readers that sleep"},
     {"durable-put", DURABLE(PATTERN_PUTS, 64, 1, 1, 1), METRIC_RATE, 5, 20,
      "one synced put at a time, beside bare 4KiB writes"},
     {"durable-cycle", DURABLE(PATTERN_CYCLE, 64, 1, 0, 1), METRIC_RATE, 5, 20,
@@ -40,7 +56,10 @@ const struct scenario scenarios[] = {
      "many processes, each with one synced put at a time"},
     {"durable-64KiB", DURABLE(PATTERN_TRAILED, 64 * KIB, 1, 1, 64), METRIC_RATE, 5, 20,
      "large bodies, beside the disk's synced bandwidth"},
-    {"choices", CHOICES, METRIC_RATE, 5, 20, "memory, durable, and durable with asynchronous puts"},
+    {"durable-append", DURABLE_AMONG(lineup_durable_stream, 256), METRIC_RATE, 5, 5000,
+     "append and read, beside a queue's put, take and ack"},
+    {"choices", DURABLE_AMONG(lineup_choices, 4096), METRIC_RATE, 5, 20,
+     "memory, durable, and durable with asynchronous puts"},
 };
 
 const size_t scenario_count = COUNT_OF(scenarios);

@@ -3,6 +3,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 unsigned series_runs(const struct series *series, enum placement placement)
 {
@@ -74,11 +75,23 @@ double series_best_median(const struct series_list *list, const struct scenario 
     return best ? series_median(best, placement, metric) : NAN;
 }
 
+/* The form that goes by Ringlane's own name in the scenario, or NULL. */
+static const struct peer *ringlane_in(const struct series_list *list,
+                                      const struct scenario *scenario)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        const struct series *series = &list->items[i];
+        if (series->scenario == scenario && strcmp(series->peer->name, peer_ringlane.name) == 0)
+            return series->peer;
+    }
+    return NULL;
+}
+
 double series_ringlane_ratio(const struct series_list *list, const struct series *series,
                              enum placement placement)
 {
     enum metric metric = series->scenario->metric;
-    const struct peer *ringlane = peer_form(&peer_ringlane, &series->scenario->workload);
+    const struct peer *ringlane = ringlane_in(list, series->scenario);
     double ratio = series_best_median(list, series->scenario, ringlane, placement, metric) /
                    series_median(series, placement, metric);
     return series->peer != ringlane && isfinite(ratio) ? ratio : NAN;

@@ -17,7 +17,9 @@
 #define TIMEOUT_DURATIONS 60
 
 const struct study *const studies[] = {
-    &study_delayed, &study_punctuality, &study_memory, &study_costs, &study_recovery, NULL,
+    &study_delayed, &study_punctuality, &study_memory,   &study_costs,         &study_recovery,
+    &study_direct,  &study_topic,       &study_patterns, &study_bind,          &study_fanout,
+    &study_seek,    &study_backward,    &study_group,    &study_durable_group, NULL,
 };
 
 const struct study *study_find(const char *name)
@@ -26,6 +28,11 @@ const struct study *study_find(const char *name)
         if (strcmp(studies[i]->name, name) == 0)
             return studies[i];
     return NULL;
+}
+
+const char *study_unit(const struct study *study)
+{
+    return study->unit ? study->unit : "messages";
 }
 
 static int create_store(struct run *run)
@@ -66,14 +73,16 @@ static void run_stage(const struct study *study, const struct options *options, 
         .destroy = client_destroy_store,
         .work = study->work,
     };
-    size_t budget_bytes = BASE_BUDGET_BYTES + stage->messages * study->budget_bytes_per_message;
+    size_t budget_bytes =
+        BASE_BUDGET_BYTES + study->budget_bytes + stage->messages * study->budget_bytes_per_message;
     struct run run = {
         .peer = &peer,
         .setting = {.capacity_bytes = budget_bytes},
         .workload = {.size_bytes = STUDY_BODY_BYTES,
                      .producers = 1,
                      .consumers = study->has_consumer,
-                     .messages = stage->messages},
+                     .messages = stage->messages,
+                     .backlog = options->backlog},
         .parent_dir = study->durable ? options->disk_dir : options->parent_dir,
     };
     int64_t timeout_ns = BASE_TIMEOUT_NS + (int64_t)stage->messages * TIMEOUT_NS_PER_MESSAGE +
@@ -94,14 +103,14 @@ void study_run(const struct study *study, const struct options *options, struct 
         .study = study,
         .target_count = options->backlog == DEFAULT_BACKLOG ? study->target_count : 0,
     };
-    out->stages[0].messages = study->messages(options);
-    for (unsigned i = 1; i < study->stage_count; i++)
-        out->stages[i].messages = out->stages[i - 1].messages * study->stage_growth;
+    for (unsigned i = 0; i < study->stage_count; i++)
+        out->stages[i].messages = study->messages(options, i);
 
     /* The stages take turns, so that a drift in the machine's speed does not skew their ratio. */
     for (unsigned round = 1; round <= options->rounds && round <= MAX_STUDY_RUNS; round++) {
         for (unsigned i = 0; i < study->stage_count && !interruption(); i++) {
-            show_progress("%s: run %u, %zu messages", study->name, round, out->stages[i].messages);
+            show_progress("%s: run %u, %zu %s", study->name, round, out->stages[i].messages,
+                          study_unit(study));
             run_stage(study, options, &out->stages[i]);
         }
     }
@@ -133,7 +142,7 @@ double findings_figure(const struct findings *findings, unsigned stage, unsigned
 double findings_target_value(const struct findings *findings, const struct study_target *target)
 {
     double value = findings_figure(findings, target->stage, target->figure);
-    if (target->over_first_stage)
-        value /= findings_figure(findings, 0, target->figure);
+    if (target->over_stage_before)
+        value /= findings_figure(findings, target->stage - 1, target->figure);
     return isfinite(value) && !findings_have_failure(findings) ? value : NAN;
 }

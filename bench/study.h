@@ -1,6 +1,6 @@
 /*
  * A study measures Ringlane alone, on a set number of messages, and reports figures of its own.
- * Each of its stages has a multiple of the messages of the one before, and each run a fresh store.
+ * Each of its stages is larger than the one before, and each run has a fresh store.
  *
  * To add one, write it in studies/, and name it in study.c and CMakeLists.txt.
  */
@@ -10,7 +10,7 @@
 #include "target.h"
 
 enum {
-    MAX_STAGES = 2,
+    MAX_STAGES = 4,
     MAX_STUDY_RUNS = 3,
     STUDY_BODY_BYTES = 64,
 };
@@ -26,7 +26,7 @@ struct study_target {
     const char *summary;
     unsigned figure;
     unsigned stage;
-    bool over_first_stage; /* The value is a ratio to the same figure there. */
+    bool over_stage_before; /* The value is a ratio to the same figure there. */
     enum bound bound;
     double limit;
 };
@@ -35,13 +35,13 @@ struct study {
     const char *name;
     const char *summary;
     unsigned stage_count;
-    unsigned stage_growth; /* How many times the messages of the stage before. */
-    bool durable;          /* Its queues are, and its store is on the disk. */
-    bool has_consumer;     /* A second worker, besides the producer. */
-    /* For the first stage. */
-    size_t (*messages)(const struct options *options);
-    /* What the budget allows for each of them. */
+    const char *unit;  /* What a stage's size counts. Default: messages. */
+    bool durable;      /* Its queues are, and its store is on the disk. */
+    bool has_consumer; /* A second worker, besides the producer. */
+    size_t (*messages)(const struct options *options, unsigned stage);
+    /* What the budget allows for each of them, and besides. */
     size_t budget_bytes_per_message;
+    size_t budget_bytes;
     /* Sets board->figures, in the order of `figures`. One that it leaves alone is missing. */
     void (*work)(struct worker *worker);
 
@@ -52,13 +52,16 @@ struct study {
 };
 
 extern const struct study study_delayed, study_punctuality, study_memory, study_costs,
-    study_recovery;
+    study_recovery, study_direct, study_topic, study_patterns, study_bind, study_fanout, study_seek,
+    study_backward, study_group, study_durable_group;
 
 /* Ending with NULL. */
 extern const struct study *const studies[];
 
 /* Returns NULL if there is no such study. */
 const struct study *study_find(const char *name);
+
+const char *study_unit(const struct study *study);
 
 struct stage {
     size_t messages;

@@ -36,6 +36,12 @@ HOT int64_t now_ns(void)
     return clock_ns(CLOCK_MONOTONIC);
 }
 
+/* This process's, with all its threads. A system call, unlike now_ns(). */
+HOT int64_t cpu_ns(void)
+{
+    return clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+}
+
 /* Sleep while *word is `expected`, at most until deadline_ns. May return early. */
 void futex_wait(uint32_t *word, uint32_t expected, int64_t deadline_ns);
 void futex_wake_all(uint32_t *word);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #define BOTH "ttr+lanes"
+#define ALONE "1-reader"
 /* clang-format off */
 #define ANYWHERE(limit) {[PLACEMENT_ANY] = (limit)}
 /* clang-format on */
@@ -26,6 +27,10 @@ const struct target targets[] = {
     {"idle", "% of a core", METRIC_CPU, BELOW, {0.1, 0.1}, NULL, NULL, NULL},
     {"lanes", "both / plain", METRIC_RATE, AT_LEAST, {0.5, 0.5}, "ringlane", NULL, BOTH},
     {"lanes-batch", "both / plain", METRIC_RATE, AT_LEAST, {0.5, 0.5}, "ringlane", NULL, BOTH},
+    {"routed", "direct / plain", METRIC_RATE, AT_LEAST, {0.5, 0.5}, "ringlane", NULL, "direct"},
+    {"stream-batch", "rate / ck_ring", METRIC_RATE, AT_LEAST, {6, 12}, "ck_ring", NULL, NULL},
+    {"readers", "CPU / 1 reader", METRIC_SEND_CPU, AT_MOST, {1.25, 1.25}, ALONE, NULL, NULL},
+    {"readers-paced", "CPU / 1 reader", METRIC_SEND_CPU, AT_MOST, {1.25, 1.25}, ALONE, NULL, NULL},
     {"durable-put", "rate / disk", METRIC_RATE, AT_LEAST, ANYWHERE(0.85), "disk", NULL, NULL},
     {"durable-cycle", "rate / best peer", METRIC_RATE, AT_LEAST, ANYWHERE(3), "*", NULL, NULL},
     {"durable-256", "rate / best peer", METRIC_RATE, AT_LEAST, ANYWHERE(20), "*", NULL, NULL},
@@ -42,7 +47,8 @@ bool target_applies(const struct target *target, const struct options *options)
 
     for (size_t i = 0; i < options->scenario_count; i++)
         scenario_chosen |= options->scenarios[i] == scenario_find(target->scenario);
-    return scenario_chosen && options_have_ringlane(options) && !options_are_free_form(options);
+    return scenario_chosen && options_have_peer(options, &peer_ringlane) &&
+           !options_are_free_form(options);
 }
 
 bool target_has_placement(const struct target *target, enum placement placement)
@@ -78,7 +84,7 @@ static double best_figure(const struct series_list *list, const char *scenario, 
 double target_value(const struct target *target, const struct series_list *list,
                     enum placement placement)
 {
-    const char *subject = target->job_peer ? target->job_peer : peer_ringlane.name;
+    const char *subject = target->form ? target->form : peer_ringlane.name;
     double own = best_figure(list, target->scenario, subject, placement, target->metric);
     if (!target->peer)
         return own;

@@ -19,7 +19,7 @@ struct target {
     double limits[PLACEMENT_COUNT];
     const char *peer;          /* "*" is the best of all the rivals. */
     const char *peer_scenario; /* NULL: the same. */
-    const char *job_peer;      /* The one that stands for Ringlane. NULL: the plain queue. */
+    const char *form;          /* The one that stands for Ringlane. NULL: the plain queue. */
 };
 
 extern const struct target targets[];

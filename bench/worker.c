@@ -19,6 +19,14 @@ static void set_state(const struct worker *worker, enum worker_state state)
     __atomic_store_n(&worker->tally->state, state, __ATOMIC_RELEASE);
 }
 
+static unsigned own_cpu(const struct worker *worker)
+{
+    /* A reader on its writer's CPU would charge the writer for the switches between them. */
+    if (!worker->producer && (worker->run->peer->features & FEATURE_STREAM) && cpus_count() > 1)
+        return cpus_choose(false, worker->index % (cpus_count() - 1));
+    return cpus_choose(worker->producer, worker->index);
+}
+
 void worker_main(const struct run *run, unsigned number)
 {
     self.run = run;
@@ -29,7 +37,7 @@ void worker_main(const struct run *run, unsigned number)
     /* Whatever a peer's library prints must stay out of the report. */
     dup2(STDERR_FILENO, STDOUT_FILENO);
     /* Servers choose their own CPUs, and so may the clients and threads compared with them. */
-    if (!run->peer->durable && cpus_pin(cpus_choose(self.producer, self.index)) < 0)
+    if (!run->peer->durable && cpus_pin(own_cpu(&self)) < 0)
         worker_fail("sched_setaffinity: %s", strerror(errno));
     run->peer->work(&self);
     set_state(&self, WORKER_DONE);
@@ -58,6 +66,16 @@ bool worker_sleep_until(const struct worker *worker, int64_t deadline_ns)
         futex_wait(&board->phase, phase, deadline_ns);
     }
     return false;
+}
+
+void worker_charge_sends(const struct worker *worker, int64_t start_cpu_ns, uint64_t messages)
+{
+    struct send_cost *cost = &worker->run->board->send_cost;
+
+    if (worker->index == 0) {
+        cost->cpu_ns += cpu_ns() - start_cpu_ns;
+        cost->messages += messages;
+    }
 }
 
 void worker_fail(const char *format, ...)

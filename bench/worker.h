@@ -20,6 +20,9 @@ void worker_await_start(const struct worker *worker);
 /* Sleep until deadline_ns. Returns false, at once, when the run stops. */
 bool worker_sleep_until(const struct worker *worker, int64_t deadline_ns);
 
+/* Add the CPU time since start_cpu_ns to the board's send_cost, if this is the first producer. */
+void worker_charge_sends(const struct worker *worker, int64_t start_cpu_ns, uint64_t messages);
+
 /* These are for use inside a worker. A failure ends it, and fails the run. */
 __attribute__((noreturn, cold, format(printf, 1, 2))) void worker_fail(const char *format, ...);
 

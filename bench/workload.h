@@ -13,6 +13,8 @@ enum {
     LANES = 8,
 };
 
+struct peer;
+
 enum pattern {
     PATTERN_STREAM,     /* Producers send as fast as they can. */
     PATTERN_ROUND_TRIP, /* One message at a time, answered at once on a second channel. */
@@ -32,10 +34,11 @@ struct workload {
     unsigned producers;
     unsigned consumers;
     bool blocking;   /* Waits must be able to sleep. */
-    bool jobs;       /* For Ringlane alone: its plain queue beside each of job_peers. */
-    size_t messages; /* How many a study handles. Other runs go by the clock. */
+    size_t messages; /* The size of a study's stage, in its unit. Other runs go by the clock. */
+    size_t backlog;  /* For a study whose unit is not its timed calls, to scale those by. */
     size_t window;   /* How many of a producer's puts may await the disk; 0 if none is durable. */
-    bool choices;    /* For Ringlane alone: each of choice_peers. */
+    /* The only peers that run it, ending with NULL. Default: all, each in its peer_form(). */
+    const struct peer *const *lineup;
 };
 
 enum {
@@ -52,11 +55,6 @@ static inline unsigned workload_channels(const struct workload *workload)
 static inline bool workload_is_durable(const struct workload *workload)
 {
     return workload->window > 0;
-}
-
-static inline bool workload_has_rivals(const struct workload *workload)
-{
-    return !workload->jobs && !workload->choices;
 }
 
 static inline unsigned workload_workers(const struct workload *workload)

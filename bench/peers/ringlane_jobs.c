@@ -46,11 +46,7 @@ HOT void port_accept(struct port *port, struct ledger *ledger, const rlq_message
         ledger_accept(ledger, message->data, message->size);
 }
 
-const struct peer job_peers[] = {
-    RINGLANE_PEER("ttr+lanes", FEATURE_TTR | FEATURE_LANES),
-    RINGLANE_PEER("ttr", FEATURE_TTR),
-    RINGLANE_PEER("lanes", FEATURE_LANES),
-    RINGLANE_PEER("headers", FEATURE_HEADERS),
-};
-
-const size_t job_peer_count = COUNT_OF(job_peers);
+const struct peer peer_ttr_and_lanes = RINGLANE_PEER("ttr+lanes", FEATURE_TTR | FEATURE_LANES);
+const struct peer peer_ttr = RINGLANE_PEER("ttr", FEATURE_TTR);
+const struct peer peer_lanes = RINGLANE_PEER("lanes", FEATURE_LANES);
+const struct peer peer_headers = RINGLANE_PEER("headers", FEATURE_HEADERS);

@@ -12,7 +12,7 @@
 
 #define TTR_NS (30 * SECOND_NS)
 
-static const char *const queue_names[MAX_CHANNELS] = {"forward", "reply"};
+static const char *const queue_names[MAX_CHANNELS] = {FORWARD_QUEUE, "reply"};
 
 struct port {
     rlq_queue *queue;
@@ -59,11 +59,8 @@ static void port_open(struct port *port, const struct worker *worker, unsigned c
         port->messages = worker_alloc(workload->batch * sizeof *port->messages);
         return;
     }
-    port->bodies = worker_alloc(workload->batch * workload->size_bytes);
-    port->vectors = worker_alloc(workload->batch * sizeof *port->vectors);
-    for (size_t i = 0; i < workload->batch; i++)
-        port->vectors[i] =
-            (struct iovec){port->bodies + i * workload->size_bytes, workload->size_bytes};
+    port->vectors = client_batch_alloc(workload->batch, workload->size_bytes);
+    port->bodies = port->vectors->iov_base;
 }
 
 HOT void port_send(struct port *port, uint64_t stamp, size_t size_bytes)
@@ -83,9 +80,7 @@ HOT void port_receive(struct port *port, struct ledger *ledger)
 HOT void port_send_batch(struct port *port, uint64_t first_stamp, size_t size_bytes, size_t count)
 {
     const rlq_put_options *options = port_next_put(port, &first_stamp);
-    unsigned char *bodies = port->bodies;
-    for (size_t i = 0; i < count; i++)
-        body_fill(bodies + i * size_bytes, size_bytes, first_stamp + i);
+    client_batch_fill(port->vectors, count, size_bytes, first_stamp);
     must(rlq_put_batch(port->queue, port->vectors, count, options, NULL), "rlq_put_batch");
 }
 

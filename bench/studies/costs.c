@@ -119,11 +119,6 @@ static void work(struct worker *worker)
     subject_audit(worker, &second, 0);
 }
 
-static size_t messages(const struct options *options)
-{
-    return options->backlog / 10;
-}
-
 static const struct figure figures[] = {
     [PUT] = {"put_ns", "plain put, ns", 0, false},
     [TAKE_ACK] = {"take_ack_ns", "plain take and ack, ns", 0, false},
@@ -137,7 +132,7 @@ const struct study study_costs = {
     .name = "costs",
     .summary = "deduplication, ack-and-put, retry, bury and kick, in one process",
     .stage_count = 1,
-    .messages = messages,
+    .messages = subject_tenth_of_backlog,
     .budget_bytes_per_message = 1024,
     .work = work,
     .figures = figures,

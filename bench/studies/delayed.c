@@ -225,7 +225,6 @@ const struct study study_delayed = {
     .name = "delayed",
     .summary = "the cost of calls among a million delayed messages, and ten million",
     .stage_count = 2,
-    .stage_growth = 10,
     .messages = subject_backlog,
     .budget_bytes_per_message = 320,
     .work = work,

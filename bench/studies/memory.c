@@ -67,7 +67,6 @@ const struct study study_memory = {
     .name = "memory",
     .summary = "one message in 100 delayed for an hour while the rest flow",
     .stage_count = 2,
-    .stage_growth = 10,
     .messages = subject_backlog,
     .budget_bytes_per_message = 32,
     .work = work,

@@ -70,8 +70,9 @@ static void work(struct worker *worker)
     (worker->producer ? produce : consume)(worker, &subject);
 }
 
-static size_t messages(const struct options *options)
+static size_t messages(const struct options *options, unsigned stage)
 {
+    (void)stage;
     int64_t bursts = options->duration_ns * DURATIONS / BURST_PERIOD_NS;
     return BURST * (bursts > 0 ? (size_t)bursts : 1);
 }

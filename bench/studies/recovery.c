@@ -63,6 +63,11 @@ static void work(struct worker *worker)
     subject_audit(worker, &after, 0);
 }
 
+static size_t messages(const struct options *options, unsigned stage)
+{
+    return (size_t)options->backlog * (stage == 0 ? 1 : 4);
+}
+
 static const struct figure figures[] = {
     [RATE] = {"million_messages_per_second", "million messages a second", 2, false},
     [SECONDS] = {"open_seconds", "rlq_open, s", 3, false},
@@ -79,9 +84,8 @@ const struct study study_recovery = {
     .name = "recovery",
     .summary = "rebuilding a durable queue from the log",
     .stage_count = 2,
-    .stage_growth = 4,
     .durable = true,
-    .messages = subject_backlog,
+    .messages = messages,
     .budget_bytes_per_message = 384,
     .work = work,
     .figures = figures,

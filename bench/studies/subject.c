@@ -20,9 +20,14 @@ void subject_close_store(void)
 
 struct subject subject_open(const struct worker *worker, const char *name)
 {
+    return subject_open_as(worker, name, worker->run->peer->durable ? 0 : RLQ_QUEUE_MEMORY);
+}
+
+struct subject subject_open_as(const struct worker *worker, const char *name, uint32_t flags)
+{
     const rlq_queue_options options = {
         .struct_size = sizeof options,
-        .flags = worker->run->peer->durable ? 0 : RLQ_QUEUE_MEMORY,
+        .flags = flags,
         .max_memory_bytes = RLQ_UNLIMITED,
         .backoff = RLQ_BACKOFF_NONE,
     };
@@ -73,9 +78,14 @@ void subject_drain(struct subject *subject, size_t count)
     }
 }
 
-size_t subject_backlog(const struct options *options)
+size_t subject_backlog(const struct options *options, unsigned stage)
 {
-    return options->backlog;
+    return (size_t)options->backlog * (stage == 0 ? 1 : 10);
+}
+
+size_t subject_tenth_of_backlog(const struct options *options, unsigned stage)
+{
+    return subject_backlog(options, stage) / 10;
 }
 
 uint64_t random_below(uint64_t bound)

@@ -28,6 +28,9 @@ void subject_close_store(void);
 /* A queue that may fill the store, and retries with no back-off. Durable if the study is. */
 struct subject subject_open(const struct worker *worker, const char *name);
 
+/* The same, with these flags whatever the study. */
+struct subject subject_open_as(const struct worker *worker, const char *name, uint32_t flags);
+
 /* Fail unless all that is owed was taken, and the queue holds `delayed` messages and no others. */
 void subject_audit(const struct worker *worker, const struct subject *subject, size_t delayed);
 
@@ -39,8 +42,9 @@ void subject_put_ready(struct subject *subject, size_t count);
 /* Take, verify and ack `count` messages, which must come in the order of their stamps. */
 void subject_drain(struct subject *subject, size_t count);
 
-/* For a study whose size is --backlog. */
-size_t subject_backlog(const struct options *options);
+/* Sizes for a study. The first is --backlog, and then ten times that. */
+size_t subject_backlog(const struct options *options, unsigned stage);
+size_t subject_tenth_of_backlog(const struct options *options, unsigned stage);
 
 /* A full store is an error, since no other process would make room. */
 HOT rlq_put_options put_options(void)
@@ -76,6 +80,16 @@ uint64_t random_below(uint64_t bound);
 
 /* From 50 to 70 minutes. */
 int64_t random_long_delay_ns(void);
+
+HOT size_t size_min(size_t size, size_t other)
+{
+    return size < other ? size : other;
+}
+
+HOT double mean_cpu_since_ns(int64_t start_cpu_ns, size_t count)
+{
+    return (double)(cpu_ns() - start_cpu_ns) / (double)count;
+}
 
 HOT double mean_since_ns(int64_t start_ns, size_t count)
 {
