@@ -4,26 +4,29 @@ ringlane(1)
 
 # NAME
 
-ringlane - put, take and inspect messages in a shared-memory queue
+ringlane - send, receive and inspect messages in shared-memory queues and streams
 
 # SYNOPSIS
 
-*ringlane* _command_ [_queue_] [_option_...]
+*ringlane* _command_ [_name_...] [_option_...]
 
 *ringlane --version*
 
 # DESCRIPTION
 
 A _store_ is a directory and the shared memory that belongs to it. It holds
-_queues_, which give each message to one consumer. There is no daemon. Only
-*create*, *put* and *import* make a queue; they and *init* also make the store.
+_queues_, which give each message to one consumer; _exchanges_, which route a
+message to many queues; and _streams_, whose entries stay for any number of readers.
+There is no daemon. *create*, *put*, *append*, *exchange*, *subscribe* and *import*
+make what they name if it is missing; they and *init* also make the store.
 
-A queue is _durable_ unless it is created with *--memory*: its messages are also
+A queue or stream is _durable_ unless it is created with *--memory*: its messages are also
 written to a _log_ in the store's directory, from which the first command after a
-reboot restores them. On a durable queue, *put*, *take*, *kick*, *move*, *delete* and
-*purge* exit only once what they did is on disk, and fail if it cannot be written.
+reboot restores them. A command that changes a durable one, except *work*, exits
+only once what it did is on disk, and fails if that cannot be written.
 
-A queue's name is any 1 to 255 bytes. Put *--* before a name or body that starts
+A name is any 1 to 255 bytes, and a routing key any 0 to 255. Queues and streams
+share one set of names; exchanges have their own. Put *--* before a name or body that starts
 with a dash. In tables and error messages, each byte that is not printable UTF-8
 is shown as \\x and two hexadecimal digits.
 
@@ -38,6 +41,18 @@ it ends in Z, UTC or an offset. A time may also be @ and the seconds since 1970.
 
 A message is _ready_, _taken_, _delayed_ or _buried_. _States_ are one or more of
 these words, with commas between.
+
+An entry's _id_ is two numbers, as in 1896082200000-0: milliseconds since 1970,
+unless it was given, and a sequence number. 5 is short for 5-0. A _position_ in a
+stream is one of:
+
+- an id;
+- a number, for all the ids of that millisecond (seconds need an @);
+- a time, or *now*, for all the ids of its millisecond;
+- a duration ago: 15m, -15m or "15m ago";
+- *-* or *start*;
+- *+* or *last*, for the last id that was appended;
+- *$* or *end*, for just after that.
 
 # OPTIONS
 
@@ -81,7 +96,8 @@ directory or the NUMA policy.
 
 ## create _queue_
 
-Create a queue, and the store if there is none. If the queue exists, succeed
+Create a queue, and the store if there is none. For *--stream*, see *STREAMS*.
+If the queue exists, succeed
 unless a setting that was given differs from its own. A message counts against
 the limits, in any state, until it leaves the queue.
 
@@ -119,6 +135,11 @@ the limits, in any state, until it leaves the queue.
 	Where messages go when they are given up or expire; it is created if need
 	be. Default: *none*, so the former are buried and the latter discarded.
 
+*--dead-letter-exchange* _exchange_, *--dead-letter-key* _key_
+	Instead of that queue, an exchange that routes them. By default the key is the
+	one that the message was published with, or else this queue's name. A message
+	that matches no queue, or a full one, is buried.
+
 *--backoff* *exponential*|*fixed*|*none*, *--backoff-delay* _duration_, *--max-backoff* _duration_
 	How long a message is delayed after a failure. By default that starts at 1s
 	and doubles up to 10m, less up to a quarter at random.
@@ -137,7 +158,8 @@ Change the settings of a queue, which may be in use. The options are those of
 *create*, except *--memory* and *--alignment*; settings that are not given stay.
 Messages keep the ttl, and leases the deadline, that they have.
 
-*none* removes a dead-letter queue or the weights. *none* or *unlimited* removes a
+*none* removes a dead-letter queue, exchange or key, or the weights.
+*none* or *unlimited* removes a
 ttr, a ttl, or a limit on messages, bytes, memory or attempts. *--wait-when-full*
 undoes *--drop-oldest*.
 
@@ -175,8 +197,8 @@ power loss. A full disk is an error, not a wait.
 *--header* _name_[:_type_]=_value_
 	Add a header. Repeat it for more, up to 64KiB in all. The _type_ is *string*
 	(the default), *integer* (or *int*), *real* (or *float*), *boolean* (or *bool*;
-	true or false), *time*, or *bytes* (in base64). A name with a colon in it needs
-	a type.
+	true or false), *time*, *bytes* (in base64), or *void*, which has no =_value_. A
+	name with a colon in it needs a type.
 
 *--dedup-key* _key_
 	If a message with this key of 1 to 255 bytes was put within the queue's
@@ -277,10 +299,13 @@ A handler's environment also has:
 *RINGLANE_QUEUE*, *RINGLANE_STORE*
 	The queue's name and the store's full path.
 
+*RINGLANE_EXCHANGE*, *RINGLANE_ROUTING_KEY*
+	Where and how the message was published. Both are empty if it was put.
+
 *RINGLANE_HEADER_NAME*
 	Each header. NAME is in capitals, with an underscore for each byte that is
 	not an ASCII letter or digit. If names clash, the last wins. Bytes are in
-	base64, times are RFC 3339, and a string ends at its first NUL.
+	base64, times are RFC 3339, void is empty, and a string ends at its first NUL.
 
 ## browse _queue_
 
@@ -318,6 +343,9 @@ left out.
 *origin*, *origin_id*, *origin_attempts*
 	Where a dead letter was first given up or expired.
 
+*exchange*, *routing_key*
+	Where and how it was published.
+
 *headers*
 	The *name*, *type* and *value* of each, in order.
 
@@ -335,9 +363,9 @@ Move messages to another queue, where each is ready, with a new id and at attemp
 1. A kill leaves each in exactly one of the queues. If _to_ is full, stop. *-n* and
 *--all* choose among ready messages, unless *--state* _states_ says otherwise.
 
-## delete _queue_ _id_...
+## delete _name_ _id_...
 
-Remove messages. This cancels a delayed one.
+Remove a queue's messages or a stream's entries. This cancels a delayed message.
 
 ## purge _queue_
 
@@ -380,13 +408,17 @@ List a queue's schedules by name, with the next firing of each.
 ## ls
 
 List the queues by name, with their messages in each state, memory, open handles
-and kind: durable or memory.
+and kind: durable or memory. Streams follow in a table of their own.
 
 ## stat _queue_
 
-Show a queue's counts and settings. They are exact while it is quiet.
+Show a queue's counts and settings. They are exact while it is quiet. For a
+stream's, see *STREAMS*.
 
-*name*, *ready*, *taken*, *delayed*, *buried*
+*name*, *type*
+	The type is "queue".
+
+*ready*, *taken*, *delayed*, *buried*
 	Messages in each state.
 
 *oldest_age_ns*
@@ -420,7 +452,7 @@ Show a queue's counts and settings. They are exact while it is quiet.
 *durable*, *drop_oldest*, *max_messages*, *max_bytes*, *max_memory_bytes*, *alignment*
 	Its settings; null where there is no limit.
 
-*ttr_ns*, *ttl_ns*, *max_attempts*, *dead_letter*, *backoff*, *backoff_ns*, *max_backoff_ns*, *dedup_window_ns*, *weights*
+*ttr_ns*, *ttl_ns*, *max_attempts*, *dead_letter*, *dead_letter_exchange*, *dead_letter_key*, *backoff*, *backoff_ns*, *max_backoff_ns*, *dedup_window_ns*, *weights*
 	Its settings for jobs; *weights* maps each priority to its weight.
 
 *owned*
@@ -447,7 +479,7 @@ Show the store's memory, log, clients and settings.
 	What it may take, has taken from the system, and has in use; and the largest
 	body that the budget could hold.
 
-*clients*, *queues*
+*clients*, *queues*, *streams*, *exchanges*
 	How many there are. This command is one of the clients.
 
 *owner*, *group*
@@ -469,8 +501,8 @@ Show the store's memory, log, clients and settings.
 ## export [_file_|-]
 
 Write a backup to _file_, or else to standard output, which must not be a terminal.
-It holds what a power loss at one instant would leave: every queue's settings, and
-the messages, schedules and deduplication keys of the durable ones. The store may
+It holds what a power loss at one instant would leave: every queue, stream, group,
+exchange and binding, and all that the durable ones hold. The store may
 be in use, but its log is not compacted until the export ends.
 
 _file_ is created or replaced only once the export is whole and on disk, with mode
@@ -479,8 +511,8 @@ power loss can leave behind. A pipe or a device is written in place.
 
 ## import [_file_|-]
 
-Create the queues of an export, read from _file_ or else from standard input, and
-print how many messages they have. The messages get new ids. If the export is
+Create all that is in an export, read from _file_ or else from standard input, and
+print how many messages and entries that is. Messages get new ids. If the export is
 damaged or cut short, does not fit, or names a queue that exists, nothing is
 imported. If *import* is interrupted or killed, drop its queues and run it again.
 
@@ -520,19 +552,311 @@ store that was moved looks gone until it has been opened at its new path.
 *--dry-run*
 	List the files, and remove nothing.
 
-## drop _queue_
+## drop _name_
 
-Remove a queue and its messages. Those waiting on it fail.
+Remove a queue and its messages, or a stream and its groups. Those waiting on it fail.
+
+*--exchange*
+	Remove the exchange of that name instead, with its bindings and those that
+	lead to it.
 
 ## destroy --yes
 
 Remove the store with its log and its memory, damaged or not. This fails while a client is
 attached. Other files in the store's directory are left alone.
 
+# EXCHANGES
+
+An exchange holds no messages. It puts one copy of each in every queue that a
+_binding_ leads to, however many do. Its type decides which bindings match:
+
+*direct*
+	Those whose key is the routing key.
+
+*fanout*
+	All of them.
+
+*topic*
+	Keys are words between dots. In a binding's key, \* stands for one word and #
+	for any number of them, or none. Quote both from the shell.
+
+*headers*
+	Those whose headers the message has. Keys are ignored.
+
+## exchange _name_
+
+Create an exchange unless it exists. An option that is given must then match. With
+no options, also show it: *name*, *type*, *alternate*, *total_published*,
+*total_unroutable*, *binding_count* and *bindings*. A binding has *destination*,
+*to_exchange* and *key*; on a headers exchange, also *match* and *headers*.
+
+*--type* *direct*|*fanout*|*topic*|*headers*
+	Default: topic.
+
+*--alternate* _exchange_
+	The exchange that routes whatever matches none of this one's bindings.
+
+## exchanges
+
+List the exchanges by name.
+
+## bind _exchange_ _queue_ [_key_]
+
+Add a binding, unless it is there. Both ends must exist. A direct or topic exchange
+needs a _key_, which may be empty.
+
+*--header* _name_[:_type_][=_value_]
+	On a headers exchange, match a message that has this header. Types are as in
+	*put*, and count: n=5 does not match n:integer=5. With no value, any will do.
+	Names that start with x- count too, so *match* shows as all-with-x or any-with-x.
+
+*--any*
+	One matching header is enough. Default: all must match.
+
+*--to-exchange*
+	_queue_ is an exchange, which routes the message further.
+
+## unbind _exchange_ _queue_ [_key_]
+
+Remove the binding that *bind* adds with the same arguments.
+
+## publish _exchange_ _key_ [_body_]
+
+As *put*, with all its options but *--print-id*, to each queue that matches. It waits
+until all of them have room. A message that matches no queue is an error; with
+*--lines*, *publish* stops there and names the line.
+
+If *publish* is killed, or the store fills up between two queues, one message may be
+in only some of them. With *--dedup-key*, publishing it again reaches only the others.
+
+## subscribe _exchange_ [_pattern_...]
+
+Print each message that is published from now on and matches a _pattern_, as *take*
+does, until interrupted. With no _pattern_, match everything; a direct exchange needs
+one. A missing exchange is created, as a topic exchange, or with *--header* as a
+headers exchange. Dropping it ends the subscription.
+
+Messages wait in a memory queue that *ls* shows as subscribe._pid_._suffix_. It goes,
+with whatever it holds, when the command ends or is killed.
+
+*--header*, *--any*
+	As in *bind*.
+
+*-n*, *--count* _n_
+	Stop after _n_ messages.
+
+*--wait* _duration_
+	Stop once none has come for this long.
+
+*--show-key*
+	Start each line with the routing key, escaped, and a tab.
+
+*--raw*
+	As in *take*.
+
+*--backlog* _n_
+	Keep only the latest _n_ messages that are waiting, and say on standard error
+	how many were missed. Default: publishers wait once the queue is full.
+
+# STREAMS
+
+Reading a stream removes nothing. Entries stay until retention, *trim* or *delete*
+removes them, and a stream that has filled its share of memory makes producers wait.
+
+## create _stream_ --stream
+
+Create a stream. *configure* _stream_ changes all of these but *--memory*, with *none*
+for no limit.
+
+*--max-entries* _n_, *--max-bytes* _size_, *--max-age* _duration_
+	Retention: remove the oldest entries while any of these is exceeded.
+	Default: none.
+
+*--lossless*, *--lossy*
+	Retention keeps what a running *read* has yet to read, and producers wait for
+	it; or retention overtakes it, which is the default. Groups are not waited for.
+
+*--memory*, *--max-memory* _size_
+	As for a queue.
+
+## append _stream_ [_body_]
+
+As *put*, with its options *--lines*, *--raw*, *--header*, *--print-id*, *--timeout* and
+*--no-wait*. A stream that does not exist is created, durable and with no retention.
+
+*--id* _id_
+	The entry's id, which must be above the stream's last. Further lines get the
+	ids that follow it. With 5-\* or a time, the sequence number is the next one in
+	that millisecond. Default: \*, for the date.
+
+## read _stream_
+
+Print the entries that the stream has now, oldest first, as *take* prints messages.
+Getting none is a success. If entries are removed from the stream's start before
+*read* comes to them, it says on standard error how many it missed, and goes on.
+
+*--from* _position_, *--after* _position_
+	Begin at this position, or just after it.
+
+*--to* _position_
+	End at this position. A *read* that waits ends once the stream has come that far.
+
+*--last* _n_
+	Leave out all but the last _n_ of the entries that are in that range now.
+
+*--reverse*
+	Print the same range, newest first. *--from* is still its older end.
+
+*-n*, *--count* _n_
+	Stop after _n_ entries.
+
+*-f*, *--follow*, *--wait* _duration_
+	Go on printing entries as they are appended: until interrupted, or until none
+	has come for this long. Both also wait for the store and the stream to be created.
+
+*--show-id*
+	Start each line with the entry's id and a tab.
+
+*--raw*
+	As in *take*.
+
+## trim _stream_ _option_...
+
+Remove the oldest entries, read or not, and print how many that was.
+
+*--max-entries* _n_, *--max-bytes* _size_, *--max-age* _duration_
+	Until the stream is within these. *--max-entries 0* empties it.
+
+*--before* _position_
+	Those before this position.
+
+## stat _stream_
+
+*name*, *type*, *entries*, *body_bytes*, *memory_bytes*
+	The type is "stream".
+
+*first_id*, *last_id*, *max_deleted_id*, *entries_added*
+	The oldest entry's id; the highest ever appended, and ever deleted; and how
+	many were ever appended. An id is null if there is none.
+
+*readers*, *groups*, *total_trimmed*, *total_deleted*
+	How many there are, and have been.
+
+*durable*, *lossless*, *max_entries*, *max_bytes*, *max_age_ns*, *max_memory_bytes*
+	Its settings.
+
+# GROUPS
+
+A _group_ gives each entry of a stream to one of its _consumers_. The entry is then
+_pending_ until it is acked. A consumer is only a name, added at its first take or
+claim. It outlasts its process, and so do its entries: they stay taken until they are
+acked, failed or claimed, or the group's ttr passes.
+
+## group create _stream_ _group_
+
+Create a group, unless it exists with the settings given. The stream must exist.
+
+*--from* _position_, *--after* _position_
+	Where a new group begins. Default: the oldest entry.
+
+*--ttr*, *--max-attempts*, *--backoff*, *--backoff-delay*, *--max-backoff*
+	As for a queue.
+
+*--dead-letter*, *--dead-letter-exchange*, *--dead-letter-key*
+	Likewise. Without these, an entry that is given up stays pending, buried.
+
+## group configure _stream_ _group_ _option_...
+
+Change those settings.
+
+## group take _stream_ _group_ _consumer_
+
+As *take*, with its options *-n*, *--all*, *--wait* and *--raw*: print entries, and ack
+those that were written out. Any that it took and could not write are ready again,
+having used an attempt. If it is killed, they stay taken by _consumer_.
+
+*--no-ack*
+	Leave each entry pending, for *group ack* or *group fail*.
+
+*--show-id*
+	As in *read*.
+
+## group ack _stream_ _group_ _id_...
+
+Remove entries from the pending list, whatever their state; with *--consumer* _name_,
+only if that consumer still has them.
+
+## group fail _stream_ _group_ _consumer_ _id_...
+
+Have entries that _consumer_ has taken retried after the back-off, or given up. They
+keep *--reason* _text_.
+
+*group ack* and *group fail* print how many entries they changed. They report an id
+that they cannot change, go on with the rest, and fail at the end.
+
+## group claim _stream_ _group_ _consumer_ [_id_...]
+
+Give pending entries to _consumer_, whatever their state, and print them. They stay
+pending. One that has left the stream is named on standard error, and acked.
+
+*--min-idle* _duration_
+	Only if it was last delivered at least this long ago. With no ids, claim every
+	such entry that is taken; getting none is a success.
+
+*--ack*
+	Ack each once it is written out.
+
+*-n* _n_, *--show-id*, *--raw*
+	As in *read*.
+
+## group pending _stream_ _group_
+
+List the pending entries by id: *id*, *state*, *attempt*, *idle_ns*, *consumer* and
+*reason*. *--consumer* _name_, *--state* _states_, *--min-idle* _duration_ and *-n* _n_
+narrow the list.
+
+## group consumers _stream_ _group_
+
+List the consumers: *name*, how many entries each has *taken*, and *idle_ns* since its
+latest take or claim.
+
+## group remove-consumer _stream_ _group_ _consumer_
+
+Remove a consumer, make its entries ready for the others, and print how many that was.
+
+## group seek _stream_ _group_ _position_
+
+Have the group go on from _position_, or with *--after* from just after it.
+
+## group stat _stream_ _group_, group ls _stream_
+
+Show a group, or list a stream's.
+
+*name*, *position*, *entries_read*
+	It goes on after the id *position*, which is that many entries into the stream.
+
+*lag*, *missed*
+	Entries that it has yet to come to, and that were removed before it did.
+
+*consumers*, *pending*, *ready*, *taken*, *delayed*, *buried*
+	How many there are; the last four are the pending entries by state.
+
+*total_acked*, *total_claimed*, *total_failed*, *total_timed_out*, *total_given_up*, *total_dead_lettered*
+	As for a queue.
+
+*total_dropped*
+	Entries that were due another attempt, but had left the stream.
+
+Its settings follow, under the same keys as a queue's.
+
+## group drop _stream_ _group_
+
+Remove a group, with its consumers and its pending list.
+
 # JSON
 
-Each command prints one line, except *take* and *browse*, which print one for each
-message.
+Each command prints one line, except those that print one for each message or entry:
+*take*, *browse*, *subscribe*, *read*, *group take*, *group claim* and *group pending*.
 
 *init*, *info*
 	An object with the keys listed under *info*.
@@ -546,8 +870,34 @@ message.
 	be written. The count is also printed when *put* fails part of the way through.
 	With *--dedup-key* there is also "duplicate": _boolean_.
 
-*take*, *browse*, *peek*
+*publish*
+	{"published": _count_, "copies": _count_}, and "duplicate" as from *put*.
+
+*append*
+	{"appended": _count_, "id": _id_}; under *--lines*, "first_id" and "last_id".
+
+*take*, *browse*, *peek*, *subscribe*
 	An object with the keys listed under *peek*.
+
+*read*, *group take*, *group claim*
+	An object with *id*, *number* (1 for the first entry ever appended), *headers*,
+	*size_bytes* and *body*; from a group, also *attempt*.
+
+*exchange*, *exchanges*
+	An object with the keys listed under *exchange*; or an array of them, without
+	*bindings*.
+
+*bind*, *unbind*
+	{"bound": true}, {"unbound": true}
+
+*group create*, *configure*, *seek*, *stat*, *ls*
+	An object with the keys listed under *group stat*; from *ls*, an array of them.
+
+*group pending*, *group consumers*
+	The keys listed with each; consumers come as an array.
+
+*trim*, *group ack*, *group fail*, *group remove-consumer*
+	{"trimmed": _count_}, and likewise "acked", "failed" and "released".
 
 *work*
 	{"acked": _count_, "failed": _count_} as it exits, after the handlers' output.
@@ -573,12 +923,12 @@ message.
 *gc*
 	{"dry_run": _boolean_, "orphans": [{"memory_file", "store_path", "backed_bytes"}...]}
 
-*drop*, *destroy*
-	{"dropped": true}, {"destroyed": true}
+*drop*, *group drop*, *destroy*
+	{"dropped": true}, and likewise "destroyed".
 
-Ids are strings of digits, since many JSON readers round 64-bit numbers. A body
+Ids are strings, since many JSON readers round 64-bit numbers. A body
 that is not UTF-8 comes as *body_base64* in place of *body*; such a header, and any
-of type *bytes*, has *value_base64*. A name, reason or path that is not UTF-8 comes
+of type *bytes*, has *value_base64*. A name, key, reason or path that is not UTF-8 comes
 escaped, with its exact bytes beside it, as in *name_base64*. Times are RFC 3339.
 
 # SIGNALS
@@ -586,7 +936,8 @@ escaped, with its exact bytes beside it, as in *name_base64*. Times are RFC 3339
 On SIGINT or SIGTERM, *put* stops reading and waiting. *take* finishes the message
 that it is writing, if it can within a second, acks what it wrote and releases
 the rest. Both then wait for the disk and die of the signal, which a shell shows as
-130 or 143. *export* leaves its _file_ as it was.
+130 or 143. *publish* and *append* stop as *put* does, and the other commands that
+print bodies as *take* does. *export* leaves its _file_ as it was.
 
 *work* takes nothing more, finishes the running jobs and exits with status 0. Ctrl-C
 does not reach its handlers. On a second signal, 0.2 s or more after the first, it
@@ -604,11 +955,12 @@ kills them, gives their messages back and dies of the signal.
 	The command line is wrong.
 
 *3*
-	There is no such store, queue, message, schedule or memory directory, or the
-	queue was dropped.
+	What was named does not exist or was dropped, or a message that was published
+	matched no queue.
 
 *4*
-	*take* got no message (it says nothing), or *put* or *move* found no room in time.
+	*take*, *group take*, *subscribe --wait* or *read --wait* got nothing (it says
+	nothing), or *put*, *publish*, *append* or *move* found no room in time.
 
 *5*
 	The store is damaged, or the input of *import* is not a whole export.

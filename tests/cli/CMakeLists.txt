@@ -4,8 +4,11 @@ if(NOT TARGET ringlane_cli)
   return()
 endif()
 
-foreach(suite arguments backup browsing durability examples jobs messages schedules settings store
-        waiting work)
+# These neither race nor bound a time, so they may share the CPUs.
+set(parallel_suites arguments browsing exchanges groups messages streams)
+
+foreach(suite arguments backup browsing durability examples exchanges groups jobs messages schedules
+        settings store streams waiting work)
   set(file ${CMAKE_CURRENT_SOURCE_DIR}/${suite}.sh)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
   file(STRINGS ${file} functions REGEX "^test_[a-z0-9_]+\\(\\)")
@@ -15,7 +18,10 @@ foreach(suite arguments backup browsing durability examples jobs messages schedu
     add_test(NAME cli.${suite}.${name}
              COMMAND timeout 60 ${CMAKE_CURRENT_SOURCE_DIR}/run $<TARGET_FILE_DIR:ringlane_cli>
                      ${suite} ${name})
-    set_tests_properties(cli.${suite}.${name} PROPERTIES LABELS cli TIMEOUT 90 RUN_SERIAL ON)
+    set_tests_properties(cli.${suite}.${name} PROPERTIES LABELS cli TIMEOUT 90)
+    if(NOT suite IN_LIST parallel_suites)
+      set_tests_properties(cli.${suite}.${name} PROPERTIES RUN_SERIAL ON)
+    endif()
   endforeach()
 endforeach()
 

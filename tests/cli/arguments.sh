@@ -11,11 +11,19 @@ test_version_is_text_or_json() {
 test_every_command_has_help() {
     ringlane --help >overview
     for command in init create put take ls stat info check gc drop destroy configure browse peek \
-        kick move delete purge schedule unschedule schedules export import compact; do
+        kick move delete purge schedule unschedule schedules export import compact exchange \
+        exchanges bind unbind publish subscribe append read trim group; do
         holds overview "  $command "
         exits 0 ringlane "$command" --help
         holds out "Usage: ringlane $command "
         holds out --json
+    done
+    ringlane group --help >overview
+    for verb in create configure take ack fail claim pending consumers remove-consumer seek stat \
+        ls drop; do
+        holds overview "  group $verb "
+        exits 0 ringlane group "$verb" --help
+        holds out "Usage: ringlane group $verb STREAM"
     done
     [[ ! -e store ]]
 }
@@ -83,6 +91,44 @@ test_bad_job_command_lines_name_the_fault() {
     for id in "" 0 abc 1.5 " 1" 18446744073709551616; do
         refused "'$id' is not a message's id" peek jobs "$id"
     done
+}
+
+test_bad_publish_and_stream_command_lines_name_the_fault() {
+    refused "direct, fanout, topic or headers" exchange logs --type pubsub
+    refused "needs a routing key" publish logs
+    refused "at most 255 bytes long, not 256" publish logs "$(printf '%0256d' 0)" x
+    refused "at most 255 bytes" subscribe logs a "$(printf '%0256d' 0)"
+    refused "unknown option '--print-id'" publish logs key x --print-id
+    refused "quote it if it has a *" bind logs jobs a.c b.c
+    refused "--any needs --header" bind logs jobs --any
+    refused "--raw prints bodies alone" subscribe logs --raw --show-key
+    refused "--dead-letter and --dead-letter-exchange" create jobs --dead-letter a \
+        --dead-letter-exchange b
+    refused "no value after the type void" put jobs --header n:void=1
+
+    refused "--max-age needs --stream" create log --max-age 1h
+    refused "--ttr is not a setting of a stream" create log --stream --ttr 1s
+    refused "--lossless and --lossy" configure log --lossless --lossy
+    refused "--from and --after" read log --from 1 --after 1
+    refused "--reverse and --follow" read log --reverse -f
+    refused "even with --reverse" read log --reverse --from + --to -
+    refused "--from is after --to" read log --from 1m --to 2m
+    refused "trim needs" trim log
+    values_refused "above 0-0" append --id 0 0-0
+    values_refused "an id such as 5-0" append --id "" - + '$' 5- 1-2-3
+    values_refused "a time ago such as 15m" read --from "" 5- 5-x 1.5 2030-01 yesterday forever \
+        31/01/2030 18446744073709551616
+    values_refused "that exist" read --to 2030-02-30
+    values_refused "not milliseconds" trim --before @1896082200000
+
+    refused "a verb is needed" group
+    refused "unknown verb 'log'" group log team
+    refused "the name of a consumer" group take log team
+    holds err "ringlane group take --help"
+    refused "'ann' is not an entry's id" group ack log team ann 1-0
+    refused "ids, or --min-idle" group claim log team ann
+    refused "'soon' is not a position" group seek log team soon
+    refused "needs a setting" group configure log team
 }
 
 # values_refused EXPECTED COMMAND OPTION VALUE...

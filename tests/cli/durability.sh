@@ -1,12 +1,6 @@
 # shellcheck shell=bash
 # What survives a reboot, what is said when the log fails, and compact and repair.
 
-# Runs a command that cannot write to the log, nor past the first KiB of any file.
-unable_to_write() {
-    ulimit -f 1
-    "$@"
-}
-
 # damage_the_body TEXT: changes it in the log.
 damage_the_body() {
     local file offset

@@ -1,10 +1,10 @@
 /* Turns tables of flags into getopt_long() calls and help text. */
 #include "arguments.h"
 
+#include "operands.h"
 #include "report.h"
 
 #include <assert.h>
-#include <errno.h>
 #include <getopt.h>
 #include <ringlane/ringlane.h>
 #include <stdio.h>
@@ -12,7 +12,6 @@
 #include <string.h>
 
 enum {
-    MAX_FLAGS = 32,
     OPERAND = 1,          /* getopt's code for one, when its letters start with '-'. */
     FIRST_LONG_CODE = 256 /* Above every letter. */
 };
@@ -57,7 +56,9 @@ const char *parse_name(const char *text, void *target)
 
 static void add_flags(struct parser *parser, const struct flag *flags)
 {
-    for (const struct flag *flag = flags; flag && flag->name; flag++) {
+    for (const struct flag *flag = flags; flag; flag = flag->name ? flag + 1 : flag->target) {
+        if (!flag->name)
+            continue;
         assert(parser->count < MAX_FLAGS);
         int index = parser->count++;
         parser->flags[index] = *flag;
@@ -125,6 +126,7 @@ static const char *next_operand(struct parser *parser)
         const struct flag *flag = find_flag(parser, code);
         if (!flag)
             reject_flag(parser);
+        call->given_flags[flag - parser->flags] = flag->name;
         if (!flag->parse) {
             *(bool *)flag->target = true;
             continue;
@@ -146,47 +148,41 @@ static noreturn void finish_help(const struct parser *parser)
             printf("  -%c, ", flag->letter);
         else
             printf("      ");
-        printf("--%-23s %s\n", form, flag->help);
+        printf("--%-25s %s\n", form, flag->help);
     }
     printf("\nSee ringlane(1) for details and exit codes.\n");
     exit((int)flush_stdout(STATUS_OK));
 }
 
-/* The operands that a command takes. They come in the order of these fields. */
-struct operand_rules {
-    const char *names;
-    bool has_no_queue;
-    bool has_file;
-    const char *second_name; /* What it names, if it follows the queue's. */
-    bool has_body;
-    bool has_handler; /* All that follows "--". */
-    size_t min_ids;
-    size_t max_ids;
-};
-
-static const struct operand_rules *operand_rules(const struct command *command)
+static noreturn void list_commands(const struct parser *parser, const struct command *commands)
 {
-    static const struct operand_rules rules[] = {
-        [OPERANDS_NONE] = {"", .has_no_queue = true},
-        [OPERANDS_FILE] = {" [FILE]", .has_no_queue = true, .has_file = true},
-        [OPERANDS_QUEUE] = {.names = " QUEUE"},
-        [OPERANDS_QUEUE_AND_BODY] = {" QUEUE [BODY]", .has_body = true},
-        [OPERANDS_QUEUE_AND_HANDLER] = {" QUEUE -- COMMAND", .has_handler = true},
-        [OPERANDS_QUEUE_AND_ID] = {" QUEUE ID", .min_ids = 1, .max_ids = 1},
-        [OPERANDS_QUEUE_AND_IDS] = {" QUEUE ID...", .min_ids = 1, .max_ids = SIZE_MAX},
-        [OPERANDS_QUEUE_AND_ANY_IDS] = {" QUEUE [ID]...", .max_ids = SIZE_MAX},
-        [OPERANDS_TWO_QUEUES_AND_ANY_IDS] = {" FROM TO [ID]...", .second_name = "target queue",
-                                             .max_ids = SIZE_MAX},
-        [OPERANDS_QUEUE_AND_SCHEDULE] = {" QUEUE NAME", .second_name = "schedule"},
-        [OPERANDS_QUEUE_SCHEDULE_AND_BODY] = {" QUEUE NAME [BODY]", .second_name = "schedule",
-                                              .has_body = true},
-    };
-    return &rules[command->operands];
+    int width = 0;
+    for (const struct command *command = commands; command->name; command++) {
+        int length = (int)(strlen(command->name) + strlen(operand_names(command)));
+        width = length > width ? length : width;
+    }
+    for (const struct command *command = commands; command->name; command++)
+        printf("  %s%-*s  %s\n", command->name, width - (int)strlen(command->name),
+               operand_names(command), command->summary);
+    finish_help(parser);
 }
 
-static const char *operand_names(const struct command *command)
+/* The first operand is the last word of a command's name. `kind` is "command" or "verb". */
+static void choose_command(struct call *call, const struct command *commands, const char *kind)
 {
-    return operand_rules(command)->names;
+    if (optind >= call->argc)
+        usage_error(call, "a %s is needed", kind);
+    call->argc -= optind;
+    call->argv += optind;
+    const char *word = strcmp(call->argv[0], "list") == 0 ? "ls" : call->argv[0];
+    for (const struct command *command = commands; command->name; command++) {
+        const char *space = strchr(command->name, ' ');
+        if (strcmp(space ? space + 1 : command->name, word) == 0) {
+            call->command = command;
+            return;
+        }
+    }
+    usage_error(call, "unknown %s '%s'", kind, call->argv[0]);
 }
 
 void parse_program_arguments(struct call *call, const struct flag *flags,
@@ -195,104 +191,63 @@ void parse_program_arguments(struct call *call, const struct flag *flags,
     struct parser parser;
     parser_init(&parser, call, flags, '+');
     next_operand(&parser);
-
     if (parser.help) {
         printf("Usage: ringlane COMMAND [OPTION]...\n"
                "A crash-safe message queue in shared memory.\n\nCommands:\n");
-        for (const struct command *command = commands; command->name; command++)
-            printf("  %-10s%-19s %s\n", command->name, operand_names(command), command->summary);
-        finish_help(&parser);
+        list_commands(&parser, commands);
     }
-    for (const struct flag *flag = flags; flag->name; flag++) {
-        if (*(bool *)flag->target)
-            return;
-    }
-    if (optind >= call->argc)
-        usage_error(call, "a command is needed");
-
-    call->argc -= optind;
-    call->argv += optind;
-    for (const struct command *command = commands; command->name; command++) {
-        if (strcmp(command->name, call->argv[0]) == 0) {
-            call->command = command;
-            return;
-        }
-    }
-    usage_error(call, "unknown command '%s'", call->argv[0]);
+    if (!find_given_flag(call, flags))
+        choose_command(call, commands, "command");
 }
 
-static void add_id(struct call *call, const char *text)
+static void print_usage(const struct command *command)
 {
-    errno = 0;
-    uint64_t id = strtoull(text, NULL, 10);
-    if (errno != 0 || id == 0 || text[strspn(text, "0123456789")] != '\0')
-        usage_error(call, "'%s' is not a message's id: expected a number that browse shows", text);
-    if (!call->ids)
-        call->ids = must(calloc((size_t)call->argc, sizeof *call->ids));
-    call->ids[call->id_count++] = id;
+    printf(takes_handler(command) ? "Usage: ringlane %s [OPTION]...%s [ARG]...\n"
+                                  : "Usage: ringlane %s%s [OPTION]...\n",
+           command->name, operand_names(command));
+    printf("%s.\n", command->summary);
 }
 
-static void add_operand(struct call *call, const char *operand)
+void parse_verb(struct call *call, const struct command *verbs)
 {
-    const struct operand_rules *rules = operand_rules(call->command);
-    if (!rules->has_no_queue && !call->queue_name)
-        call->queue_name = operand;
-    else if (rules->has_file && !call->file)
-        call->file = operand;
-    else if (rules->second_name && !call->second_name)
-        call->second_name = operand;
-    else if (rules->has_body && !call->body)
-        call->body = operand;
-    else if (call->id_count < rules->max_ids)
-        add_id(call, operand);
-    else if (rules->has_handler)
-        usage_error(call, "unexpected argument '%s': put -- before the command", operand);
-    else
-        usage_error(call, "unexpected argument '%s'%s", operand,
-                    call->body ? ": quote a body that has spaces in it" : "");
-}
-
-static void require_name(const struct call *call, const char *name, const char *of_what)
-{
-    if (!name)
-        usage_error(call, "%s needs the name of a %s", call->command->name, of_what);
-    size_t size = strlen(name);
-    if (size == 0 || size > RLQ_MAX_NAME_BYTES)
-        usage_error(call, "a %s's name is 1 to %d bytes long, not %zu", of_what, RLQ_MAX_NAME_BYTES,
-                    size);
+    struct parser parser;
+    parser_init(&parser, call, NULL, '+');
+    next_operand(&parser);
+    if (parser.help) {
+        print_usage(call->command);
+        printf("\nVerbs:\n");
+        list_commands(&parser, verbs);
+    }
+    choose_command(call, verbs, "verb");
 }
 
 void parse_arguments(struct call *call, const struct flag *flags)
 {
-    const struct command *command = call->command;
     struct parser parser;
     parser_init(&parser, call, flags, '-');
     for (const char *operand; (operand = next_operand(&parser));)
         add_operand(call, operand);
-    for (int i = optind; i < call->argc && !call->handler; i++) { /* Those after "--". */
-        if (operand_rules(command)->has_handler && call->queue_name)
+    for (int i = optind; i < call->argc; i++) { /* Those after "--". */
+        if (takes_handler(call->command) && call->name) {
             call->handler = &call->argv[i];
-        else
-            add_operand(call, call->argv[i]);
+            break;
+        }
+        add_operand(call, call->argv[i]);
     }
-
     if (parser.help) {
-        printf(operand_rules(command)->has_handler ? "Usage: ringlane %s [OPTION]...%s [ARG]...\n"
-                                                   : "Usage: ringlane %s%s [OPTION]...\n",
-               command->name, operand_names(command));
-        printf("%s.\n", command->summary);
+        print_usage(call->command);
         finish_help(&parser);
     }
-    const struct operand_rules *rules = operand_rules(command);
-    if (call->file && !*call->file)
-        usage_error(call, "a file's name cannot be empty");
-    if (rules->has_no_queue)
-        return;
-    require_name(call, call->queue_name, "queue");
-    if (rules->second_name)
-        require_name(call, call->second_name, rules->second_name);
-    if (rules->has_handler && !call->handler)
-        usage_error(call, "%s needs a command to run, after --", command->name);
-    if (call->id_count < rules->min_ids)
-        usage_error(call, "%s needs the id of a message", command->name);
+    check_operands(call);
+}
+
+const char *find_given_flag(const struct call *call, const struct flag *flags)
+{
+    for (const struct flag *flag = flags; flag->name; flag++) {
+        for (size_t i = 0; i < MAX_FLAGS; i++) {
+            if (call->given_flags[i] && strcmp(call->given_flags[i], flag->name) == 0)
+                return flag->name;
+        }
+    }
+    return NULL;
 }

@@ -14,7 +14,7 @@
 /* Stores the value of `text` in *target and returns NULL, or returns what it expected. */
 typedef const char *value_parser(const char *text, void *target);
 
-/* A table of flags ends with a zeroed one. */
+/* A table of flags ends with a zeroed one, or with MORE_FLAGS(). */
 struct flag {
     const char *name;
     char letter;            /* The short form, or 0. */
@@ -23,6 +23,9 @@ struct flag {
     void *target;
     const char *help;
 };
+
+/* Ends a table, which goes on in `table` unless that is NULL. */
+#define MORE_FLAGS(table) ((struct flag){.target = (void *)(table)})
 
 /* A value_parser for any text but the empty one. Target: const char *. */
 const char *parse_text(const char *text, void *target);
@@ -37,8 +40,14 @@ const char *parse_name(const char *text, void *target);
 void parse_program_arguments(struct call *call, const struct flag *flags,
                              const struct command *commands);
 
+/* For a command with verbs: parse up to the verb, and make that call->command. */
+void parse_verb(struct call *call, const struct command *verbs);
+
 /* Parse the rest: the command's operands, and its `flags`, which may be NULL. */
 void parse_arguments(struct call *call, const struct flag *flags);
+
+/* The name of a flag that was given from `flags`, up to its MORE_FLAGS(); or NULL. */
+const char *find_given_flag(const struct call *call, const struct flag *flags);
 
 __attribute__((format(printf, 2, 3))) noreturn void usage_error(const struct call *call,
                                                                 const char *format, ...);

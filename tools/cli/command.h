@@ -11,9 +11,13 @@ enum status {
     STATUS_OK = 0,
     STATUS_FAILED = 1,
     STATUS_USAGE = 2,
-    STATUS_MISSING = 3,   /* No such store, queue, message or schedule. */
+    STATUS_MISSING = 3,   /* No such store, queue, message or the like; or no route. */
     STATUS_TIMED_OUT = 4, /* No message, or no room, within the time allowed. */
     STATUS_DAMAGED = 5,
+};
+
+enum {
+    MAX_FLAGS = 32 /* Of one command. */
 };
 
 /* One run of the program. */
@@ -24,31 +28,53 @@ struct call {
 
     const char *store_path; /* NULL: the default store. */
     bool json;
-    const char *queue_name;
-    const char *second_name; /* Of the target queue, or of the schedule. */
+    const char *name;        /* Of the queue, stream or exchange. */
+    const char *second_name; /* Of the target, schedule, destination or group. */
+    const char *consumer;
+    const char *key;
     const char *body;
-    const char *file; /* NULL or "-": standard input or output. */
-    uint64_t *ids;    /* Freed by main(). */
-    size_t id_count;
+    const char *file;   /* NULL or "-": standard input or output. */
+    const char **items; /* The ids, patterns or position that come last. Freed by main(). */
+    size_t item_count;
+    uint64_t *ids;  /* The items, if they are messages' ids. Freed by main(). */
     char **handler; /* A program and its arguments, up to a NULL. */
+
+    const char *given_flags[MAX_FLAGS]; /* The names of those on the command line, among NULLs. */
 };
 
 enum operands {
     OPERANDS_NONE,
     OPERANDS_FILE, /* It is optional. */
+    OPERANDS_NAME, /* Of a queue or a stream. */
+    OPERANDS_NAME_AND_IDS,
+
     OPERANDS_QUEUE,
-    OPERANDS_QUEUE_AND_BODY, /* The body is optional. */
+    OPERANDS_QUEUE_AND_BODY, /* A body is always optional. */
     OPERANDS_QUEUE_AND_HANDLER,
     OPERANDS_QUEUE_AND_ID,
-    OPERANDS_QUEUE_AND_IDS,
     OPERANDS_QUEUE_AND_ANY_IDS,
     OPERANDS_TWO_QUEUES_AND_ANY_IDS,
     OPERANDS_QUEUE_AND_SCHEDULE,
     OPERANDS_QUEUE_SCHEDULE_AND_BODY,
+
+    OPERANDS_EXCHANGE,
+    OPERANDS_EXCHANGE_KEY_AND_BODY,
+    OPERANDS_EXCHANGE_AND_PATTERNS,
+    OPERANDS_BINDING,
+
+    OPERANDS_STREAM,
+    OPERANDS_STREAM_AND_BODY,
+    OPERANDS_VERB,
+    OPERANDS_GROUP,
+    OPERANDS_GROUP_AND_IDS,
+    OPERANDS_GROUP_AND_POSITION,
+    OPERANDS_CONSUMER,
+    OPERANDS_CONSUMER_AND_IDS,
+    OPERANDS_CONSUMER_AND_ANY_IDS,
 };
 
 struct command {
-    const char *name;
+    const char *name; /* A verb's starts with its command's, as in "group take". */
     enum operands operands;
     enum status (*run)(struct call *call);
     const char *summary;
@@ -79,6 +105,23 @@ enum status command_move(struct call *call);
 enum status command_schedule(struct call *call);
 enum status command_unschedule(struct call *call);
 enum status command_schedules(struct call *call);
+
+enum status command_exchange(struct call *call);
+enum status command_exchanges(struct call *call);
+enum status command_bind(struct call *call);
+enum status command_unbind(struct call *call);
+enum status command_publish(struct call *call);
+enum status command_subscribe(struct call *call);
+
+enum status command_append(struct call *call);
+enum status command_read(struct call *call);
+enum status command_trim(struct call *call);
+
+enum status command_group(struct call *call);
+enum status command_group_take(struct call *call);
+enum status command_group_claim(struct call *call);
+enum status command_group_ack(struct call *call);
+enum status command_group_fail(struct call *call);
 
 enum status command_export(struct call *call);
 enum status command_import(struct call *call);

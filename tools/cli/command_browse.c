@@ -24,7 +24,7 @@ enum status command_peek(struct call *call)
     refuse_together(call, raw && call->json, "--raw and --json");
 
     struct attachment attachment;
-    enum status status = attach_queue_now(call, &attachment);
+    enum status status = attach_now(call, QUEUE, &attachment);
     if (status != STATUS_OK)
         return status;
     rlq_details message = {.struct_size = sizeof message};
@@ -83,7 +83,7 @@ enum status command_browse(struct call *call)
     browse.json = call->json;
 
     struct attachment attachment;
-    enum status status = attach_queue_now(call, &attachment);
+    enum status status = attach_now(call, QUEUE, &attachment);
     if (status != STATUS_OK)
         return status;
     if (!call->json)

@@ -1,13 +1,14 @@
-/* The commands that change messages nobody holds: delete, purge, kick and move. */
+/* The commands that change what nobody holds: delete, purge, kick, move and trim. */
 #include "arguments.h"
 #include "attach.h"
+#include "entry_id.h"
 #include "message.h"
+#include "operands.h"
 #include "report.h"
-#include "result.h"
-#include "stop.h"
 #include "units.h"
 
-#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
 
 enum verb {
     REMOVE,
@@ -22,13 +23,16 @@ struct change {
     uint32_t states;
     uint64_t limit;
 
+    const uint64_t *ids;
     rlq_queue *queue;
     rlq_queue *target;
     uint64_t count;
 };
 
-static int change_one(const struct change *change, uint64_t id)
+static int change_one(size_t index, void *context)
 {
+    const struct change *change = context;
+    uint64_t id = change->ids[index];
     if (change->verb == MOVE)
         return rlq_move(change->queue, id, change->target);
     return change->verb == KICK ? rlq_kick(change->queue, id) : rlq_delete(change->queue, id);
@@ -44,38 +48,22 @@ static int change_by_state(struct change *change)
     return rlq_purge(change->queue, change->states, &change->count);
 }
 
-/* As rm(1) does, go on after a fault that concerns one id alone. The first sets the status. */
-static enum status change_by_id(const struct call *call, struct change *change)
-{
-    enum status first = STATUS_OK;
-    for (size_t i = 0; i < call->id_count && !stop_requested(); i++) {
-        int rc = change_one(change, call->ids[i]);
-        change->count += rc == 0;
-        first = first_failure(first, report(rc));
-        if (rc < 0 && rc != -ENOENT && rc != -EBUSY && rc != -EALREADY && rc != -EMSGSIZE)
-            break;
-    }
-    return first;
-}
-
 static enum status run_change(const struct call *call, struct change *change)
 {
     struct attachment attachment;
-    enum status status = attach_queue_now(call, &attachment);
+    enum status status = attach_now(call, QUEUE, &attachment);
     if (status != STATUS_OK)
         return status;
     change->queue = attachment.queue;
     if (change->verb == MOVE)
         status = attach_second_queue(call, &attachment, &change->target);
     if (status == STATUS_OK) {
-        status = call->id_count ? change_by_id(call, change) : report(change_by_state(change));
-        /* After a failure too: some may be done by then. */
-        if (change->count > 0)
-            status =
-                first_failure(status, confirm_changes(&attachment, "a power loss may undo this"));
-        print_count(call, change->done_word, change->count);
+        change->ids = call->ids;
+        status = call->ids ? report_each(call->item_count, change_one, change, &change->count)
+                           : report(change_by_state(change));
+        status = conclude_changes(call, &attachment, status, change->done_word, change->count);
     }
-    detach_queue(&attachment);
+    detach(&attachment);
     return status;
 }
 
@@ -107,9 +95,9 @@ static void parse_selection(struct call *call, struct change *change, struct fla
     };
     parse_arguments(call, flags);
     refuse_together(call, all && change->limit, "-n and --all");
-    refuse_together(call, call->id_count && (all || change->limit || change->states),
+    refuse_together(call, call->item_count && (all || change->limit || change->states),
                     "ids and -n, --all or --state");
-    if (!call->id_count && !all && !change->limit)
+    if (!call->item_count && !all && !change->limit)
         usage_error(call, "%s needs ids, -n N or --all", call->command->name);
     if (all)
         change->limit = UINT64_MAX;
@@ -117,9 +105,37 @@ static void parse_selection(struct call *call, struct change *change, struct fla
         change->states = default_states;
 }
 
+struct deletion {
+    struct attachment attachment;
+    rlq_entry_id *ids;
+};
+
+static int delete_entry(size_t index, void *context)
+{
+    const struct deletion *deletion = context;
+    return rlq_stream_delete(deletion->attachment.stream, deletion->ids[index]);
+}
+
+static enum status delete_entries(const struct call *call)
+{
+    struct deletion deletion = {.ids = parse_entry_ids(call)};
+    enum status status = attach_now(call, STREAM, &deletion.attachment);
+    if (status == STATUS_OK) {
+        uint64_t count = 0;
+        status = report_each(call->item_count, delete_entry, &deletion, &count);
+        status = conclude_changes(call, &deletion.attachment, status, "deleted", count);
+        detach(&deletion.attachment);
+    }
+    free(deletion.ids);
+    return status;
+}
+
 enum status command_delete(struct call *call)
 {
     parse_arguments(call, NULL);
+    if (strchr(call->items[0], '-') || names_stream(call))
+        return delete_entries(call);
+    parse_message_ids(call);
     return run_change(call, &(struct change){.verb = REMOVE, .done_word = "deleted"});
 }
 
@@ -155,4 +171,45 @@ enum status command_move(struct call *call)
                                   "With -n or --all: ready (the default), delayed, buried"},
                     RLQ_READY);
     return run_change(call, &change);
+}
+
+enum status command_trim(struct call *call)
+{
+    rlq_trim_options options = {.struct_size = sizeof options,
+                                .max_entries = RLQ_UNLIMITED,
+                                .max_bytes = RLQ_UNLIMITED,
+                                .max_age_ns = RLQ_FOREVER};
+    struct position before = {0};
+    const struct flag flags[] = {
+        {"max-entries", 0, "N", parse_count_or_zero, &options.max_entries,
+         "Keep the latest N entries; 0 empties the stream"},
+        {"max-bytes", 0, "SIZE", parse_size_or_zero, &options.max_bytes,
+         "Keep this much in bodies"},
+        {"max-age", 0, "DURATION", parse_delay, &options.max_age_ns,
+         "Keep what was appended within this long"},
+        {"before", 0, "POSITION", parse_position, &before,
+         "Remove the entries before this id or time"},
+        {0},
+    };
+    parse_arguments(call, flags);
+    options.flags = (options.max_entries != RLQ_UNLIMITED ? RLQ_TRIM_ENTRIES : 0) |
+                    (options.max_bytes != RLQ_UNLIMITED ? RLQ_TRIM_BYTES : 0) |
+                    (options.max_age_ns != RLQ_FOREVER ? RLQ_TRIM_AGE : 0) |
+                    (before.kind != POSITION_NONE ? RLQ_TRIM_ID : 0);
+    if (!options.flags)
+        usage_error(call, "trim needs --max-entries, --max-bytes, --max-age or --before");
+    if (options.max_age_ns == RLQ_FOREVER)
+        options.max_age_ns = 0;
+
+    struct attachment attachment;
+    enum status status = attach_now(call, STREAM, &attachment);
+    if (status != STATUS_OK)
+        return status;
+    if (options.flags & RLQ_TRIM_ID)
+        options.min_id = next_entry_id(id_before(&before, attachment.last_id));
+    uint64_t count = 0;
+    status = report(rlq_stream_trim(attachment.stream, &options, &count));
+    status = conclude_changes(call, &attachment, status, "trimmed", count);
+    detach(&attachment);
+    return status;
 }

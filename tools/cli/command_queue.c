@@ -1,51 +1,78 @@
-/* The commands that manage queues: create, configure, ls, stat and drop. */
+/* The commands that manage queues and streams: create, configure, ls, stat and drop. */
 #include "arguments.h"
 #include "attach.h"
-#include "queue_list.h"
+#include "listing.h"
 #include "report.h"
 #include "result.h"
 #include "settings.h"
 #include "statistics.h"
-#include "units.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 static int print_queue(const struct call *call, rlq_store *store)
 {
     rlq_queue_stats stats = {.struct_size = sizeof stats};
-    int rc = rlq_stat(store, call->queue_name, &stats);
+    int rc = rlq_stat(store, call->name, &stats);
     if (rc == 0)
         print_result(call, describe_queue(&stats));
     return rc;
 }
 
-/* Settings that are not given need not match, but a queue that looks durable had better be. */
-static void warn_if_in_memory(const struct call *call, rlq_store *store)
+static int print_stream(const struct call *call, rlq_store *store)
 {
-    if (!is_durable(store, call->queue_name))
-        say("'%s' exists already as a memory queue, and stays one", call->queue_name);
+    rlq_stream_stats stats = {.struct_size = sizeof stats};
+    int rc = rlq_stream_stat(store, call->name, &stats);
+    if (rc == 0)
+        print_result(call, describe_stream(&stats));
+    return rc;
+}
+
+static int print_briefly(const struct call *call, rlq_store *store)
+{
+    return is_stream(store, call->name) ? print_stream(call, store) : print_queue(call, store);
+}
+
+/* The handle is closed again, so that it is not counted. */
+static int create(const struct call *call, rlq_store *store, const struct settings *settings)
+{
+    rlq_queue *queue = NULL;
+    rlq_stream *stream = NULL;
+    int rc = settings->is_stream ? rlq_stream_open(store, call->name, &settings->stream, &stream)
+                                 : rlq_queue_open(store, call->name, &settings->options, &queue);
+    if (rc < 0)
+        return rc;
+    rlq_queue_close(queue);
+    rlq_stream_close(stream);
+
+    /* Settings that are not given need not match, but what looks durable had better be. */
+    if (!(settings->options.flags & RLQ_QUEUE_MEMORY) && !is_durable(store, call->name))
+        say("'%s' exists already as a memory %s, and stays one", call->name,
+            settings->is_stream ? "stream" : "queue");
+    return 0;
+}
+
+static void refuse_queue_flags(const struct call *call, const struct settings *settings)
+{
+    if (settings->queue_flag)
+        usage_error(call, "--%s is not a setting of a stream", settings->queue_flag);
 }
 
 enum status command_create(struct call *call)
 {
     struct settings settings;
     parse_settings(call, true, &settings);
+    if (settings.is_stream)
+        refuse_queue_flags(call, &settings);
+    else if (settings.stream_flag)
+        usage_error(call, "--%s needs --stream", settings.stream_flag);
 
     rlq_store *store = NULL;
-    rlq_queue *queue = NULL;
     int rc = rlq_open(call->store_path, NULL, &store);
     if (rc == 0)
-        rc = rlq_queue_open(store, call->queue_name, &settings.options, &queue);
-    if (rc == 0) {
-        rlq_queue_close(queue);
-        if (!(settings.options.flags & RLQ_QUEUE_MEMORY))
-            warn_if_in_memory(call, store);
-        rc = call->json ? print_queue(call, store) : 0;
-    }
+        rc = create(call, store, &settings);
+    if (rc == 0 && call->json)
+        rc = print_briefly(call, store);
     return report_and_close(rc, store);
 }
 
@@ -53,57 +80,71 @@ enum status command_configure(struct call *call)
 {
     struct settings settings;
     parse_settings(call, false, &settings);
-    const rlq_queue_options unchanged = {.struct_size = sizeof unchanged};
-    if (memcmp(&settings.options, &unchanged, sizeof unchanged) == 0)
-        usage_error(call, "configure needs a setting to change, such as --ttr 30s");
+    settings.is_stream = settings.stream_flag || names_stream(call);
+    if (settings.is_stream)
+        refuse_queue_flags(call, &settings);
 
     rlq_store *store = NULL;
     int rc = attach_store(call, &store);
     if (rc == 0)
-        rc = rlq_configure(store, call->queue_name, &settings.options);
+        rc = settings.is_stream ? rlq_stream_configure(store, call->name, &settings.stream)
+                                : rlq_configure(store, call->name, &settings.options);
     if (rc == 0 && call->json)
-        rc = print_queue(call, store);
+        rc = print_briefly(call, store);
     return report_and_close(rc, store);
 }
 
-static void print_list_as_json(const struct queue_list *list)
+/* A table of queues and a table of streams. An empty one is left out, unless both are. */
+static void print_tables(const json_t *rows)
 {
-    json_t *queues = json_array();
-    for (size_t i = 0; i < list->count; i++)
-        append_value(queues, describe_queue(&list->queues[i]));
-    print_json(queues);
-}
-
-/* Names come last, where neither their width nor their spaces can upset the columns. */
-static void print_list_as_table(const struct queue_list *list)
-{
-    printf("%10s %10s %10s %10s %11s %8s  %-7s  %s\n", "READY", "TAKEN", "DELAYED", "BURIED",
-           "MEMORY", "HANDLES", "KIND", "NAME");
-    for (size_t i = 0; i < list->count; i++) {
-        const rlq_queue_stats *queue = &list->queues[i];
-        printf("%10" PRIu64 " %10" PRIu64 " %10" PRIu64 " %10" PRIu64 " %11s %8" PRIu32 "  %-7s  ",
-               queue->ready, queue->taken, queue->delayed, queue->buried,
-               format_size(queue->memory_bytes).text, queue->handles,
-               queue->flags & RLQ_QUEUE_MEMORY ? "memory" : "durable");
-        print_escaped_line(queue->name);
+    static const struct column queue_columns[] = {
+        {"READY", "ready", 10},
+        {"TAKEN", "taken", 10},
+        {"DELAYED", "delayed", 10},
+        {"BURIED", "buried", 10},
+        {"MEMORY", "memory_bytes", 11},
+        {"HANDLES", "handles", 8},
+        {"KIND", "kind", -7},
+        {"NAME", "name", 0},
+        {0},
+    };
+    static const struct column stream_columns[] = {
+        {"ENTRIES", "entries", 10}, {"LAST ID", "last_id", 21},
+        {"GROUPS", "groups", 10},   {"MEMORY", "memory_bytes", 11},
+        {"READERS", "readers", 8},  {"KIND", "kind", -7},
+        {"STREAM", "name", 0},      {0},
+    };
+    const struct column *current = NULL;
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const json_t *row = json_array_get(rows, i);
+        const struct column *columns =
+            json_object_get(row, "entries") ? stream_columns : queue_columns;
+        if (columns != current) {
+            fputs(current ? "\n" : "", stdout);
+            print_headings(columns);
+            current = columns;
+        }
+        print_table_row(columns, row);
     }
+    if (!current)
+        print_headings(queue_columns);
 }
 
 enum status command_ls(struct call *call)
 {
     parse_arguments(call, NULL);
     rlq_store *store = NULL;
-    struct queue_list list = {0};
+    json_t *rows = must(json_array());
     int rc = attach_store(call, &store);
     if (rc == 0)
-        rc = list_queues(store, BY_NAME, &list);
+        rc = list_queues_and_streams(store, call->json ? LIST_IN_FULL : LIST_BRIEFLY, rows);
     enum status status = report_and_close(rc, store);
 
     if (rc == 0 && call->json)
-        print_list_as_json(&list);
+        print_json(json_incref(rows));
     else if (rc == 0)
-        print_list_as_table(&list);
-    free(list.queues);
+        print_tables(rows);
+    json_decref(rows);
     return status;
 }
 
@@ -111,13 +152,13 @@ static int print_queue_in_full(const struct call *call, rlq_store *store)
 {
     /* Before the handle is opened, so that it is not counted. */
     rlq_queue_stats stats = {.struct_size = sizeof stats};
-    int rc = rlq_stat(store, call->queue_name, &stats);
+    int rc = rlq_stat(store, call->name, &stats);
     if (rc < 0)
         return rc;
 
     json_t *result = describe_queue(&stats);
     rlq_queue *queue;
-    rc = open_existing_queue(store, call->queue_name, &queue);
+    rc = open_existing_queue(store, call->name, &queue);
     if (rc == 0)
         rc = describe_lanes_and_holders(result, queue);
     if (rc == -ENOSPC) { /* A full store is when the other figures are needed most. */
@@ -133,6 +174,18 @@ static int print_queue_in_full(const struct call *call, rlq_store *store)
     return rc;
 }
 
+/* As report_and_close(). Exchanges have names of their own, which is easily forgotten. */
+static enum status report_for_name(const struct call *call, int rc, rlq_store *store)
+{
+    enum status status = report(rc);
+    rlq_exchange_stats stats = {.struct_size = sizeof stats};
+    if (rc == -ENOENT && store && rlq_exchange_stat(store, call->name, &stats) == 0)
+        say("there is an exchange of that name: 'ringlane exchange' shows it, and "
+            "'ringlane drop --exchange' removes it");
+    rlq_close(store);
+    return status;
+}
+
 enum status command_stat(struct call *call)
 {
     bool brief = false;
@@ -144,18 +197,25 @@ enum status command_stat(struct call *call)
     rlq_store *store = NULL;
     int rc = attach_store(call, &store);
     if (rc == 0)
-        rc = brief ? print_queue(call, store) : print_queue_in_full(call, store);
-    return report_and_close(rc, store);
+        rc = brief || is_stream(store, call->name) ? print_briefly(call, store)
+                                                   : print_queue_in_full(call, store);
+    return report_for_name(call, rc, store);
 }
 
 enum status command_drop(struct call *call)
 {
-    parse_arguments(call, NULL);
+    bool exchange = false;
+    const struct flag flags[] = {
+        {"exchange", 0, NULL, NULL, &exchange,
+         "Remove the exchange of that name, and its bindings"},
+        {0},
+    };
+    parse_arguments(call, flags);
     rlq_store *store = NULL;
     int rc = attach_store(call, &store);
     if (rc == 0)
-        rc = rlq_drop(store, call->queue_name);
+        rc = exchange ? rlq_exchange_drop(store, call->name) : rlq_drop(store, call->name);
     if (rc == 0)
         print_if_json(call, json_pack("{sb}", "dropped", true));
-    return report_and_close(rc, store);
+    return report_for_name(call, rc, store);
 }

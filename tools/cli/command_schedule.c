@@ -3,6 +3,7 @@
 #include "attach.h"
 #include "headers.h"
 #include "input.h"
+#include "message.h"
 #include "report.h"
 #include "result.h"
 #include "text.h"
@@ -18,7 +19,7 @@
 static enum status add_schedule(const struct call *call, const rlq_schedule_options *options)
 {
     struct attachment attachment;
-    enum status status = attach_queue_now(call, &attachment);
+    enum status status = attach_now(call, QUEUE, &attachment);
     if (status != STATUS_OK)
         return status;
 
@@ -30,7 +31,7 @@ static enum status add_schedule(const struct call *call, const rlq_schedule_opti
         status = report(rlq_schedule(attachment.queue, call->second_name, body.iov_base,
                                      body.iov_len, options));
     input_close(&input);
-    detach_queue(&attachment);
+    detach(&attachment);
     if (status == STATUS_OK)
         print_if_json(call, json_pack("{sb}", "scheduled", true));
     return status;
@@ -73,7 +74,7 @@ enum status command_unschedule(struct call *call)
 {
     parse_arguments(call, NULL);
     struct attachment attachment;
-    enum status status = attach_queue_now(call, &attachment);
+    enum status status = attach_now(call, QUEUE, &attachment);
     if (status != STATUS_OK)
         return status;
     int rc = rlq_unschedule(attachment.queue, call->second_name);
@@ -93,9 +94,7 @@ static int collect_schedule(const rlq_schedule_info *schedule, void *schedules)
     set_number(object, "fired", schedule->fired);
     set_number(object, "priority", schedule->priority);
     set_limit(object, "ttl_ns", (uint64_t)schedule->ttl_ns);
-    set_value(object, "headers", describe_headers(schedule->headers));
-    set_number(object, "size_bytes", schedule->size);
-    set_bytes(object, "body", schedule->data, schedule->size);
+    describe_content(object, schedule->headers, schedule->data, schedule->size);
     append_value(schedules, object);
     return 0;
 }
@@ -134,7 +133,7 @@ enum status command_schedules(struct call *call)
 {
     parse_arguments(call, NULL);
     struct attachment attachment;
-    enum status status = attach_queue_now(call, &attachment);
+    enum status status = attach_now(call, QUEUE, &attachment);
     if (status != STATUS_OK)
         return status;
     return report_and_detach(print_schedules(call, attachment.queue), &attachment);

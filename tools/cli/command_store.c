@@ -76,6 +76,8 @@ static int print_store(const struct call *call, rlq_store *store)
     set_number(result, "max_body_bytes", info.max_body_bytes);
     set_number(result, "clients", info.clients);
     set_number(result, "queues", info.queues);
+    set_number(result, "streams", info.streams);
+    set_number(result, "exchanges", info.exchanges);
     set_number(result, "owner", info.owner);
     set_value(result, "group", info.group == -1 ? json_null() : json_integer((uint32_t)info.group));
     describe_log(result, &info);

@@ -243,12 +243,12 @@ enum status command_work(struct call *call)
     if (handler.timeout_ns == 0)
         usage_error(call, "--timeout must be more than 0; leave it out for no limit");
     handler.command = call->handler;
-    worker.source.queue_name = call->queue_name;
+    worker.source.queue_name = call->name;
 
     struct attachment attachment;
     enum status status = open_slots(&worker, jobs, &handler);
     if (status == STATUS_OK)
-        status = attach_queue(call, &(int64_t){0}, &attachment);
+        status = attach_now(call, QUEUE, &attachment);
     if (status == STATUS_OK) {
         stop_if_failed(&worker, report(open_handles(&worker, &attachment)));
         work(&worker);
@@ -257,7 +257,7 @@ enum status command_work(struct call *call)
     slots_close(worker.slots, worker.slot_count);
     if (status != STATUS_OK)
         return status;
-    detach_queue(&attachment);
+    detach(&attachment);
     if (call->json)
         print_totals(&worker);
     return worker.status;

@@ -8,6 +8,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -24,6 +25,7 @@ static const struct {
     [RLQ_HEADER_REAL] = {"real", "float"},
     [RLQ_HEADER_BOOLEAN] = {"boolean", "bool"},
     [RLQ_HEADER_TIME] = {"time", "timestamp"},
+    [RLQ_HEADER_VOID] = {"void", "null"},
 };
 
 enum {
@@ -74,33 +76,47 @@ static const char *parse_value(char *text, rlq_header *header)
         return "true or false";
     case RLQ_HEADER_TIME:
         return parse_timestamp(text, &header->integer);
+    case RLQ_HEADER_VOID:
+        return size == 0 ? NULL : "no value after the type void";
     default:
-        return "a type after the colon: string, integer, real, boolean, time or bytes (for a name "
-               "with a colon in it, write NAME:string=TEXT)";
+        return "a type after the colon: string, integer, real, boolean, time, bytes or void (for a "
+               "name with a colon in it, write NAME:string=TEXT)";
     }
 }
 
-const char *parse_header(const char *text, void *target)
+/* With no type and no value, the header is void if `may_be_bare`, and otherwise a mistake. */
+static const char *add_header(struct header_list *list, const char *text, bool may_be_bare)
 {
     /* One allocation holds the name and then the value. */
-    struct header_list *list = target;
     char *name = must(strdup(text));
     list->headers = must(reallocarray(list->headers, list->count + 1, sizeof *list->headers));
     rlq_header *header = &list->headers[list->count++];
     *header = (rlq_header){.name = name, .type = RLQ_HEADER_STRING};
 
-    char *equals = strchr(name, '=');
-    if (!equals)
-        return "NAME=TEXT or NAME:TYPE=VALUE";
-    *equals = '\0';
+    char *value = name;
+    strsep(&value, "=");
+    if (!value && may_be_bare)
+        header->type = RLQ_HEADER_VOID;
     char *colon = strrchr(name, ':');
     if (colon) {
         *colon = '\0';
         header->type = find_type(colon + 1);
     }
+    if (!value && header->type != RLQ_HEADER_VOID)
+        return "NAME=TEXT, NAME:TYPE=VALUE or NAME:void";
     if (*name == '\0' || strlen(name) > RLQ_MAX_NAME_BYTES)
         return "a name of 1 to 255 bytes";
-    return parse_value(equals + 1, header);
+    return value ? parse_value(value, header) : NULL;
+}
+
+const char *parse_header(const char *text, void *target)
+{
+    return add_header(target, text, false);
+}
+
+const char *parse_header_to_match(const char *text, void *target)
+{
+    return add_header(target, text, true);
 }
 
 void header_list_free(struct header_list *list)
@@ -118,11 +134,16 @@ static json_t *describe_real(double real)
     return isinf(real) ? json_string(real < 0 ? "-inf" : "inf") : json_real(real);
 }
 
-static json_t *describe_header(const rlq_header *header)
+static const char *type_name(const rlq_header *header)
+{
+    return types[header->type < TYPES ? header->type : 0].name;
+}
+
+json_t *describe_header(const rlq_header *header)
 {
     json_t *object = json_object();
     set_text(object, "name", header->name);
-    set_text(object, "type", types[header->type < TYPES ? header->type : 0].name);
+    set_text(object, "type", type_name(header));
     if (header->type == RLQ_HEADER_STRING)
         set_bytes(object, "value", header->data, header->size);
     else if (header->type == RLQ_HEADER_BYTES)
@@ -133,6 +154,8 @@ static json_t *describe_header(const rlq_header *header)
         set_value(object, "value", json_boolean(header->integer));
     else if (header->type == RLQ_HEADER_TIME)
         set_text(object, "value", format_timestamp(header->integer).text);
+    else if (header->type == RLQ_HEADER_VOID)
+        set_value(object, "value", json_null());
     else
         set_value(object, "value", json_integer(header->integer));
     return object;
@@ -144,4 +167,56 @@ json_t *describe_headers(rlq_headers headers)
     for (rlq_header header; headers.size > 0 && rlq_header_next(&headers, &header) == 0;)
         append_value(array, describe_header(&header));
     return array;
+}
+
+/* 0.1 rather than 0.10000000000000001, unless that changes it. */
+static void print_real(FILE *out, double real)
+{
+    char brief[32];
+    snprintf(brief, sizeof brief, "%.15g", real);
+    fprintf(out, "%.*g", strtod(brief, NULL) == real ? 15 : 17, real);
+}
+
+void print_header_value(FILE *out, const rlq_header *header)
+{
+    switch (header->type) {
+    case RLQ_HEADER_STRING:
+        fputs(header->data, out);
+        break;
+    case RLQ_HEADER_BYTES: {
+        char *base64 = text_base64(header->data, header->size);
+        fputs(base64, out);
+        free(base64);
+        break;
+    }
+    case RLQ_HEADER_REAL:
+        print_real(out, header->real);
+        break;
+    case RLQ_HEADER_BOOLEAN:
+        fputs(header->integer ? "true" : "false", out);
+        break;
+    case RLQ_HEADER_TIME:
+        fputs(format_timestamp(header->integer).text, out);
+        break;
+    case RLQ_HEADER_VOID:
+        break;
+    default:
+        fprintf(out, "%" PRId64, header->integer);
+    }
+}
+
+json_t *spell_header(const rlq_header *header)
+{
+    char *text = NULL;
+    size_t size;
+    FILE *out = must(open_memstream(&text, &size));
+    fputs(header->name, out);
+    if (header->type != RLQ_HEADER_STRING || strchr(header->name, ':'))
+        fprintf(out, ":%s", type_name(header));
+    if (header->type != RLQ_HEADER_VOID)
+        fputc('=', out);
+    print_header_value(out, header);
+    json_t *string = json_string_nocheck(must(fclose(out) == 0 ? text : NULL));
+    free(text);
+    return string;
 }

@@ -4,6 +4,7 @@
 
 #include <jansson.h>
 #include <ringlane/jobs.h>
+#include <stdio.h>
 
 /* Starts zeroed, and owns the headers' names and values. */
 struct header_list {
@@ -11,12 +12,22 @@ struct header_list {
     uint32_t count;
 };
 
-/* A value_parser that appends "NAME=TEXT" or "NAME:TYPE=VALUE". Target: struct header_list. */
+/* A value_parser that adds NAME=TEXT, NAME:TYPE=VALUE or NAME:void. Target: struct header_list. */
 const char *parse_header(const char *text, void *target);
+
+/* The same for a binding, where NAME alone is void, and so matches any value. */
+const char *parse_header_to_match(const char *text, void *target);
 
 void header_list_free(struct header_list *list);
 
 /* An array of {name, type, value}: not an object, since names may be repeated. */
 json_t *describe_headers(rlq_headers headers);
+json_t *describe_header(const rlq_header *header);
+
+/* A string in the form that parse_header() takes. It may not be UTF-8, so it is only for text. */
+json_t *spell_header(const rlq_header *header);
+
+/* Unescaped. Bytes are in base64, and a string ends at its first NUL. */
+void print_header_value(FILE *out, const rlq_header *header);
 
 #endif

@@ -54,6 +54,13 @@ const char *trouble_text(const rlq_details *message)
     return *message->reason ? message->reason : cause_name(message->cause);
 }
 
+void describe_content(json_t *object, rlq_headers headers, const void *data, size_t size)
+{
+    set_value(object, "headers", describe_headers(headers));
+    set_number(object, "size_bytes", size);
+    set_bytes(object, "body", data, size);
+}
+
 json_t *describe_message(const rlq_details *message)
 {
     json_t *object = json_object();
@@ -75,8 +82,10 @@ json_t *describe_message(const rlq_details *message)
         set_id(object, "origin_id", message->origin_id);
         set_number(object, "origin_attempts", message->origin_attempts);
     }
-    set_value(object, "headers", describe_headers(message->headers));
-    set_number(object, "size_bytes", message->size);
-    set_bytes(object, "body", message->data, message->size);
+    if (*message->exchange) {
+        set_text(object, "exchange", message->exchange);
+        set_text(object, "routing_key", message->routing_key);
+    }
+    describe_content(object, message->headers, message->data, message->size);
     return object;
 }

@@ -17,6 +17,9 @@ const char *state_name(uint32_t state);
 /* The latest thing to go wrong: the reason that was given, else the cause, else "". */
 const char *trouble_text(const rlq_details *message);
 
+/* Add "headers", "size_bytes" and "body". */
+void describe_content(json_t *object, rlq_headers headers, const void *data, size_t size);
+
 /* Keys that do not apply to this message are left out. */
 json_t *describe_message(const rlq_details *message);
 

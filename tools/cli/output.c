@@ -1,13 +1,15 @@
 /*
- * A record is one message as it is printed. Small records are gathered in a
+ * A record is one message or entry as it is printed. Small records are gathered in a
  * buffer, since the kernel handles one long piece much faster than many short
  * ones; a large one is written from where it lies. Stdio is no use here: after
  * a failure it cannot say how much was written.
  */
 #include "output.h"
 
+#include "entry_id.h"
 #include "message.h"
 #include "report.h"
+#include "result.h"
 #include "stop.h"
 #include "text.h"
 
@@ -22,9 +24,11 @@
 enum {
     BUFFER_BYTES = 256 * 1024,
     LARGE_RECORD_BYTES = 64 * 1024,
+    MAX_FRAME_BYTES = 2048, /* Around a body: an escaped key, or the JSON of a plain entry. */
 };
 
 struct writer {
+    const struct output *output;
     size_t written;                   /* Records wholly written. */
     size_t count;                     /* Records in the buffer, */
     size_t used;                      /* their bytes, */
@@ -49,15 +53,17 @@ int output_known_error(void)
     return poll(&output, 1, 0) > 0 ? EPIPE : 0;
 }
 
-enum status output_failed(int error)
+enum status output_failed(const struct output *output, int error)
 {
-    say("cannot write to standard output: %s; what was not written stays in the queue",
-        strerror(error));
+    if (output->consequence)
+        say("cannot write to standard output: %s; %s", strerror(error), output->consequence);
+    else if (error != EPIPE)
+        say("cannot write to standard output: %s", strerror(error));
     return STATUS_FAILED;
 }
 
 /* One attempt, which adds to *sent what it wrote. Returns whether another may follow. */
-static bool write_some(const char *data, size_t size, size_t *sent)
+static bool write_some(const struct writer *writer, const char *data, size_t size, size_t *sent)
 {
     if (stop_overdue())
         return false;
@@ -67,16 +73,16 @@ static bool write_some(const char *data, size_t size, size_t *sent)
     } else if (errno == EAGAIN) { /* We inherited a non-blocking descriptor. */
         poll(&(struct pollfd){.fd = STDOUT_FILENO, .events = POLLOUT}, 1, -1);
     } else if (errno != EINTR) {
-        output_failed(errno);
+        output_failed(writer->output, errno);
         return false;
     }
     return true;
 }
 
-static bool write_all(const char *data, size_t size)
+static bool write_all(const struct writer *writer, const char *data, size_t size)
 {
     for (size_t sent = 0; sent < size;) {
-        if (!write_some(data, size, &sent))
+        if (!write_some(writer, data, size, &sent))
             return false;
     }
     return true;
@@ -100,7 +106,7 @@ static bool flush(struct writer *writer)
                 break;
             goal = writer->ends[done];
         }
-        if (!write_some(writer->buffer, goal, &sent))
+        if (!write_some(writer, writer->buffer, goal, &sent))
             break;
     }
     bool complete = done == writer->count;
@@ -110,62 +116,169 @@ static bool flush(struct writer *writer)
     return complete;
 }
 
-static bool add_record(struct writer *writer, const char *data, size_t size, bool newline)
+/* A record is its head, its data and its tail. */
+struct frame {
+    const char *head;
+    size_t head_size;
+    const char *tail;
+    size_t tail_size;
+};
+
+static const struct frame line_frame = {"", 0, "\n", 1};
+
+static inline bool add_record(struct writer *writer, const struct frame *frame, const char *data,
+                              size_t size)
 {
     if (size >= LARGE_RECORD_BYTES) {
-        if (!flush(writer) || stop_requested() || !write_all(data, size) ||
-            (newline && !write_all("\n", 1)))
+        if (!flush(writer) || stop_requested() ||
+            !write_all(writer, frame->head, frame->head_size) || !write_all(writer, data, size) ||
+            !write_all(writer, frame->tail, frame->tail_size))
             return false;
         writer->written++;
         return true;
     }
-    if (writer->used + size + 1 > BUFFER_BYTES && !flush(writer))
+    if (writer->used + size + MAX_FRAME_BYTES > BUFFER_BYTES && !flush(writer))
         return false;
+    char *end = writer->buffer + writer->used;
+    if (frame->head_size > 0)
+        end = mempcpy(end, frame->head, frame->head_size);
     if (size > 0)
-        memcpy(writer->buffer + writer->used, data, size);
-    writer->buffer[writer->used + size] = '\n';
-    writer->used += size + newline;
+        end = mempcpy(end, data, size);
+    for (size_t i = 0; i < frame->tail_size; i++)
+        *end++ = frame->tail[i];
+    writer->used = (size_t)(end - writer->buffer);
     writer->ends[writer->count++] = writer->used;
     return true;
 }
 
-static bool add_allocated_line(struct writer *writer, char *line)
+/* In any format but JSON. */
+static bool add_body(struct writer *writer, const char *label, size_t label_size, const void *data,
+                     size_t size)
 {
-    bool added = add_record(writer, line, strlen(line), true);
+    enum output_format format = writer->output->format;
+    const struct frame frame = {label, label_size, "\n", format != OUTPUT_RAW};
+    if (format != OUTPUT_ESCAPED_LINES)
+        return add_record(writer, &frame, data, size);
+    char *escaped = text_escape_bytes(data, size);
+    bool added = add_record(writer, &frame, escaped, strlen(escaped));
+    free(escaped);
+    return added;
+}
+
+static bool add_json(struct writer *writer, json_t *object)
+{
+    char *line = must(json_dumps(object, JSON_COMPACT));
+    json_decref(object);
+    bool added = add_record(writer, &line_frame, line, strlen(line));
     free(line);
     return added;
 }
 
-static bool add_json_record(struct writer *writer, rlq_queue *queue, const rlq_message *message)
+static bool add_message(struct writer *writer, rlq_queue *queue, const rlq_message *message)
 {
+    bool is_json = writer->output->format == OUTPUT_JSON;
+    if (!is_json && !writer->output->has_labels)
+        return add_body(writer, "", 0, message->data, message->size);
+
     rlq_details details = {.struct_size = sizeof details};
     if (report(rlq_inspect(queue, message, &details)) != STATUS_OK) {
         flush(writer);
         return false;
     }
-    json_t *object = describe_message(&details);
-    char *line = must(json_dumps(object, JSON_COMPACT));
-    json_decref(object);
-    return add_allocated_line(writer, line);
+    if (is_json)
+        return add_json(writer, describe_message(&details));
+
+    /* Always escaped, so that the first tab is the one after the key. */
+    char *label = text_escape(details.routing_key);
+    size_t size = strlen(label);
+    label[size] = '\t';
+    bool added = add_body(writer, label, size + 1, message->data, message->size);
+    free(label);
+    return added;
 }
 
-enum status output_messages(enum output_format format, rlq_queue *queue,
+static json_t *describe_entry(const rlq_entry *entry)
+{
+    json_t *object = json_object();
+    set_entry_id(object, "id", entry->id);
+    set_number(object, "number", entry->number);
+    if (entry->attempt)
+        set_number(object, "attempt", entry->attempt);
+    describe_content(object, entry->headers, entry->data, entry->size);
+    return object;
+}
+
+static bool is_plain(const rlq_entry *entry)
+{
+    const unsigned char *body = entry->data;
+    for (size_t i = 0; i < entry->size; i++) {
+        if (body[i] < ' ' || body[i] > '~' || body[i] == '"' || body[i] == '\\')
+            return false;
+    }
+    return entry->headers.size == 0;
+}
+
+/* What describe_entry() would give, many times faster, if there is nothing to escape. */
+static bool add_plain_json(struct writer *writer, const rlq_entry *entry)
+{
+    char head[MAX_FRAME_BYTES];
+    char *end = write_entry_id(stpcpy(head, "{\"id\":\""), entry->id);
+    end = text_write_number(stpcpy(end, "\",\"number\":"), entry->number);
+    if (entry->attempt)
+        end = text_write_number(stpcpy(end, ",\"attempt\":"), entry->attempt);
+    end = text_write_number(stpcpy(end, ",\"headers\":[],\"size_bytes\":"), entry->size);
+    end = stpcpy(end, ",\"body\":\"");
+    const struct frame frame = {head, (size_t)(end - head), "\"}\n", 3};
+    return add_record(writer, &frame, entry->data, entry->size);
+}
+
+static bool add_entry(struct writer *writer, const rlq_entry *entry)
+{
+    if (writer->output->format == OUTPUT_JSON)
+        return is_plain(entry) ? add_plain_json(writer, entry)
+                               : add_json(writer, describe_entry(entry));
+    char label[ENTRY_ID_BYTES];
+    char *end = label;
+    if (writer->output->has_labels) {
+        end = write_entry_id(label, entry->id);
+        *end++ = '\t';
+    }
+    return add_body(writer, label, (size_t)(end - label), entry->data, entry->size);
+}
+
+static struct writer *begin_batch(const struct output *output)
+{
+    static struct writer writer; /* Too large for the stack, and empty between batches. */
+    writer.output = output;
+    writer.written = 0;
+    return &writer;
+}
+
+static enum status end_batch(struct writer *writer, bool ok, size_t *written)
+{
+    ok = ok && flush(writer);
+    *written = writer->written;
+    return ok ? STATUS_OK : STATUS_FAILED;
+}
+
+enum status output_messages(const struct output *output, rlq_queue *queue,
                             const rlq_message *messages, size_t count, size_t *written)
 {
-    static struct writer writer; /* Too large for the stack, and empty between calls. */
     assert(count <= OUTPUT_MAX_MESSAGES);
-    writer.written = 0;
-
+    struct writer *writer = begin_batch(output);
     bool ok = true;
-    for (size_t i = 0; ok && i < count; i++) {
-        if (format == OUTPUT_JSON)
-            ok = add_json_record(&writer, queue, &messages[i]);
-        else if (format == OUTPUT_ESCAPED_LINES)
-            ok = add_allocated_line(&writer, text_escape_bytes(messages[i].data, messages[i].size));
-        else
-            ok = add_record(&writer, messages[i].data, messages[i].size, format == OUTPUT_LINES);
-    }
-    ok = ok && flush(&writer);
-    *written = writer.written;
-    return ok ? STATUS_OK : STATUS_FAILED;
+    for (size_t i = 0; ok && i < count; i++)
+        ok = add_message(writer, queue, &messages[i]);
+    return end_batch(writer, ok, written);
+}
+
+enum status output_entries(const struct output *output, const rlq_entry *entries, size_t count,
+                           size_t *written)
+{
+    assert(count <= OUTPUT_MAX_MESSAGES);
+    struct writer *writer = begin_batch(output);
+    bool ok = true;
+    for (size_t i = 0; ok && i < count; i++)
+        ok = add_entry(writer, &entries[i]);
+    return end_batch(writer, ok, written);
 }

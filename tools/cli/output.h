@@ -4,7 +4,7 @@
 
 #include "command.h"
 
-#include <ringlane/ringlane.h>
+#include <ringlane/stream.h>
 
 enum output_format {
     OUTPUT_LINES, /* Each body and a newline. */
@@ -17,6 +17,13 @@ enum {
     OUTPUT_MAX_MESSAGES = 2048
 };
 
+struct output {
+    enum output_format format;
+    bool has_labels; /* A line starts with the routing key or the entry's id, and a tab. */
+    /* What becomes of what could not be written. If NULL, a reader that left needs no word. */
+    const char *consequence;
+};
+
 /* Escaped lines for a terminal, which a body could otherwise control; else plain ones. */
 enum output_format output_line_format(void);
 
@@ -24,14 +31,18 @@ enum output_format output_line_format(void);
 int output_known_error(void);
 
 /* Report a failed write. */
-enum status output_failed(int error);
+enum status output_failed(const struct output *output, int error);
 
 /*
  * Write up to OUTPUT_MAX_MESSAGES messages that `queue` holds. *written is how many
  * of them, from the first on, were written to their last byte. A failure is
  * reported, unless a signal caused it.
  */
-enum status output_messages(enum output_format format, rlq_queue *queue,
+enum status output_messages(const struct output *output, rlq_queue *queue,
                             const rlq_message *messages, size_t count, size_t *written);
+
+/* The same for a stream's entries. */
+enum status output_entries(const struct output *output, const rlq_entry *entries, size_t count,
+                           size_t *written);
 
 #endif

@@ -1,6 +1,7 @@
 /* Error messages, and the mapping from the library's errors to exit codes. */
 #include "report.h"
 
+#include "stop.h"
 #include "text.h"
 
 #include <errno.h>
@@ -35,6 +36,7 @@ enum status report(int rc)
     switch (rc) {
     case -ENOENT:
     case -EIDRM:
+    case -ENXIO:
         return STATUS_MISSING;
     case -EAGAIN:
         return STATUS_TIMED_OUT;
@@ -50,11 +52,30 @@ enum status first_failure(enum status first, enum status second)
     return first != STATUS_OK ? first : second;
 }
 
+bool concerns_one_id(int rc)
+{
+    return rc == -ENOENT || rc == -EBUSY || rc == -EALREADY || rc == -EMSGSIZE || rc == -ETIMEDOUT;
+}
+
 enum status report_and_close(int rc, rlq_store *store)
 {
     enum status status = report(rc);
     rlq_close(store);
     return status;
+}
+
+enum status report_each(size_t count, int (*attempt)(size_t index, void *context), void *context,
+                        uint64_t *done)
+{
+    enum status first = STATUS_OK;
+    for (size_t i = 0; i < count && !stop_requested(); i++) {
+        int rc = attempt(i, context);
+        *done += rc == 0;
+        first = first_failure(first, report(rc));
+        if (rc < 0 && !concerns_one_id(rc))
+            break;
+    }
+    return first;
 }
 
 enum status flush_stdout(enum status status)

@@ -86,6 +86,34 @@ void set_optional_text(json_t *object, const char *key, const char *text)
         set_value(object, key, json_null());
 }
 
+void sort_rows(json_t *rows, int (*compare)(const void *left, const void *right))
+{
+    size_t count = json_array_size(rows);
+    void **sorted = must(calloc(count + 1, sizeof *sorted));
+    for (size_t i = 0; i < count; i++)
+        sorted[i] = json_incref(json_array_get(rows, i));
+    qsort(sorted, count, sizeof *sorted, compare);
+    for (size_t i = 0; i < count; i++)
+        json_array_set_new(rows, i, sorted[i]);
+    free(sorted);
+}
+
+const json_t *row_member(const void *row, const char *key)
+{
+    return json_object_get(*(void *const *)row, key);
+}
+
+int compare_texts(const void *left, const void *right, const char *key)
+{
+    return strcmp(json_string_value(row_member(left, key)),
+                  json_string_value(row_member(right, key)));
+}
+
+int compare_names(const void *left, const void *right)
+{
+    return compare_texts(left, right, "name");
+}
+
 void print_json(json_t *result)
 {
     json_dumpf(must(result), stdout, JSON_COMPACT);
@@ -116,32 +144,71 @@ void print_escaped_line(const char *text)
     free(escaped);
 }
 
-/* A number's key tells its unit. */
-static void print_scalar(const char *key, const json_t *value)
+/* A number's key tells its unit. The width is printf()'s. */
+static void print_scalar(const char *key, const json_t *value, int width)
 {
+    char *text = NULL;
     if (json_is_string(value)) {
-        char *escaped = text_escape_bytes(json_string_value(value), json_string_length(value));
-        fputs(escaped, stdout);
-        free(escaped);
+        text = text_escape_bytes(json_string_value(value), json_string_length(value));
+        printf("%*s", width, text);
     } else if (json_is_null(value)) {
-        fputs("none", stdout);
+        printf("%*s", width, "none");
     } else if (json_is_integer(value) && strstr(key, "_bytes")) {
-        fputs(format_size((uint64_t)json_integer_value(value)).text, stdout);
+        printf("%*s", width, format_size((uint64_t)json_integer_value(value)).text);
     } else if (json_is_integer(value) && strstr(key, "_ns")) {
-        fputs(format_duration(json_integer_value(value)).text, stdout);
+        printf("%*s", width, format_duration(json_integer_value(value)).text);
     } else {
-        json_dumpf(value, stdout, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+        text = must(json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15)));
+        printf("%*s", width, text);
     }
+    free(text);
+}
+
+/* Text is set off further, since it may follow a number that fills its column. */
+static const char *gap_before(const struct column *column, const struct column *first)
+{
+    if (column == first)
+        return "";
+    return column->width > 0 ? " " : "  ";
+}
+
+void print_headings(const struct column *columns)
+{
+    for (const struct column *column = columns; column->heading; column++)
+        printf("%s%*s", gap_before(column, columns), column->width, column->heading);
+    putchar('\n');
+}
+
+void print_table_row(const struct column *columns, const json_t *row)
+{
+    for (const struct column *column = columns; column->heading; column++) {
+        fputs(gap_before(column, columns), stdout);
+        print_scalar(column->key, json_object_get(row, column->key), column->width);
+    }
+    putchar('\n');
+}
+
+void print_by_name(const struct call *call, int rc, const struct column *columns, json_t *rows)
+{
+    sort_rows(rows, compare_names);
+    if (rc == 0 && call->json) {
+        print_json(json_incref(rows));
+    } else if (rc == 0) {
+        print_headings(columns);
+        for (size_t i = 0; i < json_array_size(rows); i++)
+            print_table_row(columns, json_array_get(rows, i));
+    }
+    json_decref(rows);
 }
 
 /* A scalar, or an array of them. */
 static void print_value(const char *key, const json_t *value)
 {
     if (json_array_size(value) == 0)
-        print_scalar(key, json_is_array(value) ? json_null() : value);
+        print_scalar(key, json_is_array(value) ? json_null() : value, 0);
     for (size_t i = 0; i < json_array_size(value); i++) {
         fputs(i > 0 ? " " : "", stdout);
-        print_scalar(key, json_array_get(value, i));
+        print_scalar(key, json_array_get(value, i), 0);
     }
 }
 

@@ -38,6 +38,12 @@ void set_text(json_t *object, const char *key, const char *text);
 /* As set_text(), but null if it is empty. */
 void set_optional_text(json_t *object, const char *key, const char *text);
 
+/* Sort an array of objects. The next three take them in the form that `compare` is given. */
+void sort_rows(json_t *rows, int (*compare)(const void *left, const void *right));
+const json_t *row_member(const void *row, const char *key);
+int compare_texts(const void *left, const void *right, const char *key);
+int compare_names(const void *left, const void *right);
+
 /* One line of JSON. */
 void print_json(json_t *result);
 
@@ -51,5 +57,20 @@ void print_if_json(const struct call *call, json_t *result);
 void print_count(const struct call *call, const char *done_word, uint64_t count);
 
 void print_escaped_line(const char *text);
+
+/* Columns end with a zeroed one. Put names last, where their width cannot upset the others. */
+struct column {
+    const char *heading;
+    const char *key;
+    int width; /* As printf() takes it. */
+};
+
+/* An array of objects, sorted, as JSON or a table; or nothing if `rc`, from collecting it, is bad.
+ */
+void print_by_name(const struct call *call, int rc, const struct column *columns, json_t *rows);
+
+/* For a table that is too long to collect first. The row stays the caller's. */
+void print_headings(const struct column *columns);
+void print_table_row(const struct column *columns, const json_t *row);
 
 #endif

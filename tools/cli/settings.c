@@ -1,7 +1,6 @@
 /* To the library a zero field means "as it is", so "none" becomes its value for no setting. */
 #include "settings.h"
 
-#include "arguments.h"
 #include "report.h"
 #include "result.h"
 #include "units.h"
@@ -59,10 +58,10 @@ static const char *parse_ttr(const char *text, void *target)
     return "a duration above zero and up to 7d, such as 500ms, 2s or 1.5h, or 'none'";
 }
 
-static const char *parse_dead_letter(const char *text, void *target)
+static const char *parse_name_or_none(const char *text, void *target)
 {
     if (strcmp(text, "none") != 0)
-        return parse_name(text, target) ? "a queue's name of 1 to 255 bytes, or 'none'" : NULL;
+        return parse_name(text, target) ? "a name of 1 to 255 bytes, or 'none'" : NULL;
     *(const char **)target = "";
     return NULL;
 }
@@ -125,53 +124,153 @@ static const char *parse_weights(const char *text, void *target)
     return expected;
 }
 
-void parse_settings(struct call *call, bool is_new, struct settings *out)
+struct retry_flags {
+    struct flag table[9];
+};
+
+/* What queues and groups share. The table goes on in `more`. */
+static struct retry_flags retry_flags(rlq_queue_options *options, const struct flag *more)
 {
-    *out = (struct settings){.options.struct_size = sizeof out->options};
-    rlq_queue_options *options = &out->options;
-    bool memory = false;
-    bool drop_oldest = false;
-    bool wait_when_full = false;
-    const size_t unchangeable_count = 2; /* They come first. */
-    const struct flag flags[] = {
-        {"memory", 0, NULL, NULL, &memory, "Keep its messages in memory alone, until a reboot"},
-        {"alignment", 0, "SIZE", parse_alignment, &options->alignment,
-         "Align bodies at least this large to a multiple of it"},
-        {"max-messages", 0, "N", parse_count_limit, &options->max_messages,
-         "Hold at most N messages (default: unlimited)"},
-        {"max-bytes", 0, "SIZE", parse_size_limit, &options->max_bytes,
-         "Hold at most this much in bodies (default: unlimited)"},
-        {"max-memory", 0, "SIZE", parse_size_limit, &options->max_memory_bytes,
-         "Its share of the budget, or unlimited (default: half)"},
-        {"drop-oldest", 0, NULL, NULL, &drop_oldest,
-         "At a limit, discard the oldest message instead of waiting"},
-        {"wait-when-full", 0, NULL, NULL, &wait_when_full,
-         "At a limit, make producers wait (the default)"},
+    return (struct retry_flags){{
         {"ttr", 0, "DURATION", parse_ttr, &options->ttr_ns,
          "Take a message back from a consumer after this long (default: none)"},
-        {"ttl", 0, "DURATION", parse_ttl, &options->ttl_ns,
-         "Expire a message after this long (default: none)"},
         {"max-attempts", 0, "N", parse_count_limit, &options->max_attempts,
          "Give a message up after N deliveries, or unlimited (default: 20)"},
-        {"dead-letter", 0, "QUEUE", parse_dead_letter, &options->dead_letter,
+        {"dead-letter", 0, "QUEUE", parse_name_or_none, &options->dead_letter,
          "Where messages go when given up or expired (default: none)"},
+        {"dead-letter-exchange", 0, "NAME", parse_name_or_none, &options->dead_letter_exchange,
+         "Instead of that queue: an exchange that routes them"},
+        {"dead-letter-key", 0, "KEY", parse_name_or_none, &options->dead_letter_key,
+         "Their routing key there (default: their own)"},
         {"backoff", 0, "KIND", parse_backoff, &options->backoff,
          "The delay after a failure: exponential (the default), fixed or none"},
         {"backoff-delay", 0, "DURATION", parse_period, &options->backoff_ns,
          "The first such delay (default: 1s)"},
         {"max-backoff", 0, "DURATION", parse_period, &options->max_backoff_ns,
          "The longest such delay (default: 10m)"},
+        MORE_FLAGS(more),
+    }};
+}
+
+static void check_dead_letters(const struct call *call, const rlq_queue_options *options)
+{
+    refuse_together(call,
+                    options->dead_letter && *options->dead_letter &&
+                        options->dead_letter_exchange && *options->dead_letter_exchange,
+                    "--dead-letter and --dead-letter-exchange");
+}
+
+struct switches {
+    bool memory;
+    bool drop_oldest;
+    bool wait_when_full;
+    bool lossless;
+    bool lossy;
+};
+
+static void apply_switches(const struct call *call, const struct switches *on, struct settings *out)
+{
+    refuse_together(call, on->drop_oldest && on->wait_when_full,
+                    "--drop-oldest and --wait-when-full");
+    refuse_together(call, on->lossless && on->lossy, "--lossless and --lossy");
+    out->options.flags = (on->memory ? RLQ_QUEUE_MEMORY : 0) |
+                         (on->drop_oldest ? RLQ_QUEUE_DROP_OLDEST : 0) |
+                         (on->wait_when_full ? RLQ_QUEUE_WAIT_WHEN_FULL : 0);
+    out->stream.flags = (on->memory ? RLQ_STREAM_MEMORY : 0) |
+                        (on->lossless ? RLQ_STREAM_LOSSLESS : 0) |
+                        (on->lossy ? RLQ_STREAM_LOSSY : 0);
+}
+
+void parse_settings(struct call *call, bool is_new, struct settings *out)
+{
+    *out = (struct settings){.options.struct_size = sizeof out->options,
+                             .stream.struct_size = sizeof out->stream};
+    rlq_queue_options *options = &out->options;
+    struct switches on = {0};
+    const struct flag stream_flags[] = {
+        {"max-entries", 0, "N", parse_count_limit, &out->stream.max_entries,
+         "For a stream: keep the latest N entries (default: unlimited)"},
+        {"max-age", 0, "DURATION", parse_ttl, &out->stream.max_age_ns,
+         "For a stream: keep an entry this long (default: unlimited)"},
+        {"lossless", 0, NULL, NULL, &on.lossless,
+         "For a stream: at a limit, make producers wait for the slowest reader"},
+        {"lossy", 0, NULL, NULL, &on.lossy,
+         "For a stream: at a limit, overtake slow readers (the default)"},
+        {0},
+    };
+    const struct retry_flags retry = retry_flags(options, stream_flags);
+    const struct flag queue_flags[] = {
+        {"alignment", 0, "SIZE", parse_alignment, &options->alignment,
+         "Align bodies at least this large to a multiple of it"},
+        {"max-messages", 0, "N", parse_count_limit, &options->max_messages,
+         "Hold at most N messages (default: unlimited)"},
+        {"drop-oldest", 0, NULL, NULL, &on.drop_oldest,
+         "At a limit, discard the oldest message instead of waiting"},
+        {"wait-when-full", 0, NULL, NULL, &on.wait_when_full,
+         "At a limit, make producers wait (the default)"},
+        {"ttl", 0, "DURATION", parse_ttl, &options->ttl_ns,
+         "Expire a message after this long (default: none)"},
         {"dedup-window", 0, "DURATION", parse_period, &options->dedup_window_ns,
          "Remember deduplication keys this long (default: 5m)"},
         {"weights", 0, "LIST", parse_weights, out,
          "Let lanes take turns, as in 9=4,5=2 (default: none, so highest first)"},
-        {0},
+        MORE_FLAGS(retry.table),
     };
-    parse_arguments(call, is_new ? flags : flags + unchangeable_count);
-    refuse_together(call, drop_oldest && wait_when_full, "--drop-oldest and --wait-when-full");
-    options->flags = (memory ? RLQ_QUEUE_MEMORY : 0) | (drop_oldest ? RLQ_QUEUE_DROP_OLDEST : 0) |
-                     (wait_when_full ? RLQ_QUEUE_WAIT_WHEN_FULL : 0);
+    /* What can never be changed comes first in its table: one flag above, and two here. */
+    const struct flag flags[] = {
+        {"stream", 0, NULL, NULL, &out->is_stream, "Create a stream instead of a queue"},
+        {"memory", 0, NULL, NULL, &on.memory, "Keep what it holds in memory alone, until a reboot"},
+        {"max-bytes", 0, "SIZE", parse_size_limit, &options->max_bytes,
+         "Hold at most this much in bodies (default: unlimited)"},
+        {"max-memory", 0, "SIZE", parse_size_limit, &options->max_memory_bytes,
+         "Its share of the budget, or unlimited (default: half)"},
+        MORE_FLAGS(is_new ? queue_flags : queue_flags + 1),
+    };
+    parse_arguments(call, is_new ? flags : flags + 2);
+    check_dead_letters(call, options);
+    apply_switches(call, &on, out);
+    out->stream.max_bytes = options->max_bytes;
+    out->stream.max_memory_bytes = options->max_memory_bytes;
+
+    out->stream_flag = find_given_flag(call, stream_flags);
+    out->queue_flag = find_given_flag(call, queue_flags);
+    if (!out->queue_flag)
+        out->queue_flag = find_given_flag(call, retry.table);
+    if (!is_new && !out->stream_flag && !out->queue_flag && !find_given_flag(call, flags))
+        usage_error(call, "configure needs a setting to change, such as --ttr 30s");
 }
+
+bool parse_group_settings(struct call *call, const struct flag *more, rlq_group_options *out)
+{
+    rlq_queue_options given = {0};
+    const struct retry_flags retry = retry_flags(&given, more);
+    parse_arguments(call, retry.table);
+    check_dead_letters(call, &given);
+    *out = (rlq_group_options){
+        .struct_size = sizeof *out,
+        .ttr_ns = given.ttr_ns,
+        .max_attempts = given.max_attempts,
+        .backoff_ns = given.backoff_ns,
+        .max_backoff_ns = given.max_backoff_ns,
+        .backoff = given.backoff,
+        .dead_letter = given.dead_letter,
+        .dead_letter_exchange = given.dead_letter_exchange,
+        .dead_letter_key = given.dead_letter_key,
+    };
+    return find_given_flag(call, retry.table) != NULL;
+}
+
+/* A macro, since a queue's and a group's statistics have these fields in different places. */
+#define DESCRIBE_RETRIES(object, stats)                                                            \
+    do {                                                                                           \
+        set_limit(object, "max_attempts", (stats)->max_attempts);                                  \
+        set_optional_text(object, "dead_letter", (stats)->dead_letter);                            \
+        set_optional_text(object, "dead_letter_exchange", (stats)->dead_letter_exchange);          \
+        set_optional_text(object, "dead_letter_key", (stats)->dead_letter_key);                    \
+        set_text(object, "backoff", backoffs[(stats)->backoff < BACKOFFS ? (stats)->backoff : 0]); \
+        set_number(object, "backoff_ns", (uint64_t)(stats)->backoff_ns);                           \
+        set_number(object, "max_backoff_ns", (uint64_t)(stats)->max_backoff_ns);                   \
+    } while (0)
 
 static json_t *describe_weights(const rlq_queue_stats *stats)
 {
@@ -195,11 +294,23 @@ void describe_settings(json_t *queue, const rlq_queue_stats *stats)
     set_limit(queue, "alignment", stats->alignment);
     set_limit(queue, "ttr_ns", (uint64_t)stats->ttr_ns);
     set_limit(queue, "ttl_ns", (uint64_t)stats->ttl_ns);
-    set_limit(queue, "max_attempts", stats->max_attempts);
-    set_optional_text(queue, "dead_letter", stats->dead_letter);
-    set_text(queue, "backoff", backoffs[stats->backoff < BACKOFFS ? stats->backoff : 0]);
-    set_number(queue, "backoff_ns", (uint64_t)stats->backoff_ns);
-    set_number(queue, "max_backoff_ns", (uint64_t)stats->max_backoff_ns);
+    DESCRIBE_RETRIES(queue, stats);
     set_number(queue, "dedup_window_ns", (uint64_t)stats->dedup_window_ns);
     set_value(queue, "weights", describe_weights(stats));
+}
+
+void describe_stream_settings(json_t *stream, const rlq_stream_stats *stats)
+{
+    set_value(stream, "durable", json_boolean(!(stats->flags & RLQ_STREAM_MEMORY)));
+    set_value(stream, "lossless", json_boolean(stats->flags & RLQ_STREAM_LOSSLESS));
+    set_limit(stream, "max_entries", stats->max_entries);
+    set_limit(stream, "max_bytes", stats->max_bytes);
+    set_limit(stream, "max_age_ns", (uint64_t)stats->max_age_ns);
+    set_limit(stream, "max_memory_bytes", stats->max_memory_bytes);
+}
+
+void describe_group_settings(json_t *group, const rlq_group_stats *stats)
+{
+    set_limit(group, "ttr_ns", (uint64_t)stats->ttr_ns);
+    DESCRIBE_RETRIES(group, stats);
 }

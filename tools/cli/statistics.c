@@ -1,6 +1,7 @@
-/* Names each figure that the library reports on a queue. */
+/* Names each figure that the library reports on a queue, a stream or a group. */
 #include "statistics.h"
 
+#include "entry_id.h"
 #include "result.h"
 #include "settings.h"
 
@@ -38,7 +39,7 @@ static void describe_totals(json_t *queue, const rlq_queue_stats *stats)
         set_number(queue, totals[i].key, totals[i].count);
 }
 
-static void describe_states(json_t *object, const rlq_lane_stats *counts)
+void describe_states(json_t *object, const rlq_lane_stats *counts)
 {
     set_number(object, "ready", counts->ready);
     set_number(object, "taken", counts->taken);
@@ -50,6 +51,7 @@ json_t *describe_queue(const rlq_queue_stats *stats)
 {
     json_t *queue = json_object();
     set_text(queue, "name", stats->name);
+    set_text(queue, "type", "queue");
     describe_states(queue,
                     &(rlq_lane_stats){stats->ready, stats->taken, stats->delayed, stats->buried});
     set_number(queue, "oldest_age_ns", (uint64_t)stats->oldest_age_ns);
@@ -116,4 +118,47 @@ int describe_lanes_and_holders(json_t *result, rlq_queue *queue)
     if (rc == 0)
         rc = rlq_list_holders(queue, collect_holder, holders);
     return rc == 0 ? rlq_browse(queue, RLQ_TAKEN, collect_held_id, holders) : rc;
+}
+
+json_t *describe_stream(const rlq_stream_stats *stats)
+{
+    json_t *stream = json_object();
+    set_text(stream, "name", stats->name);
+    set_text(stream, "type", "stream");
+    set_number(stream, "entries", stats->entries);
+    set_optional_entry_id(stream, "first_id", stats->first_id);
+    set_optional_entry_id(stream, "last_id", stats->history.last_id);
+    set_optional_entry_id(stream, "max_deleted_id", stats->history.max_deleted_id);
+    set_number(stream, "entries_added", stats->history.entries_added);
+    set_number(stream, "body_bytes", stats->body_bytes);
+    set_number(stream, "memory_bytes", stats->memory_bytes);
+    set_number(stream, "readers", stats->readers);
+    set_number(stream, "groups", stats->groups);
+    set_number(stream, "total_trimmed", stats->total_trimmed);
+    set_number(stream, "total_deleted", stats->total_deleted);
+    describe_stream_settings(stream, stats);
+    return stream;
+}
+
+json_t *describe_group(const rlq_group_stats *stats)
+{
+    json_t *group = json_object();
+    set_text(group, "name", stats->name);
+    set_entry_id(group, "position", stats->position);
+    set_number(group, "lag", stats->lag);
+    set_number(group, "missed", stats->missed);
+    set_number(group, "entries_read", stats->entries_read);
+    set_number(group, "consumers", stats->consumers);
+    set_number(group, "pending", stats->ready + stats->taken + stats->delayed + stats->buried);
+    describe_states(group,
+                    &(rlq_lane_stats){stats->ready, stats->taken, stats->delayed, stats->buried});
+    set_number(group, "total_acked", stats->total_acked);
+    set_number(group, "total_claimed", stats->total_claimed);
+    set_number(group, "total_failed", stats->total_failed);
+    set_number(group, "total_timed_out", stats->total_timed_out);
+    set_number(group, "total_given_up", stats->total_given_up);
+    set_number(group, "total_dead_lettered", stats->total_dead_lettered);
+    set_number(group, "total_dropped", stats->total_dropped);
+    describe_group_settings(group, stats);
+    return group;
 }

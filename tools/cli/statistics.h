@@ -1,12 +1,18 @@
-/* A queue's figures, as a result. */
+/* The figures of a queue, a stream or a group, as a result. */
 #ifndef CLI_STATISTICS_H
 #define CLI_STATISTICS_H
 
 #include <jansson.h>
 #include <ringlane/admin.h>
+#include <ringlane/group.h>
 
 /* Its counts and settings. */
 json_t *describe_queue(const rlq_queue_stats *stats);
+json_t *describe_stream(const rlq_stream_stats *stats);
+json_t *describe_group(const rlq_group_stats *stats);
+
+/* Add "ready", "taken", "delayed" and "buried". */
+void describe_states(json_t *object, const rlq_lane_stats *counts);
 
 /* Add "lanes" and "holders", which take a handle and a walk. Returns as the library does. */
 int describe_lanes_and_holders(json_t *result, rlq_queue *queue);

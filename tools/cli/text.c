@@ -4,7 +4,6 @@
 #include "report.h"
 
 #include <locale.h>
-#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -67,6 +66,16 @@ char *text_escape_bytes(const void *data, size_t size)
 char *text_excerpt(const void *data, size_t size)
 {
     return escape_up_to(data, size, EXCERPT_BYTES);
+}
+
+char *text_write_number(char *out, uint64_t number)
+{
+    char digits[20];
+    size_t first = sizeof digits;
+    do
+        digits[--first] = (char)('0' + number % 10);
+    while ((number /= 10) != 0);
+    return mempcpy(out, digits + first, sizeof digits - first);
 }
 
 char *text_base64(const void *data, size_t size)

@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 /* One line that is safe on a terminal: each byte that is not printable UTF-8 becomes \xNN. */
 char *text_escape(const char *text);
@@ -11,6 +12,9 @@ char *text_escape_bytes(const void *data, size_t size);
 
 /* Escaped too, and cut short with "..." if it is too long for a table. */
 char *text_excerpt(const void *data, size_t size);
+
+/* Write up to 20 digits and no NUL, several times faster than printf(). Returns their end. */
+char *text_write_number(char *out, uint64_t number);
 
 /* Padded base64 (RFC 4648), without line breaks. */
 char *text_base64(const void *data, size_t size);

@@ -67,6 +67,16 @@ const char *parse_size(const char *text, void *target)
     return "a size above zero, such as 4096, 64KiB or 1.5GiB";
 }
 
+const char *parse_count_or_zero(const char *text, void *target)
+{
+    return parse_scaled(text, no_units, target) ? NULL : "a whole number";
+}
+
+const char *parse_size_or_zero(const char *text, void *target)
+{
+    return parse_scaled(text, size_units, target) ? NULL : "a size such as 4096, 64KiB or 1.5GiB";
+}
+
 const char *parse_duration(const char *text, void *target)
 {
     int64_t *timeout_ns = target;

@@ -7,6 +7,10 @@
 /* A whole number from 1 up. Target: uint64_t. */
 const char *parse_count(const char *text, void *target);
 
+/* As parse_count() and parse_size(), but 0 will do. */
+const char *parse_count_or_zero(const char *text, void *target);
+const char *parse_size_or_zero(const char *text, void *target);
+
 /* At least one byte: "4096", "64KiB", "1.5G", "10MB". Target: uint64_t. */
 const char *parse_size(const char *text, void *target);
 

@@ -1,0 +1,34 @@
+/* What bind, unbind and subscribe share: the headers that a binding matches, and its exchange. */
+#ifndef CLI_BINDING_H
+#define CLI_BINDING_H
+
+#include "arguments.h"
+#include "headers.h"
+
+#include <ringlane/exchange.h>
+
+/* Starts zeroed. Free its headers. */
+struct match {
+    struct header_list headers;
+    bool any;
+};
+
+struct match_flags {
+    struct flag table[3];
+};
+
+/* --header and --any. The table goes on in `more`. */
+struct match_flags match_flags(struct match *match, const struct flag *more);
+
+/* A binding with no destination or key yet, which points into `match`; or a usage_error(). */
+rlq_binding binding_to_match(const struct call *call, const struct match *match);
+
+/* Report a binding to the call's exchange that would not do what it says. */
+enum status check_binding(const struct call *call, rlq_store *store, const rlq_binding *binding);
+
+const char *exchange_type_name(uint32_t type);
+
+/* A value_parser. Target: uint32_t. */
+const char *parse_exchange_type(const char *text, void *target);
+
+#endif

@@ -1,0 +1,113 @@
+/* Collects what the library's lists visit, and sorts it. */
+#include "listing.h"
+
+#include "report.h"
+#include "result.h"
+#include "statistics.h"
+#include "units.h"
+
+enum {
+    LARGEST_SHOWN = 3
+};
+
+struct listing {
+    enum listing_detail detail;
+    json_t *rows;
+};
+
+static void set_kind(json_t *row, bool is_in_memory)
+{
+    set_text(row, "kind", is_in_memory ? "memory" : "durable");
+}
+
+/* A tenth of the work of describe_queue(), which tells when there are thousands. */
+static json_t *summarize_queue(const rlq_queue_stats *stats)
+{
+    json_t *row = json_object();
+    set_text(row, "name", stats->name);
+    describe_states(row,
+                    &(rlq_lane_stats){stats->ready, stats->taken, stats->delayed, stats->buried});
+    set_number(row, "memory_bytes", stats->memory_bytes);
+    set_number(row, "handles", stats->handles);
+    set_kind(row, stats->flags & RLQ_QUEUE_MEMORY);
+    return row;
+}
+
+static int collect_queue(const rlq_queue_stats *stats, void *context)
+{
+    const struct listing *listing = context;
+    append_value(listing->rows,
+                 listing->detail == LIST_IN_FULL ? describe_queue(stats) : summarize_queue(stats));
+    return 0;
+}
+
+static int collect_stream(const rlq_stream_stats *stats, void *context)
+{
+    const struct listing *listing = context;
+    json_t *row = describe_stream(stats);
+    if (listing->detail == LIST_BRIEFLY)
+        set_kind(row, stats->flags & RLQ_STREAM_MEMORY);
+    append_value(listing->rows, row);
+    return 0;
+}
+
+static int compare_types(const void *left, const void *right)
+{
+    int order = !row_member(right, "entries") - !row_member(left, "entries");
+    return order ? order : compare_names(left, right);
+}
+
+int list_queues_and_streams(rlq_store *store, enum listing_detail detail, json_t *rows)
+{
+    struct listing listing = {detail, rows};
+    int rc = rlq_list(store, collect_queue, &listing);
+    if (rc == 0)
+        rc = rlq_list_streams(store, collect_stream, &listing);
+    sort_rows(rows, compare_types);
+    return rc;
+}
+
+static int compare_sizes(const void *left, const void *right)
+{
+    json_int_t a = json_integer_value(row_member(left, "memory_bytes"));
+    json_int_t b = json_integer_value(row_member(right, "memory_bytes"));
+    if (a == b)
+        return compare_names(left, right);
+    return a > b ? -1 : 1;
+}
+
+static unsigned long long number_in(const json_t *row, const char *key)
+{
+    return (unsigned long long)json_integer_value(json_object_get(row, key));
+}
+
+static void say_row(const json_t *row)
+{
+    const char *name = json_string_value(json_object_get(row, "name"));
+    struct size_text size = format_size(number_in(row, "memory_bytes"));
+    if (json_object_get(row, "entries"))
+        say("  %s: %s, %llu entries, %llu readers", name, size.text, number_in(row, "entries"),
+            number_in(row, "readers"));
+    else
+        say("  %s: %s, %llu ready, %llu taken, %llu delayed, %llu buried", name, size.text,
+            number_in(row, "ready"), number_in(row, "taken"), number_in(row, "delayed"),
+            number_in(row, "buried"));
+}
+
+void say_memory_use(rlq_store *store)
+{
+    rlq_store_info info = {.struct_size = sizeof info};
+    if (rlq_info(store, &info) < 0)
+        return;
+    say("the store uses %s of its %s; the largest queues%s are:", format_size(info.used_bytes).text,
+        format_size(info.budget_bytes).text, info.streams ? " and streams" : "");
+
+    json_t *rows = must(json_array());
+    list_queues_and_streams(store, LIST_BRIEFLY, rows);
+    sort_rows(rows, compare_sizes);
+    for (size_t i = 0; i < json_array_size(rows) && i < LARGEST_SHOWN; i++) {
+        if (i == 0 || number_in(json_array_get(rows, i), "memory_bytes") > 0)
+            say_row(json_array_get(rows, i));
+    }
+    json_decref(rows);
+}
