@@ -101,6 +101,8 @@ static int release_one(struct spot *lease, void *context)
 int rlq_release_all(rlq_queue *queue)
 {
     int rc = handle_check_owner(queue);
+    if (rc == 0 && queue->role != ROLE_QUEUE)
+        return handle_fail(queue);
     if (rc != 0 || handle_leases(queue) == 0)
         return rc;
 
