@@ -3,7 +3,7 @@
 #include "core/headers.h"
 #include "core/names.h"
 #include "core/put.h"
-#include "core/timers.h"
+#include "core/sweep.h"
 #include "core/wal/confirm.h"
 #include "core/wal/flush.h"
 
@@ -200,6 +200,7 @@ int rlq_publish(rlq_exchange *exchange, const char *key, const void *data, size_
     const struct address address = {key, strlen(key), {order->headers, order->header_bytes}};
     if ((rc = add_route(exchange, &address, order)) != 0)
         return rc;
+    keep_time(&exchange->queue); /* Nobody else may be there to notice that a subscriber died. */
     while ((rc = route_and_put(&publication, &address)) == -EIDRM)
         router_expect_drop(exchange);
     if (queue_count != NULL)
