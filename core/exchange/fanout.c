@@ -77,8 +77,21 @@ static void release(struct outlet *outlet)
     outlet->block = NULL;
 }
 
+/* So that none discards a message to make room for one that another queue then refuses. */
+static void put_droppers_last(struct fanout *fanout)
+{
+    for (size_t i = fanout->count, end = i; i-- > 0;) {
+        struct outlet outlet = fanout->outlets[i];
+        if (outlet.queue->policy.flags & RLQ_QUEUE_DROP_OLDEST) {
+            fanout->outlets[i] = fanout->outlets[--end];
+            fanout->outlets[end] = outlet;
+        }
+    }
+}
+
 int fanout_prepare(struct fanout *fanout, const struct parcel *message, bool is_delayed)
 {
+    put_droppers_last(fanout);
     for (size_t i = 0; i < fanout->count;) {
         struct outlet *outlet = &fanout->outlets[i];
         int rc = prepare(fanout, outlet, message, is_delayed);
