@@ -29,9 +29,17 @@ add_executable(test-api ${suite_support} ${sources})
 target_sources(test-api PRIVATE ${PROJECT_SOURCE_DIR}/core/cron.c ${PROJECT_SOURCE_DIR}/ipc/error.c)
 target_link_libraries(test-api PRIVATE api_support PkgConfig::CRITERION ${CMAKE_DL_LIBS})
 target_compile_definitions(test-api PRIVATE OLD_STORES_DIR="${CMAKE_CURRENT_SOURCE_DIR}/stores")
+
+# These neither race nor put a bound on a time, so they may share the CPUs. Others run alone.
+set(patient_suites arguments auto_ack by_state compaction cron damage dead_letter_routing disks
+    exchange_arguments exchange_reboot job_memory log_damage matching messages old_stores publishing
+    routing stats)
 foreach(suite ${suites})
   add_test(NAME api.${suite} COMMAND test-api --jobs 1 --verbose --filter ${suite}/*)
-  set_tests_properties(api.${suite} PROPERTIES LABELS api TIMEOUT 600 RUN_SERIAL ON)
+  set_tests_properties(api.${suite} PROPERTIES LABELS api TIMEOUT 600)
+  if(NOT suite IN_LIST patient_suites)
+    set_tests_properties(api.${suite} PROPERTIES RUN_SERIAL ON)
+  endif()
 endforeach()
 
 add_executable(make-old-store stores/make.c)
