@@ -1,5 +1,6 @@
 # The examples, which tests/cli runs, and the man page.
-foreach(example hello zero_copy event_loop jobs demo)
+foreach(example hello zero_copy event_loop jobs demo fanout topic headers request_reply stream_group
+        frames)
   add_executable(example-${example} examples/${example}.c)
   target_link_libraries(example-${example} PRIVATE ringlane)
 endforeach()

@@ -1,5 +1,5 @@
 /*
- * Notifications and reports on two queues. A job that fails is tried again after a
+ * Work queues, for notifications and reports. A job that fails is tried again after a
  * back-off. Once it is out of attempts, it goes to its queue's error queue, where it
  * raises an alert.
  *

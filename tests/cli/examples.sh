@@ -38,6 +38,52 @@ reports: unicorns, attempt 2: no such table"
     equal "$(ringlane stat reports.errors --json | jq .buried)" 1
 }
 
+test_fanout() {
+    for _ in 1 2; do
+        equal "$(example-fanout)" "published to 2 queues
+billing: one teapot
+shipping: one teapot"
+    done
+}
+
+test_topic() {
+    equal "$(example-topic)" "nobody wants web.info
+pager got web.error: timed out
+pager got db.error: disk full
+console got db.error: disk full
+console got db.replica.info: caught up"
+    equal "$(store_info .queues)" 0
+}
+
+test_headers() {
+    equal "$(example-headers)" $'laser: invoice\nplotter: poster\nhelp desk: photo'
+}
+
+test_request_reply() {
+    ringlane create capitals --memory
+    ringlane put capitals "with nowhere to reply"
+    ringlane put capitals "from a client that has gone" --header reply-to=gone
+    example-request_reply one two >first &
+    local client=$!
+    example-request_reply &
+    equal "$(example-request_reply hello world)" $'HELLO\nWORLD'
+    ends 0 $client
+    equal "$(cat first)" $'ONE\nTWO'
+    equal "$(store_info .queues)" 1
+    equal "$(ringlane stat capitals --json | jq .ready)" 0
+}
+
+test_stream_group() {
+    equal "$(example-stream_group)" "bob: power (attempt 1)
+bob: water (attempt 1)
+bob: rent (attempt 2)"
+}
+
+test_frames() {
+    exits 0 example-frames
+    equal "$(sort out)" "$(printf 'reader %d: 100 frames, total light 4654080000\n' 1 2 3)"
+}
+
 test_demo_handles_every_line_and_cleans_up() {
     mkdir temporary
     for count in 1 300 20000; do
