@@ -51,7 +51,7 @@ static void seek_and_read(const struct shelf *shelf, uint64_t number)
 static void work(struct worker *worker)
 {
     const size_t count = worker->run->workload.messages;
-    const size_t seeks = worker->run->workload.backlog / 10;
+    const size_t seeks = worker->run->workload.backlog / 50;
     double *out = worker->run->board->figures;
     const struct shelf shelf = shelf_open(worker);
 
