@@ -212,6 +212,14 @@ void poller_rearm_soon(rlq_queue *queue)
     keep_ringing(queue->polled.poller);
 }
 
+void poller_look_again(rlq_queue *queue)
+{
+    if (queue->polled.events & RLQ_POLL_MESSAGE) {
+        disarm(queue, SIDE_TAKE);
+        keep_ringing(queue->polled.poller);
+    }
+}
+
 static int add_member(rlq_poller *poller, rlq_queue *queue)
 {
     if (poller->count == poller->capacity) {

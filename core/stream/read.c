@@ -1,5 +1,6 @@
 #include "core/stream/read.h"
 
+#include "core/poller.h"
 #include "core/stream/tail.h"
 #include "core/stream/trim.h"
 #include "core/sweep.h"
@@ -364,7 +365,9 @@ int rlq_stream_seek(rlq_stream *stream, rlq_entry_id id, uint32_t flags)
     if (flags & ~(uint32_t)SEEK_FLAGS)
         return fail(EINVAL, "%#x is not a set of rlq_seek_flags", flags);
     int rc = begin_call(stream);
-    return rc != 0 ? rc : reader_seek(stream, id, flags);
+    if (rc == 0 && (rc = reader_seek(stream, id, flags)) == 0)
+        poller_look_again(&stream->queue);
+    return rc;
 }
 
 int rlq_stream_read(rlq_stream *stream, int64_t timeout_ns, rlq_entry *out, size_t capacity,
