@@ -81,8 +81,13 @@ static void count_source(const struct transfer *transfer)
         ledger_raise(ledger, COUNT_OUT + GAUGE_BYTES, source->parcel.size);
         ledger_raise(ledger, COUNT_REMOVED, transfer->events != 0);
     }
+}
+
+static void count_events(const struct transfer *transfer)
+{
+    rlq_queue *queue = transfer->source != NULL ? transfer->source->queue : transfer->to;
     for (event_set left = transfer->events; left != 0; left &= left - 1)
-        ledger_raise(ledger, (unsigned)__builtin_ctz(left), 1);
+        ledger_raise(&queue->holder->ledger, (unsigned)__builtin_ctz(left), 1);
 }
 
 static int begin_counts(const struct transfer *transfer)
@@ -95,6 +100,8 @@ static int begin_counts(const struct transfer *transfer)
         rc = count_target(transfer, &transfer->named);
     if (rc == 0 && transfer->source != NULL)
         count_source(transfer);
+    if (rc == 0)
+        count_events(transfer);
     return rc;
 }
 

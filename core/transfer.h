@@ -27,7 +27,7 @@ struct target {
 
 struct transfer {
     struct source *source; /* Or NULL. */
-    event_set events;      /* For the source's queue. A lease that goes with none is acked. */
+    event_set events;      /* For the source's queue, else `to`. A lease with none is acked. */
 
     rlq_queue *to;
     struct target message;
