@@ -82,6 +82,13 @@ static int locate(rlq_stream *stream, rlq_entry_id after, bool at_end, struct po
         (rc = reader_peek(stream, &next)) > 0)
         position->number = position->entries_read = next.stamp.number - 1;
     stream->reader.state = READER_NEW;
+
+    /* Deleted entries between there and the next have not been read. */
+    struct finger finger = {0};
+    if (finger_seek(&stream->queue, &finger, id_plus(after, 1), &next) <= SIGHT_REMOVED &&
+        !finger_is_overtaken(&finger))
+        position->entries_read = finger.at.before.last.number;
+    finger_lift(&stream->queue.pins, &finger);
     return MIN(rc, 0);
 }
 
