@@ -122,31 +122,54 @@ static int compare_consumers(const void *left, const void *right)
                   ((const rlq_consumer_stats *)right)->name);
 }
 
+static int enrol(struct roll *roll, const char *name, size_t name_bytes, uint64_t taken,
+                 int64_t idle_ns)
+{
+    int rc = ARRAY_RESERVE(roll->consumers, roll->capacity, roll->count + 1);
+    if (rc != 0)
+        return rc;
+    char *copy = strndup(name, name_bytes);
+    if (copy == NULL)
+        return fail(ENOMEM, "out of memory for a list of consumers");
+    roll->consumers[roll->count++] = (rlq_consumer_stats){copy, taken, MAX(idle_ns, 0)};
+    return 0;
+}
+
+static void sort_roll(struct roll *roll)
+{
+    if (roll->count > 0)
+        qsort(roll->consumers, roll->count, sizeof *roll->consumers, compare_consumers);
+}
+
 static int add_to_roll(const struct bay *bay, void *context)
 {
     struct roll *roll = context;
     struct source member;
     int rc =
         bay_kind(bay) == KIND_MEMBER ? source_from_bay(roll->queue, bay, &member) : SOURCE_GONE;
-    if (rc != 0 || (rc = ARRAY_RESERVE(roll->consumers, roll->capacity, roll->count + 1)) != 0)
-        return MIN(rc, 0);
-    char *name = strndup(member.parcel.note, member.parcel.extra.note_bytes);
-    if (name == NULL)
-        return fail(ENOMEM, "out of memory for a list of consumers");
-    roll->consumers[roll->count++] =
-        (rlq_consumer_stats){name, 0, MAX(now_ns() - bay_time_ns(bay), 0)};
-    return 0;
+    return rc != 0 ? MIN(rc, 0)
+                   : enrol(roll, member.parcel.note, member.parcel.extra.note_bytes, 0,
+                           now_ns() - bay_time_ns(bay));
 }
 
+/* A consumer that was removed in the middle of a take has an entry, but no record of its own. */
 static int count_taken(const rlq_pending *pending, void *context)
 {
-    const struct roll *roll = context;
+    struct roll *roll = context;
+    if (pending->state != RLQ_TAKEN)
+        return 0;
     rlq_consumer_stats *consumer =
-        bsearch(&(rlq_consumer_stats){.name = pending->consumer}, roll->consumers, roll->count,
-                sizeof *consumer, compare_consumers);
-    if (consumer != NULL)
-        consumer->taken += pending->state == RLQ_TAKEN;
-    return 0;
+        roll->count == 0
+            ? NULL
+            : bsearch(&(rlq_consumer_stats){.name = pending->consumer}, roll->consumers,
+                      roll->count, sizeof *consumer, compare_consumers);
+    if (consumer != NULL) {
+        consumer->taken++;
+        return 0;
+    }
+    int rc = enrol(roll, pending->consumer, RLQ_MAX_NAME_BYTES, 1, pending->idle_ns);
+    sort_roll(roll);
+    return rc;
 }
 
 int rlq_list_consumers(rlq_group *group,
@@ -159,10 +182,9 @@ int rlq_list_consumers(rlq_group *group,
 
     struct roll roll = {.queue = &group->queue};
     rc = parking_visit(&group->queue.lot, add_to_roll, &roll, NULL);
-    if (rc == 0 && roll.count > 0) {
-        qsort(roll.consumers, roll.count, sizeof *roll.consumers, compare_consumers);
+    sort_roll(&roll);
+    if (rc == 0)
         rc = pending_each(group, count_taken, &roll);
-    }
     for (size_t i = 0; i < roll.count; i++) {
         rc = rc == 0 ? visit(&roll.consumers[i], context) : rc;
         free((char *)roll.consumers[i].name);
