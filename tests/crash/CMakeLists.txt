@@ -2,7 +2,7 @@
 
 # Every name that the sources give to CRASH_POINT(), so that a new one cannot go untested.
 file(GLOB headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/ipc/*.h ${PROJECT_SOURCE_DIR}/core/*.h
-     ${PROJECT_SOURCE_DIR}/core/wal/*.h)
+     ${PROJECT_SOURCE_DIR}/core/*/*.h)
 set(names ${CMAKE_CURRENT_BINARY_DIR}/crash_point_names.inc)
 add_custom_command(OUTPUT ${names}.stamp BYPRODUCTS ${names}
                    COMMAND ${CMAKE_COMMAND} -DOUTPUT=${names}
@@ -26,15 +26,18 @@ target_link_libraries(crash_library PUBLIC ${RINGLANE_DEPENDENCIES})
 set_target_properties(crash_library PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 add_library(crash_support OBJECT ${names}.stamp
-            actor.c audit.c body.c desk.c fates.c job_audit.c leaks.c ledger.c process.c reboot.c
-            require.c snapshot.c tracked.c trap.c virtual_clock.c)
+            actor.c audit.c body.c chronicle.c clerk.c desk.c exchange_audit.c fates.c
+            group_audit.c job_audit.c leaks.c ledger.c process.c publisher.c reboot.c require.c
+            scribe.c snapshot.c stream_audit.c subscriber.c tracked.c trap.c virtual_clock.c
+            wiring.c)
 target_include_directories(crash_support PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(crash_support PUBLIC crash_library)
 target_link_options(crash_support PUBLIC
                     LINKER:--wrap=clock_gettime,--wrap=nanosleep,--wrap=syscall)
 
-add_executable(test-crash interleavings_test.c points_test.c scenarios.c sleepers_test.c
-               steady_log.c transitions.c trial.c witness.c)
+add_executable(test-crash exchange_scenarios.c group_scenarios.c interleavings_test.c
+               points_test.c scenarios.c sleepers_test.c steady_log.c stream_scenarios.c
+               transitions.c trial.c witness.c)
 target_link_libraries(test-crash PRIVATE crash_support PkgConfig::CRITERION)
 target_link_options(test-crash PRIVATE
                     LINKER:--wrap=pthread_create,--wrap=disk_writer_new,--wrap=disk_write_end)
@@ -45,7 +48,7 @@ else()
   add_test(NAME crash.points COMMAND test-crash)
 endif()
 
-add_executable(ringlane-storm storm.c storm_jobs.c storm_worker.c)
+add_executable(ringlane-storm storm.c storm_jobs.c storm_pubsub.c storm_worker.c)
 target_link_libraries(ringlane-storm PRIVATE crash_support)
 add_test(NAME crash.storm COMMAND ringlane-storm --faults 3000)
 

@@ -5,6 +5,8 @@
 #include "tests/crash/tracked.h"
 
 #include <ringlane/admin.h>
+#include <ringlane/exchange.h>
+#include <ringlane/stream.h>
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -80,7 +82,8 @@ static void audit_batches(uint32_t queue)
 static void audit_totals(uint32_t queue, const rlq_queue_stats *stats)
 {
     struct census census = take_census(queue);
-    REQUIRE(stats->ready == 0 && stats->taken == 0 && stats->memory_bytes == 0 &&
+    REQUIRE(stats->ready == 0 && stats->taken == 0 &&
+                (stats->memory_bytes == 0 || stats->dedup_keys > 0) &&
                 stats->total_put == stats->total_acked + stats->total_dropped &&
                 stats->waiting_consumers == 0 && stats->waiting_producers == 0,
             "the drained queue '%s' does not count as empty", stats->name);
@@ -109,9 +112,7 @@ static void audit_queue(rlq_store *store, uint32_t queue)
 
     /* Otherwise rlq_check() would not have audited it. */
     REQUIRE(stats.handles == 0, "queue '%s' still has %u handles", stats.name, stats.handles);
-    struct tracked *handle = tracked_open(store, queue, NULL);
-    tracked_drain(handle);
-    tracked_close(handle);
+    tracked_drain_queue(store, queue);
     REQUIRE_OK(rlq_stat(store, tracked_name(queue), &stats));
     audit_totals(queue, &stats);
 }
@@ -138,9 +139,26 @@ static void audit_ids(uint32_t queue)
     free(ids);
 }
 
-static int drop_listed(const rlq_queue_stats *stats, void *store)
+static int drop_queue(const rlq_queue_stats *stats, void *store)
 {
     return rlq_drop(store, stats->name);
+}
+
+static int drop_stream(const rlq_stream_stats *stats, void *store)
+{
+    return rlq_drop(store, stats->name);
+}
+
+static int drop_exchange(const rlq_exchange_stats *stats, void *store)
+{
+    return rlq_exchange_drop(store, stats->name);
+}
+
+void audit_drop_everything(rlq_store *store)
+{
+    REQUIRE_OK(rlq_list(store, drop_queue, store));
+    REQUIRE_OK(rlq_list_streams(store, drop_stream, store));
+    REQUIRE_OK(rlq_list_exchanges(store, drop_exchange, store));
 }
 
 void audit_and_drain(rlq_store *store)
@@ -156,7 +174,7 @@ uint32_t audit_and_empty(rlq_store *store)
 {
     audit_and_drain(store);
     audit_check(store);
-    REQUIRE_OK(rlq_list(store, drop_listed, store));
+    audit_drop_everything(store);
     require_no_leaks(store);
 
     uint32_t delivered = 0;

@@ -20,8 +20,11 @@ void audit_drained(uint32_t queue, uint32_t first_since_stop);
  */
 void audit_and_drain(rlq_store *store);
 
+/* Every queue, stream and exchange. */
+void audit_drop_everything(rlq_store *store);
+
 /*
- * The same, and then drops every queue and requires that no memory is left.
+ * Drains, drops everything, and requires that no memory is left.
  * Returns how many messages were ever delivered.
  */
 uint32_t audit_and_empty(rlq_store *store);

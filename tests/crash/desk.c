@@ -403,13 +403,13 @@ bool desks_create_and_drop(rlq_store *store)
     rlq_put_options no_wait = {.struct_size = sizeof no_wait, .flags = RLQ_PUT_NO_WAIT};
     rlq_queue *queue;
     the_ledger->creations_in_flight++;
-    bool is_open = succeeded(rlq_queue_open(store, BRIEF_QUEUE, &options, &queue), -EBUSY);
+    bool is_open = succeeded(rlq_queue_open(store, BRIEF_PREFIX, &options, &queue), -EBUSY);
     the_ledger->creations_in_flight--;
     if (!is_open)
         return false;
 
     succeeded(rlq_put(queue, body, sizeof body, &no_wait), -EIDRM);
-    bool was_dropped = REQUIRE_OK_OR(-ENOENT, rlq_drop(store, BRIEF_QUEUE)) == 0;
+    bool was_dropped = REQUIRE_OK_OR(-ENOENT, rlq_drop(store, BRIEF_PREFIX)) == 0;
     rlq_queue_close(queue);
     return was_dropped;
 }

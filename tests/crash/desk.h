@@ -57,7 +57,6 @@ uint64_t desks_apply_to_states(struct desk *desks, enum job_verb verb, enum job_
 bool desks_configure(rlq_store *store, int64_t backoff_ns);
 
 /* The message that it puts there is in no ledger, but its memory must all come back. */
-#define BRIEF_QUEUE "brief"
 bool desks_create_and_drop(rlq_store *store);
 
 bool desks_compact(rlq_store *store);

@@ -40,11 +40,6 @@ uint32_t fates_identify(const void *data, size_t size)
     return number;
 }
 
-static bool came_before(uint32_t tick, uint32_t later)
-{
-    return tick != 0 && tick < later;
-}
-
 uint32_t fates_delivered(enum job_queue queue, const rlq_message *message, uint32_t began_at)
 {
     uint32_t number = fates_identify(message->data, message->size);
@@ -59,13 +54,12 @@ uint32_t fates_delivered(enum job_queue queue, const rlq_message *message, uint3
 
 void fates_call_begins(enum job_queue queue, enum job_verb verb, uint64_t at_most)
 {
-    the_fates->queues[queue].counts[verb].most += at_most;
+    bounds_call_begins(&the_fates->queues[queue].counts[verb], at_most);
 }
 
 void fates_call_returned(enum job_queue queue, enum job_verb verb, uint64_t at_most, uint64_t done)
 {
-    the_fates->queues[queue].counts[verb].least += done;
-    the_fates->queues[queue].counts[verb].most -= at_most - done;
+    bounds_call_returned(&the_fates->queues[queue].counts[verb], at_most, done);
 }
 
 void fates_end_begins(uint32_t number)

@@ -8,6 +8,7 @@
 #ifndef TESTS_CRASH_FATES_H
 #define TESTS_CRASH_FATES_H
 
+#include "tests/crash/bounds.h"
 #include "tests/crash/ledger.h"
 
 #define MAX_JOBS (1U << 20)
@@ -78,9 +79,7 @@ struct fates {
         bool is_timed;
         bool has_dead_letter;
         _Atomic bool is_dropped;
-        struct job_count {
-            _Atomic uint64_t least, most;
-        } counts[JOB_VERBS];
+        struct bounds counts[JOB_VERBS];
     } queues[JOB_QUEUES];
     struct {
         _Atomic bool was_duplicate; /* As a key. */

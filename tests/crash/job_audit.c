@@ -170,12 +170,9 @@ static void audit_verbs(enum job_queue index, const rlq_queue_stats *stats)
         [VERB_MOVE] = {"moves", stats->total_moved},
         [VERB_DUPLICATE] = {"duplicates", stats->total_duplicates},
     };
-    for (enum job_verb verb = 0; verb < JOB_VERBS; verb++) {
-        const struct job_count *count = &the_fates->queues[index].counts[verb];
-        REQUIRE(verbs[verb].total >= count->least && verbs[verb].total <= count->most,
-                "queue '%s' counts %" PRIu64 " %s, not %" PRIu64 " to %" PRIu64, stats->name,
-                verbs[verb].total, verbs[verb].name, count->least, count->most);
-    }
+    for (enum job_verb verb = 0; verb < JOB_VERBS; verb++)
+        bounds_require(&the_fates->queues[index].counts[verb], stats->name, verbs[verb].total,
+                       verbs[verb].name);
 }
 
 /* What the queues say, added up. */

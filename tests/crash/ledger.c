@@ -41,7 +41,8 @@ void ledger_put_begins(uint32_t first, uint32_t count, uint32_t queue)
 static void agree_on_id(uint32_t number, uint64_t id)
 {
     _Atomic uint64_t *known = &the_ledger->entries[number].id;
-    REQUIRE(id != 0 && (cas64(known, 0, id) || *known == id), "message %u changed its id", number);
+    REQUIRE(id != 0 && (cas64(known, 0, id) || *known == id),
+            "message %u changed its id, or is in its queue twice", number);
 }
 
 void ledger_put_returned(uint32_t first, uint32_t count, uint32_t committed, const uint64_t *ids)
@@ -50,10 +51,10 @@ void ledger_put_returned(uint32_t first, uint32_t count, uint32_t committed, con
     for (uint32_t i = 0; i < count; i++) {
         struct entry *entry = &the_ledger->entries[first + i];
         entry->put_state = i < committed ? COMMITTED : UNPUBLISHED;
-        if (i < committed) {
+        if (i < committed)
             entry->put_returned = tick;
+        if (i < committed && ids != NULL)
             agree_on_id(first + i, ids[i]);
-        }
         REQUIRE(i < committed || entry->attempt == 0,
                 "message %u was delivered, though its put failed", first + i);
     }
@@ -65,17 +66,16 @@ uint32_t ledger_take_begins(uint32_t queue, uint32_t capacity)
     return the_ledger->queues[queue].newest_delivered;
 }
 
-static uint32_t identify(uint32_t queue, const rlq_message *message)
+uint32_t ledger_identify(uint32_t queue, const void *data, size_t size)
 {
-    REQUIRE(message->size >= SMALLEST_BODY && body_number(message->data) < the_ledger->entry_count,
-            "a message of %zu bytes was invented", message->size);
-    uint32_t number = body_number(message->data);
+    REQUIRE(size >= SMALLEST_BODY && body_number(data) < the_ledger->entry_count,
+            "a message of %zu bytes was invented", size);
+    uint32_t named = body_number(data);
+    uint32_t number = named + (the_ledger->entries[named].is_copy ? queue : 0);
     const struct entry *entry = &the_ledger->entries[number];
     REQUIRE(entry->put_state != UNPUBLISHED, "message %u was seen, but never committed", number);
     REQUIRE(entry->queue == queue, "message %u came from the wrong queue", number);
-    REQUIRE(entry->size == message->size && body_is_intact(message->data, message->size, number),
-            "message %u is torn", number);
-    agree_on_id(number, message->id);
+    REQUIRE(entry->size == size && body_is_intact(data, size, named), "message %u is torn", number);
     return number;
 }
 
@@ -95,9 +95,8 @@ static void grant_lease(uint32_t number, uint32_t attempt)
 /* Whether the put at `tick` is later in the same batch, or began after this one had returned. */
 static bool was_put_before(const struct entry *entry, uint32_t tick)
 {
-    uint32_t returned = entry->put_returned;
     return (entry->put_began < tick && tick <= entry->put_began + entry->batch_after) ||
-           (returned != 0 && returned < tick);
+           came_before(entry->put_returned, tick);
 }
 
 void ledger_take_returned(uint32_t queue, uint32_t newest_before, const rlq_message *messages,
@@ -105,7 +104,8 @@ void ledger_take_returned(uint32_t queue, uint32_t newest_before, const rlq_mess
 {
     uint32_t newest = newest_before;
     for (size_t i = 0; i < count; i++) {
-        numbers[i] = identify(queue, &messages[i]);
+        numbers[i] = ledger_identify(queue, messages[i].data, messages[i].size);
+        agree_on_id(numbers[i], messages[i].id);
         grant_lease(numbers[i], messages[i].attempt);
 
         const struct entry *entry = &the_ledger->entries[numbers[i]];

@@ -17,6 +17,9 @@
 #define LEDGER_ENTRIES (1U << 21)
 #define LEDGER_ACTORS 4096
 
+/* Begins the name of whatever is created while faults fall. */
+#define BRIEF_PREFIX "brief"
+
 enum put_state {
     UNPUBLISHED, /* A draft, or a put that failed. */
     PUTTING,
@@ -43,6 +46,10 @@ struct entry {
     uint8_t queue;
     uint8_t batch_before; /* How many messages of the same call precede it, */
     uint8_t batch_after;  /* and follow it. */
+
+    /* A published message has an entry for each queue in turn, and its body names the first. */
+    bool is_copy;
+    bool is_letter; /* It was put where it is to be dead-lettered from. */
 };
 
 struct message_ledger {
@@ -50,7 +57,7 @@ struct message_ledger {
     _Atomic uint32_t actor_count;
     _Atomic uint32_t ticks;
     bool is_durable;                      /* The queues that are created. */
-    _Atomic uint32_t creations_in_flight; /* Of the brief queue. */
+    _Atomic uint32_t creations_in_flight; /* Of anything brief. */
     _Atomic uint32_t changes_in_flight;   /* To the work queue's back-off. */
     struct {
         _Atomic uint32_t newest_delivered; /* The latest put_began of any first delivery. */
@@ -79,8 +86,11 @@ uint32_t ledger_add(uint32_t count);
 
 void ledger_put_begins(uint32_t first, uint32_t count, uint32_t queue);
 
-/* `ids` has the ids of the `committed` that were put. */
+/* `ids`, unless it is NULL, has the ids of the `committed` that were put. */
 void ledger_put_returned(uint32_t first, uint32_t count, uint32_t committed, const uint64_t *ids);
+
+/* Requires that a body is whole and was put to `queue`, and returns its entry's number. */
+uint32_t ledger_identify(uint32_t queue, const void *data, size_t size);
 
 /* Returns what to pass to ledger_take_returned(). */
 uint32_t ledger_take_begins(uint32_t queue, uint32_t capacity);
@@ -91,6 +101,11 @@ void ledger_take_returned(uint32_t queue, uint32_t newest_before, const rlq_mess
 
 /* Moves the caller's lease on. Fails if someone else was given it, unless it was RELEASING. */
 void ledger_move_lease(uint32_t number, enum lease_state from, enum lease_state to);
+
+static inline bool came_before(uint32_t tick, uint32_t later)
+{
+    return tick != 0 && tick < later;
+}
 
 static inline enum lease_state lease_state_of(uint32_t lease)
 {

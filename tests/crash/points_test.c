@@ -21,7 +21,8 @@
 /* Returns NULL past the last. */
 static const struct scenario *scenario_at(size_t index)
 {
-    const struct scenario *lists[] = {message_scenarios, job_scenarios};
+    const struct scenario *lists[] = {message_scenarios, job_scenarios, exchange_scenarios,
+                                      stream_scenarios, group_scenarios};
     for (size_t list = 0; list < LENGTH(lists); list++) {
         for (const struct scenario *scenario = lists[list]; scenario->group != NULL; scenario++) {
             if (index-- == 0)
@@ -130,12 +131,27 @@ TEST_GROUP(durable_jobs)
 TEST_GROUP(durable_queues)
 TEST_GROUP(rebuilding)
 TEST_GROUP(log)
+TEST_GROUP(bindings)
+TEST_GROUP(publishing)
+TEST_GROUP(durable_exchanges)
+TEST_GROUP(appending)
+TEST_GROUP(trimming)
+TEST_GROUP(durable_streams)
+TEST_GROUP(groups)
+TEST_GROUP(durable_groups)
+TEST_GROUP(pubsub_recovery)
 
-Test(contests, a_rival_at_any_point_leaves_each_job_one_fate)
-{
-    struct plan plan = {"contests", "stopped", STOP_AND_CONTEST, STOP_AND_CONTEST};
-    cr_assert(sandbox_run(try_group, &plan));
-}
+#define TEST_CONTESTS(group)                                                                       \
+    Test(group, a_rival_at_any_point_leaves_each_message_one_fate)                                 \
+    {                                                                                              \
+        struct plan plan = {#group, "stopped", STOP_AND_CONTEST, STOP_AND_CONTEST};                \
+        cr_assert(sandbox_run(try_group, &plan));                                                  \
+    }
+
+TEST_CONTESTS(contests)
+TEST_CONTESTS(exchange_contests)
+TEST_CONTESTS(stream_contests)
+TEST_CONTESTS(group_contests)
 
 static void race_group(const void *group)
 {
@@ -174,6 +190,15 @@ TEST_RACES(job_recovery)
 TEST_RACES(durable_jobs)
 TEST_RACES(durable_queues)
 TEST_RACES(log)
+TEST_RACES(bindings)
+TEST_RACES(publishing)
+TEST_RACES(durable_exchanges)
+TEST_RACES(appending)
+TEST_RACES(trimming)
+TEST_RACES(durable_streams)
+TEST_RACES(groups)
+TEST_RACES(durable_groups)
+TEST_RACES(pubsub_recovery)
 
 /* A trial fails unless its victim gets to the trap, so what a survey reaches is tested. */
 static void survey_everything(const void *argument)

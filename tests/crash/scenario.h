@@ -7,7 +7,11 @@
 #ifndef TESTS_CRASH_SCENARIO_H
 #define TESTS_CRASH_SCENARIO_H
 
+#include "tests/crash/clerk.h"
 #include "tests/crash/desk.h"
+#include "tests/crash/publisher.h"
+#include "tests/crash/scribe.h"
+#include "tests/crash/subscriber.h"
 #include "tests/crash/tracked.h"
 
 /* The witness has the first two open. The side queue starts with no segment. */
@@ -33,15 +37,19 @@ enum {
 
 typedef void script_fn(rlq_store *store, struct tracked *queue);
 
-/* What a process has when it makes a transition. */
+/* What a process has when it makes a transition. Its subject says which handles are open. */
 struct stage {
     rlq_store *store;
     struct desk desks[JOB_QUEUES];
+    struct publisher publisher;
+    struct subscriber subscriber;
+    struct scribe scribe;
+    struct clerk clerk;
     size_t size;  /* Of each body. */
     uint32_t job; /* The one that it is about. */
 };
 
-/* One change to a job. Only `act` meets faults. It returns whether it did what it is named for. */
+/* One change. Only `act` meets faults. It returns whether it did what it is named for. */
 struct transition {
     void (*prepare)(struct stage *stage); /* May be NULL. */
     bool (*act)(struct stage *stage);
@@ -54,11 +62,30 @@ struct part {
     struct transition transition;
 };
 
+struct scenario;
+
+/* What transitions change, if it is not jobs. */
+struct subject {
+    void (*create)(rlq_store *store, const struct scenario *scenario);
+    void (*open)(struct stage *stage);
+    void (*close)(struct stage *stage);
+
+    /* Requires that ordinary calls get past a victim. The handles keep what they cache. */
+    void (*pass)(struct stage *stage);
+
+    /* For the store's only client: with handles that saw the fault, and then with none open. */
+    void (*probe)(struct stage *stage); /* May be NULL. */
+    void (*audit)(rlq_store *store);
+};
+
 struct scenario {
     const char *group;
     const char *name;
     struct part victim;
-    rlq_queue_options settings; /* Of the work queue if there is a transition, else of the main. */
+    const struct subject *subject;
+    rlq_stream_options stream;
+    rlq_group_options team;     /* The stream's group. */
+    rlq_queue_options settings; /* Of the work queue if there are jobs, else of the main. */
     bool is_durable;            /* Every queue is. */
     bool no_store;              /* The victim creates it, raises its budget and destroys it. */
 
@@ -82,11 +109,32 @@ struct scenario {
 
 static inline bool scenario_has_jobs(const struct scenario *scenario)
 {
-    return scenario->victim.transition.act != NULL || scenario->earlier.part.transition.act != NULL;
+    return scenario->subject == NULL && (scenario->victim.transition.act != NULL ||
+                                         scenario->earlier.part.transition.act != NULL);
+}
+
+/* The handles for a transition: its subject's, or else a desk on each job queue. */
+static inline void stage_open(struct stage *stage, const struct subject *subject)
+{
+    if (subject != NULL)
+        subject->open(stage);
+    else
+        desks_open(stage->desks, stage->store);
+}
+
+static inline void stage_close(struct stage *stage, const struct subject *subject)
+{
+    if (subject != NULL)
+        subject->close(stage);
+    else
+        desks_close(stage->desks);
 }
 
 /* Each list ends with an entry that has no group. */
 extern const struct scenario message_scenarios[];
 extern const struct scenario job_scenarios[];
+extern const struct scenario exchange_scenarios[];
+extern const struct scenario stream_scenarios[];
+extern const struct scenario group_scenarios[];
 
 #endif

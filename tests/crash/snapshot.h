@@ -1,4 +1,7 @@
-/* All that a reboot must keep: each queue that has no owner, and each record of a durable one. */
+/*
+ * All that a reboot must keep: each queue that has no owner, each stream, group and exchange, and
+ * all that the durable ones hold.
+ */
 #ifndef TESTS_CRASH_SNAPSHOT_H
 #define TESTS_CRASH_SNAPSHOT_H
 
@@ -16,7 +19,7 @@ struct snapshot {
     } * facts;
 };
 
-/* Runs no timer, and changes nothing. */
+/* For a store that has just been swept. Changes nothing that it has listed. */
 struct snapshot snapshot_take(rlq_store *store, bool has_order);
 
 /* Requires that the store is as it was, and frees the snapshot. */

@@ -14,6 +14,7 @@
 #include "tests/crash/random.h"
 #include "tests/crash/reboot.h"
 #include "tests/crash/require.h"
+#include "tests/crash/storm_pubsub.h"
 #include "tests/crash/storm_worker.h"
 #include "tests/crash/tracked.h"
 #include "tests/crash/trap.h"
@@ -28,9 +29,22 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define WORKERS 9
+#define WORKERS 12
 #define FAULTS_PER_ROUND 200
 #define BUDGET_BYTES (6 * MIB)
+
+/* Rounds take turns at these, two at a time. */
+static const struct crew {
+    uint32_t size;
+    enum trade trades[WORKERS];
+} crews[] = {
+    {9,
+     {PRODUCES, CONSUMES, HANDLES_JOBS, PRODUCES, CONSUMES, HANDLES_JOBS, PRODUCES, CONSUMES,
+      HANDLES_JOBS}},
+    {12,
+     {PUBLISHES, PUBLISHES, SUBSCRIBES, CONSUMES, CONSUMES, APPENDS, APPENDS, READS, READS,
+      WORKS_IN_A_GROUP, WORKS_IN_A_GROUP, WORKS_IN_A_GROUP}},
+};
 
 struct options {
     uint64_t faults;
@@ -45,6 +59,7 @@ struct worker {
 
 struct storm {
     uint64_t random;
+    const struct crew *crew;
     struct worker workers[WORKERS];
     _Atomic bool *finish;
     uint64_t rounds;
@@ -52,6 +67,7 @@ struct storm {
     uint64_t stops;
     uint64_t messages;
     uint64_t jobs;
+    uint64_t entries;
 };
 
 /* Now and then for longer than a sweep takes to come round. */
@@ -66,7 +82,7 @@ static void start_worker(struct storm *storm, struct worker *worker)
     uint64_t seed = random_next(&storm->random);
     *worker = (struct worker){.actor = actor_fork()};
     if (worker->actor.pid == 0) {
-        storm_work((uint32_t)(worker - storm->workers) % TRADES, seed, storm->finish);
+        storm_work(storm->crew->trades[worker - storm->workers], seed, storm->finish);
         _exit(0);
     }
 }
@@ -112,7 +128,7 @@ static void tend(struct storm *storm, struct worker *worker)
 static void strike(struct storm *storm)
 {
     uint64_t *random = &storm->random;
-    struct actor actor = storm->workers[random_below(random, WORKERS)].actor;
+    struct actor actor = storm->workers[random_below(random, storm->crew->size)].actor;
     bool kills = random_one_in(random, 2);
     if (!random_one_in(random, 3)) {
         uint32_t point = random_below(random, trap_point_count);
@@ -142,19 +158,21 @@ static void finish_workers(struct storm *storm)
 static void run_round(struct storm *storm, uint64_t until_faults)
 {
     ledger_reset();
+    storm->crew = &crews[storm->rounds / 2 % LENGTH(crews)];
     the_ledger->is_durable = storm->rounds++ % 2 == 1;
     *storm->finish = false;
     rlq_store *store = tracked_store(BUDGET_BYTES);
 
     /* A creation that the last round cut short has come with its reboot, or is still in the log. */
-    REQUIRE_OK_OR(-ENOENT, rlq_drop(store, BRIEF_QUEUE));
+    audit_drop_everything(store);
     REQUIRE_OK(rlq_compact(store));
     storm_create_queues(store);
+    storm_pubsub_create(store, &storm->random);
     rlq_close(store); /* Ends its thread, which no fork should meet. */
 
     while (storm->kills + storm->stops < until_faults && storm_has_room()) {
         process_expect_progress();
-        for (int i = 0; i < WORKERS; i++)
+        for (uint32_t i = 0; i < storm->crew->size; i++)
             tend(storm, &storm->workers[i]);
         sleep_ns(random_below(&storm->random, 3 * MILLISECOND));
         strike(storm);
@@ -163,6 +181,7 @@ static void run_round(struct storm *storm, uint64_t until_faults)
     store = reboot_a_copy(tracked_store(0), false);
     audit_and_drain(store); /* In a full store, a schedule could not fire. */
     storm->jobs += jobs_audit(store);
+    storm->entries += storm_pubsub_audit(store);
     storm->messages += audit_and_empty(store);
     if (the_ledger->is_durable)
         store = reboot(store);
@@ -183,9 +202,10 @@ static void run_storm(const void *argument)
     }
     require_clean_destroy();
     printf("passed: %" PRIu64 " faults (%" PRIu64 " kills, %" PRIu64 " stops, %u of %u crash "
-           "points), %" PRIu64 " messages, %" PRIu64 " jobs, %.1f seconds\n",
+           "points), %" PRIu64 " messages, %" PRIu64 " jobs, %" PRIu64 " entries, %.1f seconds\n",
            storm.kills + storm.stops, storm.kills, storm.stops, traps_points_sprung(),
-           trap_point_count, storm.messages, storm.jobs, (double)(now_ns() - start_ns) / SECOND);
+           trap_point_count, storm.messages, storm.jobs, storm.entries,
+           (double)(now_ns() - start_ns) / SECOND);
 }
 
 static bool parse_number(const char *text, uint64_t *out)

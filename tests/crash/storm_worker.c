@@ -2,9 +2,11 @@
 
 #include "tests/crash/audit.h"
 #include "tests/crash/body.h"
+#include "tests/crash/chronicle.h"
 #include "tests/crash/random.h"
 #include "tests/crash/require.h"
 #include "tests/crash/storm_jobs.h"
+#include "tests/crash/storm_pubsub.h"
 #include "tests/crash/tracked.h"
 #include "tests/crash/trap.h"
 
@@ -39,7 +41,8 @@ void storm_create_queues(rlq_store *store)
 
 bool storm_has_room(void)
 {
-    return the_ledger->entry_count < LEDGER_ENTRIES / 2 && the_fates->last_job < MAX_JOBS / 2;
+    return the_ledger->entry_count < LEDGER_ENTRIES / 2 && the_fates->last_job < MAX_JOBS / 2 &&
+           the_chronicle->last_annal < MAX_ANNALS / 2;
 }
 
 static size_t random_size(void)
@@ -170,6 +173,8 @@ void storm_work(enum trade trade, uint64_t first_seed, const _Atomic bool *finis
     rlq_store *store = tracked_store(0);
     if (trade == HANDLES_JOBS)
         handle_jobs(store, finish);
+    else if (trade > HANDLES_JOBS)
+        storm_pubsub_work(store, trade, &seed, finish);
     else
         pass_messages(store, trade == PRODUCES, finish);
     rlq_close(store);

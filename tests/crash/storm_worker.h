@@ -10,12 +10,16 @@ enum trade {
     PRODUCES,
     CONSUMES,
     HANDLES_JOBS,
-    TRADES
+    PUBLISHES,
+    SUBSCRIBES,
+    APPENDS,
+    READS,
+    WORKS_IN_A_GROUP
 };
 
 void storm_create_queues(rlq_store *store);
 
-/* Whether the ledger and the fates could follow much more. */
+/* Whether the ledger, the fates and the chronicle could follow much more. */
 bool storm_has_room(void);
 
 void storm_work(enum trade trade, uint64_t seed, const _Atomic bool *finish);

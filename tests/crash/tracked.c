@@ -47,7 +47,7 @@ struct tracked *tracked_open(rlq_store *store, uint32_t index, const rlq_queue_o
 static void begin_settling(struct tracked *handle, uint32_t place, enum lease_state state)
 {
     const rlq_message *message = &handle->held[place];
-    REQUIRE(body_is_intact(message->data, message->size, handle->numbers[place]),
+    REQUIRE(ledger_identify(handle->index, message->data, message->size) == handle->numbers[place],
             "message %u changed while it was held", handle->numbers[place]);
     ledger_move_lease(handle->numbers[place], IN_HAND, state);
 }
@@ -70,12 +70,11 @@ void tracked_close(struct tracked *handle)
     free(handle);
 }
 
-static rlq_put_options put_options(const struct tracked *handle, uint64_t *ids)
+rlq_put_options tracked_put_options(int64_t timeout_ns)
 {
     return (rlq_put_options){.struct_size = sizeof(rlq_put_options),
-                             .flags = handle->timeout_ns == 0 ? RLQ_PUT_NO_WAIT : 0,
-                             .timeout_ns = handle->timeout_ns,
-                             .ids = ids};
+                             .flags = timeout_ns == 0 ? RLQ_PUT_NO_WAIT : 0,
+                             .timeout_ns = timeout_ns};
 }
 
 uint32_t tracked_put(struct tracked *handle, size_t size)
@@ -96,7 +95,8 @@ uint32_t tracked_put_batch(struct tracked *handle, const size_t *sizes, uint32_t
     }
 
     uint64_t ids[MAX_BATCH];
-    rlq_put_options options = put_options(handle, ids);
+    rlq_put_options options = tracked_put_options(handle->timeout_ns);
+    options.ids = ids;
     size_t put;
     ledger_put_begins(first, count, handle->index);
     if (count == 1)
@@ -109,7 +109,8 @@ uint32_t tracked_put_batch(struct tracked *handle, const size_t *sizes, uint32_t
 
 bool tracked_reserve(struct tracked *handle, size_t size, struct tracked_draft *out)
 {
-    rlq_put_options options = put_options(handle, &out->id);
+    rlq_put_options options = tracked_put_options(handle->timeout_ns);
+    options.ids = &out->id;
     if (REQUIRE_OK_OR(-EAGAIN, rlq_reserve(handle->queue, size, &options, &out->draft)) != 0)
         return false;
     out->number = ledger_add(1);
@@ -176,4 +177,11 @@ void tracked_drain(struct tracked *handle)
                 handle->numbers[kept]);
         seen_fresh |= fresh;
     }
+}
+
+void tracked_drain_queue(rlq_store *store, uint32_t index)
+{
+    struct tracked *handle = tracked_open(store, index, NULL);
+    tracked_drain(handle);
+    tracked_close(handle);
 }

@@ -38,6 +38,9 @@ const char *tracked_name(uint32_t index);
 struct tracked *tracked_open(rlq_store *store, uint32_t index, const rlq_queue_options *settings);
 void tracked_close(struct tracked *handle);
 
+/* With a timeout of 0, it does not wait. */
+rlq_put_options tracked_put_options(int64_t timeout_ns);
+
 /* Each returns how many messages it put or took. */
 uint32_t tracked_put(struct tracked *handle, size_t size);
 uint32_t tracked_put_batch(struct tracked *handle, const size_t *sizes, uint32_t count);
@@ -53,5 +56,8 @@ void tracked_ack(struct tracked *handle, uint32_t place, uint32_t count);
 
 /* Takes and acks until nothing is ready, in a store where nothing else runs. */
 void tracked_drain(struct tracked *handle);
+
+/* The same, with a handle of its own. */
+void tracked_drain_queue(rlq_store *store, uint32_t index);
 
 #endif

@@ -1,8 +1,5 @@
-/*
- * The scenarios with jobs. Each is one way to prepare and one act, so that the few
- * hits that are tried of each point all fall within the transition that it names.
- */
-#include "tests/crash/scenario.h"
+/* The scenarios with jobs. */
+#include "tests/crash/rows.h"
 
 #include "core/handle.h"
 #include "tests/crash/require.h"
@@ -33,12 +30,6 @@ static uint32_t index_tables(const struct stage *stage)
 }
 
 /* Acts -------------------------------------------------------------------- */
-
-#define ACT(name, ...)                                                                             \
-    static bool name(struct stage *stage)                                                          \
-    {                                                                                              \
-        return __VA_ARGS__;                                                                        \
-    }
 
 ACT(put_plainly, put(stage, ORDER()))
 ACT(put_async, put(stage, ORDER(.is_async = true)))
@@ -157,13 +148,6 @@ static bool ack_on_a_failing_disk(struct stage *stage)
 
 /* Preparations ------------------------------------------------------------ */
 
-#define PREPARATION(name, ...)                                                                     \
-    static void name(struct stage *stage)                                                          \
-    {                                                                                              \
-        (void)(__VA_ARGS__);                                                                       \
-    }
-
-PREPARATION(nothing, stage)
 PREPARATION(ready, put_plainly(stage))
 PREPARATION(three_ready, ready(stage), ready(stage), ready(stage))
 PREPARATION(mid_ring, three_ready(stage), stage->job -= stage->job > 0)
@@ -224,39 +208,6 @@ static void grown_and_thinned(struct stage *stage)
     .settings = {.ttr_ns = JOB_TIME_NS, .max_attempts = 1, .dead_letter = "dead"}
 #define DROPPING_SOURCE .drops[WORK_QUEUE] = true
 #define DROPPING_TARGET .drops[NEXT_QUEUE] = true
-
-#define NAMED(group_, text, ...)                                                                   \
-    {                                                                                              \
-        .group = #group_, .name = text, __VA_ARGS__                                                \
-    }
-
-#define ONE(group, prepare, act, size, settings)                                                   \
-    NAMED(group, #prepare ", " #act ", " #size ", " #settings,                                     \
-          .victim.transition = {prepare, act, size}, settings)
-
-#define BOTH(group, prepare, act, settings)                                                        \
-    NAMED(group, #prepare ", " #act ", SMALL, " #settings,                                         \
-          .victim.transition = {prepare, act, SMALL}, settings),                                   \
-        NAMED(group, #prepare ", " #act ", IN_BLOCK, " #settings,                                  \
-              .victim.transition = {prepare, act, IN_BLOCK}, settings)
-
-#define CONTEST(prepare, act, rival_, size, settings)                                              \
-    NAMED(contests, #prepare ", " #act " against " #rival_ ", " #settings,                         \
-          .victim.transition = {prepare, act, size}, .rival = (rival_), settings)
-
-/* The victim is the reaper of one who died in the act. */
-#define RECOVERY(prepare, act, point, hit, settings)                                               \
-    NAMED(job_recovery, "recovering " #prepare ", " #act ", " #settings " from " point,            \
-          .earlier = {{.transition = {prepare, act, IN_BLOCK}}, point, hit, .stops = false},       \
-          settings)
-
-#define DURABLE(group, prepare, act, size, settings)                                               \
-    NAMED(group, "durable: " #prepare ", " #act ", " #size ", " #settings,                         \
-          .victim.transition = {prepare, act, size}, .is_durable = true, settings)
-
-#define DURABLE_CONTEST(prepare, act, rival_)                                                      \
-    NAMED(contests, "durable: " #prepare ", " #act " against " #rival_,                            \
-          .victim.transition = {prepare, act, IN_BLOCK}, .rival = (rival_), .is_durable = true)
 
 /* The victim puts, and so takes the turn from one who died or stopped in a flush. */
 #define TAKEOVER(point, stops_)                                                                    \
@@ -361,62 +312,62 @@ const struct scenario job_scenarios[] = {
     TAKEOVER("writer.write_ended", false),
     TAKEOVER("writer.about_to_write", true),
 
-    DURABLE_CONTEST(ready, compact, wait_and_finish),
-    DURABLE_CONTEST(ready, compact, move),
-    DURABLE_CONTEST(nothing, put_plainly, put_plainly),
-    DURABLE_CONTEST(nothing, put_plainly, compact),
-    DURABLE_CONTEST(nothing, put_plainly, take_and_release),
+    DURABLE_CONTEST(contests, ready, compact, wait_and_finish, UNTIMED),
+    DURABLE_CONTEST(contests, ready, compact, move, UNTIMED),
+    DURABLE_CONTEST(contests, nothing, put_plainly, put_plainly, UNTIMED),
+    DURABLE_CONTEST(contests, nothing, put_plainly, compact, UNTIMED),
+    DURABLE_CONTEST(contests, nothing, put_plainly, take_and_release, UNTIMED),
 
-    CONTEST(three_ready, take_batch, delete_by_id, SMALL, UNTIMED),
-    CONTEST(three_ready, take_batch, move, SMALL, TIMED),
-    CONTEST(mid_ring, delete_by_id, take_batch, IN_BLOCK, UNTIMED),
-    CONTEST(mid_ring, move, take_batch, SMALL, TIMED),
-    CONTEST(mid_ring, move, delete_by_id, IN_BLOCK, UNTIMED),
-    CONTEST(mid_ring, purge, take_batch, SMALL, UNTIMED),
-    CONTEST(ready, peek, take_and_bury, IN_BLOCK, UNTIMED),
-    CONTEST(ready, peek, take_and_release, SMALL, UNTIMED),
-    CONTEST(ready, peek, wait_and_finish, IN_BLOCK, UNTIMED),
-    CONTEST(ready, move, wait_and_finish, IN_BLOCK, UNTIMED),
-    CONTEST(buried, peek, kick, SMALL, UNTIMED),
-    CONTEST(buried, kick, kick, IN_BLOCK, UNTIMED),
-    CONTEST(delayed, delete_by_id, wait_and_take, IN_BLOCK, UNTIMED),
-    CONTEST(delayed, delete_by_id, put_delayed, SMALL, UNTIMED),
-    CONTEST(delayed, wait_and_take, wait_and_take, SMALL, UNTIMED),
-    CONTEST(delayed, wait_and_take, put_delayed, SMALL, UNTIMED),
-    CONTEST(emptied_lane, idle, put_to_a_lane, SMALL, UNTIMED),
-    CONTEST(nothing, put_to_a_lane, put_to_a_lane, SMALL, UNTIMED),
-    CONTEST(nothing, put_with_a_key, put_with_a_key, IN_BLOCK, UNTIMED),
-    CONTEST(ready, take, wait_and_finish, IN_BLOCK, TIMED),
-    CONTEST(taken, touch, wait_and_finish, IN_BLOCK, TIMED),
-    CONTEST(taken, ack, wait_and_finish, IN_BLOCK, TIMED),
-    CONTEST(three_taken, ack, wait_and_take, SMALL, TIMED),
-    CONTEST(three_taken, ack_all, wait_and_take, SMALL, TIMED),
-    CONTEST(three_taken, touch, wait_and_take, SMALL, TIMED),
-    CONTEST(taken, bury, wait_and_finish, IN_BLOCK, TIMED),
-    CONTEST(taken, pass_on, wait_and_finish, IN_BLOCK, TIMED),
-    CONTEST(taken, wait_and_take, wait_and_finish, IN_BLOCK, TIMED),
-    CONTEST(nothing, schedule, schedule, IN_BLOCK, UNTIMED),
-    CONTEST(scheduled, schedule, wait_and_take, IN_BLOCK, UNTIMED),
-    CONTEST(scheduled, unschedule, wait_and_take, IN_BLOCK, UNTIMED),
-    CONTEST(scheduled, wait_and_take, wait_and_take, IN_BLOCK, UNTIMED),
-    CONTEST(scheduled, wait_and_take, schedule, IN_BLOCK, UNTIMED),
-    CONTEST(two_tables, copy_the_table, purge, SMALL, UNTIMED),
-    CONTEST(grown_and_thinned, shrink_the_index, crowd_the_index, SMALL, UNTIMED),
+    CONTEST(contests, three_ready, take_batch, delete_by_id, SMALL, UNTIMED),
+    CONTEST(contests, three_ready, take_batch, move, SMALL, TIMED),
+    CONTEST(contests, mid_ring, delete_by_id, take_batch, IN_BLOCK, UNTIMED),
+    CONTEST(contests, mid_ring, move, take_batch, SMALL, TIMED),
+    CONTEST(contests, mid_ring, move, delete_by_id, IN_BLOCK, UNTIMED),
+    CONTEST(contests, mid_ring, purge, take_batch, SMALL, UNTIMED),
+    CONTEST(contests, ready, peek, take_and_bury, IN_BLOCK, UNTIMED),
+    CONTEST(contests, ready, peek, take_and_release, SMALL, UNTIMED),
+    CONTEST(contests, ready, peek, wait_and_finish, IN_BLOCK, UNTIMED),
+    CONTEST(contests, ready, move, wait_and_finish, IN_BLOCK, UNTIMED),
+    CONTEST(contests, buried, peek, kick, SMALL, UNTIMED),
+    CONTEST(contests, buried, kick, kick, IN_BLOCK, UNTIMED),
+    CONTEST(contests, delayed, delete_by_id, wait_and_take, IN_BLOCK, UNTIMED),
+    CONTEST(contests, delayed, delete_by_id, put_delayed, SMALL, UNTIMED),
+    CONTEST(contests, delayed, wait_and_take, wait_and_take, SMALL, UNTIMED),
+    CONTEST(contests, delayed, wait_and_take, put_delayed, SMALL, UNTIMED),
+    CONTEST(contests, emptied_lane, idle, put_to_a_lane, SMALL, UNTIMED),
+    CONTEST(contests, nothing, put_to_a_lane, put_to_a_lane, SMALL, UNTIMED),
+    CONTEST(contests, nothing, put_with_a_key, put_with_a_key, IN_BLOCK, UNTIMED),
+    CONTEST(contests, ready, take, wait_and_finish, IN_BLOCK, TIMED),
+    CONTEST(contests, taken, touch, wait_and_finish, IN_BLOCK, TIMED),
+    CONTEST(contests, taken, ack, wait_and_finish, IN_BLOCK, TIMED),
+    CONTEST(contests, three_taken, ack, wait_and_take, SMALL, TIMED),
+    CONTEST(contests, three_taken, ack_all, wait_and_take, SMALL, TIMED),
+    CONTEST(contests, three_taken, touch, wait_and_take, SMALL, TIMED),
+    CONTEST(contests, taken, bury, wait_and_finish, IN_BLOCK, TIMED),
+    CONTEST(contests, taken, pass_on, wait_and_finish, IN_BLOCK, TIMED),
+    CONTEST(contests, taken, wait_and_take, wait_and_finish, IN_BLOCK, TIMED),
+    CONTEST(contests, nothing, schedule, schedule, IN_BLOCK, UNTIMED),
+    CONTEST(contests, scheduled, schedule, wait_and_take, IN_BLOCK, UNTIMED),
+    CONTEST(contests, scheduled, unschedule, wait_and_take, IN_BLOCK, UNTIMED),
+    CONTEST(contests, scheduled, wait_and_take, wait_and_take, IN_BLOCK, UNTIMED),
+    CONTEST(contests, scheduled, wait_and_take, schedule, IN_BLOCK, UNTIMED),
+    CONTEST(contests, two_tables, copy_the_table, purge, SMALL, UNTIMED),
+    CONTEST(contests, grown_and_thinned, shrink_the_index, crowd_the_index, SMALL, UNTIMED),
 
-    RECOVERY(nothing, put_to_a_lane, "linked.shared", 1, UNTIMED),
-    RECOVERY(nothing, put_delayed, "index.added", 1, UNTIMED),
-    RECOVERY(nothing, put_delayed, "move.committed", 1, UNTIMED),
-    RECOVERY(buried, delete_by_id, "move.committed", 1, UNTIMED),
-    RECOVERY(delayed, delete_by_id, "parking.slab_closed", 1, UNTIMED),
-    RECOVERY(mid_ring, delete_by_id, "seek.posted", 1, UNTIMED),
-    RECOVERY(taken, ack, "settle.leases_cleared", 1, TIMED),
-    RECOVERY(taken, ack, "settle.posted", 1, TIMED),
-    RECOVERY(taken, wait_and_take, "transfer.counted", 1, TIMED),
-    RECOVERY(taken, touch, "release.touched", 1, DEAD_LETTERING),
-    RECOVERY(taken, touch, "release.touched", 1, BURYING),
-    RECOVERY(taken, pass_on, "move.target_labelled", 1, UNTIMED),
-    RECOVERY(taken, pass_on, "move.committed", 1, UNTIMED),
-    RECOVERY(taken, pass_on, "move.committed", 1, DROPPING_SOURCE),
-    RECOVERY(nothing, own_a_queue, "move.committed", 1, UNTIMED),
+    RECOVERY(job_recovery, nothing, put_to_a_lane, IN_BLOCK, "linked.shared", 1, UNTIMED),
+    RECOVERY(job_recovery, nothing, put_delayed, IN_BLOCK, "index.added", 1, UNTIMED),
+    RECOVERY(job_recovery, nothing, put_delayed, IN_BLOCK, "move.committed", 1, UNTIMED),
+    RECOVERY(job_recovery, buried, delete_by_id, IN_BLOCK, "move.committed", 1, UNTIMED),
+    RECOVERY(job_recovery, delayed, delete_by_id, IN_BLOCK, "parking.slab_closed", 1, UNTIMED),
+    RECOVERY(job_recovery, mid_ring, delete_by_id, IN_BLOCK, "seek.posted", 1, UNTIMED),
+    RECOVERY(job_recovery, taken, ack, IN_BLOCK, "settle.leases_cleared", 1, TIMED),
+    RECOVERY(job_recovery, taken, ack, IN_BLOCK, "settle.posted", 1, TIMED),
+    RECOVERY(job_recovery, taken, wait_and_take, IN_BLOCK, "transfer.counted", 1, TIMED),
+    RECOVERY(job_recovery, taken, touch, IN_BLOCK, "release.touched", 1, DEAD_LETTERING),
+    RECOVERY(job_recovery, taken, touch, IN_BLOCK, "release.touched", 1, BURYING),
+    RECOVERY(job_recovery, taken, pass_on, IN_BLOCK, "move.target_labelled", 1, UNTIMED),
+    RECOVERY(job_recovery, taken, pass_on, IN_BLOCK, "move.committed", 1, UNTIMED),
+    RECOVERY(job_recovery, taken, pass_on, IN_BLOCK, "move.committed", 1, DROPPING_SOURCE),
+    RECOVERY(job_recovery, nothing, own_a_queue, IN_BLOCK, "move.committed", 1, UNTIMED),
     {0},
 };

@@ -32,21 +32,23 @@ void trials_prepare(void)
 {
     bodies_create();
     traps_create();
+    fates_reset();
 }
 
-static void make_transition(rlq_store *store, const struct transition *transition, bool must_work)
+static void make_transition(rlq_store *store, const struct subject *subject,
+                            const struct transition *transition, bool must_work)
 {
     struct stage stage = {.store = store, .size = transition->size};
-    desks_open(stage.desks, store);
+    stage_open(&stage, subject);
     if (transition->prepare != NULL)
         transition->prepare(&stage);
     traps_expose();
     REQUIRE(transition->act(&stage) || !must_work, "the transition did not happen");
     traps_shelter();
-    desks_close(stage.desks);
+    stage_close(&stage, subject);
 }
 
-static void play(const struct part *part, bool no_store, bool is_unharmed)
+static void play(const struct scenario *scenario, const struct part *part, bool is_unharmed)
 {
     if (part->script == NULL && part->transition.act == NULL)
         traps_expose();
@@ -58,11 +60,11 @@ static void play(const struct part *part, bool no_store, bool is_unharmed)
         tracked_close(queue);
     }
     if (part->transition.act != NULL)
-        make_transition(store, &part->transition, is_unharmed);
-    if (no_store)
+        make_transition(store, scenario->subject, &part->transition, is_unharmed);
+    if (scenario->no_store)
         REQUIRE_OK(rlq_set_budget(store, 2 * SCENARIO_BUDGET_BYTES));
     rlq_close(store);
-    if (no_store)
+    if (scenario->no_store)
         REQUIRE_OK(rlq_destroy(sandbox_store()));
 }
 
@@ -70,7 +72,7 @@ static struct actor start(const struct trial *trial, const struct part *part)
 {
     struct actor actor = actor_fork();
     if (actor.pid == 0) {
-        play(part, trial->scenario->no_store, trial->is_survey);
+        play(trial->scenario, part, trial->is_survey);
         _exit(0);
     }
     return actor;

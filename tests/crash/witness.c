@@ -20,7 +20,8 @@
 void witness_open(struct witness *witness, const struct scenario *scenario)
 {
     bool has_jobs = scenario_has_jobs(scenario);
-    rlq_store *store = tracked_store(has_jobs ? JOB_SCENARIO_BUDGET_BYTES : SCENARIO_BUDGET_BYTES);
+    rlq_store *store = tracked_store(
+        has_jobs || scenario->subject != NULL ? JOB_SCENARIO_BUDGET_BYTES : SCENARIO_BUDGET_BYTES);
     *witness = (struct witness){.scenario = scenario, .store = store};
     witness->queues[MAIN_QUEUE] =
         tracked_open(store, MAIN_QUEUE, has_jobs ? NULL : &scenario->settings);
@@ -28,6 +29,13 @@ void witness_open(struct witness *witness, const struct scenario *scenario)
     if (has_jobs) {
         desks_create(store, scenario->settings, (rlq_queue_options){0});
         desks_open(witness->desks, store);
+    }
+    if (scenario->subject != NULL) {
+        witness->early.store = store;
+        scenario->subject->create(store, scenario);
+        scenario->subject->open(&witness->early);
+        if (scenario->subject->probe != NULL)
+            scenario->subject->pass(&witness->early);
     }
 }
 
@@ -104,21 +112,25 @@ void witness_work(struct witness *witness)
         work_on_jobs(witness->desks);
         return;
     }
+    int rounds = witness->scenario->subject != NULL ? 1 : ROUNDS_OF_WORK;
     for (int index = 0; index < WITNESSED_QUEUES; index++) {
         struct tracked *queue = witness->queues[index];
         tracked_put(queue, SMALL);
         tracked_drain(queue);
-        for (int round = 0; round < (index == MAIN_QUEUE ? ROUNDS_OF_WORK : 1); round++)
+        for (int round = 0; round < (index == MAIN_QUEUE ? rounds : 1); round++)
             pass_messages(queue);
     }
+    if (witness->scenario->subject != NULL)
+        witness->scenario->subject->pass(&witness->early);
 }
 
 void witness_contest(struct witness *witness)
 {
-    witness->late = (struct stage){.store = witness->store,
-                                   .size = witness->scenario->victim.transition.size,
-                                   .job = MIN(the_fates->last_job, 2U)};
-    desks_open(witness->late.desks, witness->store);
+    witness->late =
+        (struct stage){.store = witness->store, .size = witness->scenario->victim.transition.size};
+    if (scenario_has_jobs(witness->scenario))
+        witness->late.job = MIN(the_fates->last_job, 2U);
+    stage_open(&witness->late, witness->scenario->subject);
     (void)witness->scenario->rival(&witness->late);
 }
 
@@ -157,6 +169,12 @@ void witness_move_in(struct witness *witness, bool victim_is_stopped)
         leave_timers(&witness->late.desks[the_fates->queues[WORK_QUEUE].is_dropped ? NEXT_QUEUE
                                                                                    : WORK_QUEUE]);
     }
+    if (witness->scenario->subject != NULL) {
+        witness->late.store = witness->store;
+        witness->scenario->subject->open(&witness->late);
+        witness->scenario->subject->pass(&witness->late);
+        witness->scenario->subject->pass(&witness->early);
+    }
 
     rlq_queue_options options = {.struct_size = sizeof options, .flags = ledger_queue_kind()};
     rlq_queue *created = NULL;
@@ -174,8 +192,18 @@ static void close_desks(struct witness *witness)
     desks_close(witness->desks);
 }
 
+static void close_stages(struct witness *witness, const struct subject *subject)
+{
+    if (witness->late.store != NULL)
+        subject->close(&witness->late);
+    if (subject->probe != NULL)
+        subject->probe(&witness->early);
+    subject->close(&witness->early);
+}
+
 void witness_close(struct witness *witness, bool calls_overlapped)
 {
+    const struct subject *subject = witness->scenario->subject;
     for (int i = 0; i < LATECOMERS && witness->latecomers[i] != NULL; i++) {
         tracked_drain(witness->latecomers[i]);
         REQUIRE(tracked_commit(witness->latecomers[i], &witness->drafts[i]), "a commit is blocked");
@@ -185,10 +213,14 @@ void witness_close(struct witness *witness, bool calls_overlapped)
         tracked_close(witness->queues[index]);
     if (scenario_has_jobs(witness->scenario))
         close_desks(witness);
+    if (subject != NULL)
+        close_stages(witness, subject);
     if (witness->scenario->is_durable)
         witness->store = reboot_a_copy(witness->store, !calls_overlapped);
     if (scenario_has_jobs(witness->scenario))
         jobs_audit(witness->store);
+    if (subject != NULL)
+        subject->audit(witness->store);
     audit_and_empty(witness->store);
     if (witness->scenario->is_durable)
         witness->store = reboot(witness->store);

@@ -11,6 +11,7 @@ struct witness {
     rlq_store *store;
     struct tracked *queues[WITNESSED_QUEUES];
     struct desk desks[JOB_QUEUES]; /* If the scenario has jobs. */
+    struct stage early;            /* If it has another subject. */
 
     /* Enough new handles to get every dead holder's record. Each holds a message and a draft. */
     struct tracked *latecomers[LATECOMERS];
