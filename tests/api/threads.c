@@ -4,6 +4,7 @@
  */
 #include "support/durable.h"
 #include "support/race.h"
+#include "support/stream_flow.h"
 
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -404,6 +405,23 @@ static void each_message_has_one_fate_while_leases_run_out(void)
     race_run(RACERS_ARE_THREADS, MILLISECOND);
 }
 
+static void readers_that_are_overtaken_see_no_torn_entry(void)
+{
+    rlq_store *store = store_open(0);
+    stream_open_with(store, "events",
+                     STREAM_OPTIONS(.flags = RLQ_STREAM_MEMORY, .max_entries = 99));
+    flow_in_threads(store, read_along);
+    require_eq(events_stats(store).entries, 99);
+}
+
+static void a_durable_group_acks_each_entry_once(void)
+{
+    rlq_store *store = store_open(32 * MIB);
+    stream_open_with(store, "events", NULL);
+    flow_in_threads(store, work_along);
+    require_all_worked(store);
+}
+
 static const struct test {
     const char *name;
     void (*run)(void);
@@ -421,6 +439,8 @@ static const struct test {
     NAMED(each_thread_has_its_own_last_error)
     NAMED(each_message_has_one_fate)
     NAMED(each_message_has_one_fate_while_leases_run_out)
+    NAMED(readers_that_are_overtaken_see_no_torn_entry)
+    NAMED(a_durable_group_acks_each_entry_once)
     // clang-format on
 };
 

@@ -36,8 +36,10 @@ int main(int argc, char **argv)
     rlq_store *store = store_open_at(
         fixture.store.text, OPTIONS(rlq_store_options, .budget_bytes = SAMPLE_BUDGET_BYTES));
     sample_add(store, "before");
+    sample_add_pubsub(store, "before");
     require_ok(rlq_compact(store));
     sample_add(store, "after");
+    sample_add_pubsub(store, "after");
     save_portrait(store, FORMAT("%s/portrait.txt", argv[1]));
 
     /* Not in the portrait, since a reboot changes a message that is taken. */

@@ -1,35 +1,57 @@
 /* Writing and comparing portraits, through the public calls alone. */
 #include "portrait.h"
+#include "entries.h"
+
+#include <ringlane/exchange.h>
 
 #include <stdlib.h>
 
 #define BLUR_MS 500
 
-struct queues {
-    rlq_queue_stats stats[32];
+/* What the library lists in no set order is drawn in sections, which are then sorted. */
+struct sections {
+    rlq_store *store;
+    const char *parent; /* The stream whose groups these are. */
+    char *texts[64];
     size_t count;
+    size_t size;
 };
 
-static int collect_queue(const rlq_queue_stats *stats, void *context)
+static FILE *section_begin(struct sections *sections)
 {
-    struct queues *queues = context;
-    require(queues->count < COUNT_OF(queues->stats));
-    queues->stats[queues->count++] = *stats;
-    return 0;
+    require(sections->count < COUNT_OF(sections->texts));
+    FILE *out = open_memstream(&sections->texts[sections->count++], &sections->size);
+    require(out != NULL);
+    return out;
 }
 
-static int by_name(const void *left, const void *right)
+static int by_text(const void *left, const void *right)
 {
-    return strcmp(((const rlq_queue_stats *)left)->name, ((const rlq_queue_stats *)right)->name);
+    return strcmp(*(char *const *)left, *(char *const *)right);
 }
 
-static void draw_queue(FILE *out, const rlq_queue_stats *stats)
+static void draw_sections(FILE *out, struct sections *sections)
 {
-    fprintf(out, "queue '%s' flags %u alignment %u limits %lu/%lu/%lu attempts %lu ttr %ld ttl %ld",
+    qsort(sections->texts, sections->count, sizeof *sections->texts, by_text);
+    for (size_t i = 0; i < sections->count; i++) {
+        fputs(sections->texts[i], out);
+        free(sections->texts[i]);
+    }
+}
+
+/* For a queue's stats or a group's. */
+#define DRAW_RETRIES(out, stats)                                                                   \
+    fprintf(out, " attempts %lu ttr %ld backoff %u/%ld/%ld dead_letter '%s'/'%s'/'%s'",            \
+            (stats)->max_attempts, (stats)->ttr_ns, (stats)->backoff, (stats)->backoff_ns,         \
+            (stats)->max_backoff_ns, (stats)->dead_letter, (stats)->dead_letter_exchange,          \
+            (stats)->dead_letter_key)
+
+static void draw_settings(FILE *out, const rlq_queue_stats *stats)
+{
+    fprintf(out, "queue '%s' flags %u alignment %u limits %lu/%lu/%lu ttl %ld window %ld",
             stats->name, stats->flags, stats->alignment, stats->max_messages, stats->max_bytes,
-            stats->max_memory_bytes, stats->max_attempts, stats->ttr_ns, stats->ttl_ns);
-    fprintf(out, " window %ld backoff %u/%ld/%ld dead_letter '%s'", stats->dedup_window_ns,
-            stats->backoff, stats->backoff_ns, stats->max_backoff_ns, stats->dead_letter);
+            stats->max_memory_bytes, stats->ttl_ns, stats->dedup_window_ns);
+    DRAW_RETRIES(out, stats);
     for (uint32_t i = 0; i < stats->weight_count; i++)
         fprintf(out, " weight %d=%d", stats->weights[i].priority, stats->weights[i].weight);
     fprintf(out,
@@ -38,15 +60,20 @@ static void draw_queue(FILE *out, const rlq_queue_stats *stats)
             stats->dedup_keys, stats->body_bytes);
 }
 
+static void draw_header(FILE *out, const rlq_header *header)
+{
+    uint64_t value = header->type == RLQ_HEADER_VOID ? 0 : (uint64_t)header->integer;
+    if (header->type == RLQ_HEADER_STRING || header->type == RLQ_HEADER_BYTES)
+        value = digest_of(header->data, header->size);
+    fprintf(out, " header '%s'/%u/%lx", header->name, header->type, value);
+}
+
 /* Ends the line. */
 static void draw_payload(FILE *out, const void *data, size_t size, rlq_headers headers)
 {
     fprintf(out, " body %zu/%016lx", size, digest_of(data, size));
-    for (rlq_header header; rlq_header_next(&headers, &header) == 0;) {
-        bool has_data = header.type == RLQ_HEADER_STRING || header.type == RLQ_HEADER_BYTES;
-        fprintf(out, " header '%s'/%u/%lx", header.name, header.type,
-                has_data ? digest_of(header.data, header.size) : (uint64_t)header.integer);
-    }
+    for (rlq_header header; rlq_header_next(&headers, &header) == 0;)
+        draw_header(out, &header);
     fputc('\n', out);
 }
 
@@ -56,8 +83,9 @@ static int draw_message(const rlq_details *message, void *out)
             message->id, message->state, message->priority, message->attempts,
             message->put_at_ns / MILLISECOND, message->due_at_ns / MILLISECOND,
             message->expires_at_ns / MILLISECOND);
-    fprintf(out, " cause %u '%s' origin '%s'/%lu/%u", message->cause, message->reason,
-            message->origin, message->origin_id, message->origin_attempts);
+    fprintf(out, " cause %u '%s' origin '%s'/%lu/%u route '%s'/'%s'", message->cause,
+            message->reason, message->origin, message->origin_id, message->origin_attempts,
+            message->exchange, message->routing_key);
     draw_payload(out, message->data, message->size, message->headers);
     return 0;
 }
@@ -72,26 +100,113 @@ static int draw_schedule(const rlq_schedule_info *schedule, void *out)
     return 0;
 }
 
+static int draw_queue(const rlq_queue_stats *stats, void *context)
+{
+    struct sections *sections = context;
+    FILE *out = section_begin(sections);
+    rlq_queue *queue;
+    require_ok(rlq_queue_open(sections->store, stats->name, NULL, &queue));
+    draw_settings(out, stats);
+    require_ok(rlq_browse(queue, ANY_STATE, draw_message, out));
+    require_ok(rlq_list_schedules(queue, draw_schedule, out));
+    rlq_queue_close(queue);
+    return fclose(out);
+}
+
+static void draw_id(FILE *out, const char *label, rlq_entry_id id)
+{
+    fprintf(out, " %s %lu-%lu", label, id.ms, id.sequence);
+}
+
+static int draw_pending(const rlq_pending *pending, void *out)
+{
+    draw_id(out, "   pending", pending->id);
+    fprintf(out, " state %u consumer '%s' attempts %u since @%ld reason '%s'\n", pending->state,
+            pending->consumer, pending->attempts, (wall_now_ns() - pending->idle_ns) / MILLISECOND,
+            pending->reason);
+    return 0;
+}
+
+static int draw_group(const rlq_group_stats *stats, void *context)
+{
+    struct sections *sections = context;
+    FILE *out = section_begin(sections);
+    rlq_group *group = group_open_with(sections->store, sections->parent, stats->name, NULL);
+    fprintf(out, "  group '%s'", stats->name);
+    DRAW_RETRIES(out, stats);
+    draw_id(out, "position", stats->position);
+    fprintf(out, " read %lu lag %lu missed %lu consumers '%s'\n", stats->entries_read, stats->lag,
+            stats->missed, consumers_of(group).text);
+    require_ok(rlq_list_pending(group, NULL, draw_pending, out));
+    rlq_group_close(group);
+    return fclose(out);
+}
+
+static int draw_stream(const rlq_stream_stats *stats, void *context)
+{
+    struct sections *sections = context;
+    FILE *out = section_begin(sections);
+    fprintf(out, "stream '%s' flags %u limits %lu/%lu/%ld/%lu entries %lu bytes %lu added %lu",
+            stats->name, stats->flags, stats->max_entries, stats->max_bytes, stats->max_age_ns,
+            stats->max_memory_bytes, stats->entries, stats->body_bytes,
+            stats->history.entries_added);
+    draw_id(out, "last", stats->history.last_id);
+    draw_id(out, "deleted", stats->history.max_deleted_id);
+    fputc('\n', out);
+
+    rlq_stream *stream = stream_open_with(sections->store, stats->name, NULL);
+    for (rlq_entry entry; rlq_stream_read(stream, 0, &entry, 1, &(size_t){0}) == 0;) {
+        draw_id(out, " entry", entry.id);
+        fprintf(out, " number %lu", entry.number);
+        draw_payload(out, entry.data, entry.size, entry.headers);
+    }
+    rlq_stream_close(stream);
+
+    struct sections groups = {sections->store, .parent = stats->name};
+    require_ok(rlq_list_groups(sections->store, stats->name, draw_group, &groups));
+    draw_sections(out, &groups);
+    return fclose(out);
+}
+
+static int draw_binding(const rlq_binding *binding, void *sections)
+{
+    FILE *out = section_begin(sections);
+    fprintf(out, "  binding '%s' key '%s' flags %u", binding->destination, binding->key,
+            binding->flags);
+    for (uint32_t i = 0; i < binding->header_count; i++)
+        draw_header(out, &binding->headers[i]);
+    fputc('\n', out);
+    return fclose(out);
+}
+
+static int draw_exchange(const rlq_exchange_stats *stats, void *context)
+{
+    struct sections *sections = context;
+    FILE *out = section_begin(sections);
+    fprintf(out, "exchange '%s' type %u alternate '%s' bindings %lu\n", stats->name, stats->type,
+            stats->alternate, stats->bindings);
+
+    rlq_exchange *exchange;
+    struct sections bindings = {.count = 0};
+    require_ok(rlq_exchange_open(sections->store, stats->name, NULL, &exchange));
+    require_ok(rlq_list_bindings(exchange, draw_binding, &bindings));
+    rlq_exchange_close(exchange);
+    draw_sections(out, &bindings);
+    return fclose(out);
+}
+
 char *portrait_of(rlq_store *store)
 {
-    struct queues queues = {.count = 0};
-    require_ok(rlq_list(store, collect_queue, &queues));
-    qsort(queues.stats, queues.count, sizeof *queues.stats, by_name);
+    struct sections parts = {.store = store};
+    require_ok(rlq_list(store, draw_queue, &parts));
+    require_ok(rlq_list_streams(store, draw_stream, &parts));
+    require_ok(rlq_list_exchanges(store, draw_exchange, &parts));
 
-    char *text;
-    size_t size;
-    FILE *out = open_memstream(&text, &size);
-    require(out != NULL);
-    for (size_t i = 0; i < queues.count; i++) {
-        rlq_queue *queue;
-        require_ok(rlq_queue_open(store, queues.stats[i].name, NULL, &queue));
-        draw_queue(out, &queues.stats[i]);
-        require_ok(rlq_browse(queue, ANY_STATE, draw_message, out));
-        require_ok(rlq_list_schedules(queue, draw_schedule, out));
-        rlq_queue_close(queue);
-    }
+    struct sections whole = {.count = 0};
+    FILE *out = section_begin(&whole);
+    draw_sections(out, &parts);
     require_system(fclose(out));
-    return text;
+    return whole.texts[0];
 }
 
 static bool lines_match(const char *found, const char *expected, enum likeness likeness)

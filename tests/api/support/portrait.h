@@ -1,6 +1,7 @@
 /*
  * A portrait is text that tells all that a store must keep through a reboot: a line for
- * each queue, message and schedule, in order. Times are "@" and milliseconds since 1970.
+ * each queue, stream and exchange, and for each thing that it holds, in order. Times are "@" and
+ * milliseconds since 1970.
  * Portraits are kept in ../stores/, so what one says of a given store must not change.
  */
 #ifndef TESTS_API_PORTRAIT_H

@@ -1,5 +1,8 @@
 /* Brings messages into each state by each route, with a sync wherever a state would be brief. */
 #include "sample.h"
+#include "entries.h"
+
+#include <ringlane/exchange.h>
 
 #define YEAR (365 * DAY)
 
@@ -145,6 +148,92 @@ void sample_add(rlq_store *store, const char *prefix)
     add_travellers(store, prefix);
     add_keys(open_named(store, prefix, "keys", QUEUE_OPTIONS(.dedup_window_ns = 9 * YEAR)));
     add_schedules(open_named(store, prefix, "schedules", NULL));
+}
+
+static void add_group(rlq_store *store, const char *stream)
+{
+    rlq_group *group =
+        group_open_with(store, stream, "workers",
+                        GROUP_OPTIONS(.after = NTH(1), .max_attempts = 2,
+                                      .backoff = RLQ_BACKOFF_FIXED, .backoff_ns = 7 * YEAR));
+    take_range(group, "ann", 2, 7);
+    ack_range(group, "ann", 3, 3);
+    require_ok(rlq_group_fail(group, "ann", NTH(4), "later"));
+    CLAIM(group, "bob", 5, .idle_ns = DAY);
+    require_ok(rlq_group_fail(group, "bob", NTH(5), "never"));
+    CLAIM(group, "gone", 6, .flags = RLQ_CLAIM_UNCOUNTED);
+    require_ok(rlq_group_remove_consumer(group, "gone", NULL));
+    require_ok(rlq_group_add_consumer(group, "idler"));
+
+    group = group_open_with(store, stream, "changed", GROUP_OPTIONS(.ttr_ns = HOUR));
+    require_ok(rlq_group_configure(
+        group, GROUP_OPTIONS(.dead_letter_exchange = "absent", .dead_letter_key = "dead")));
+    require_ok(rlq_group_seek(group, NTH(6), 0, RLQ_UNLIMITED));
+    group_open_with(store, stream, "behind", NULL);
+    take_nth(group_open_with(store, stream, "dropped", NULL), "ann", 1, 1);
+    require_ok(rlq_group_drop(store, stream, "dropped"));
+}
+
+static void add_streams(rlq_store *store, const char *prefix)
+{
+    struct path name = path_format("%s.events", prefix);
+    rlq_stream *stream = stream_open_with(
+        store, name.text,
+        STREAM_OPTIONS(.max_entries = 99, .max_bytes = MIB, .max_age_ns = 9 * YEAR));
+    append_range(stream, 1, 8, SMALL);
+    APPEND(stream, 9, 3000, LABELLED);
+    APPEND(stream, 10, 0);
+    add_group(store, name.text);
+    trim_to(stream, 8);
+    require_ok(rlq_stream_delete(stream, NTH(8)));
+    require_ok(
+        rlq_stream_advance(stream, &(rlq_stream_history){ID(UINT64_MAX, 1), .entries_added = 70}));
+
+    name = path_format("%s.frames", prefix);
+    stream_open_with(store, name.text,
+                     STREAM_OPTIONS(.flags = RLQ_STREAM_MEMORY | RLQ_STREAM_LOSSLESS,
+                                    .max_entries = 3, .max_memory_bytes = MIB));
+    group_open_with(store, name.text, "viewers", GROUP_OPTIONS(.max_attempts = 3));
+}
+
+static rlq_exchange *add_exchange(rlq_store *store, const char *name, uint32_t type,
+                                  const char *alternate)
+{
+    rlq_exchange *exchange;
+    require_ok(rlq_exchange_open(
+        store, name, OPTIONS(rlq_exchange_options, .type = type, .alternate = alternate),
+        &exchange));
+    return exchange;
+}
+
+#define TO(name, ...) OPTIONS(rlq_binding, .destination = (name).text, __VA_ARGS__)
+
+static void add_exchanges(rlq_store *store, const char *prefix)
+{
+    struct path queue = path_format("%s.routed", prefix);
+    struct path sorter = path_format("%s.sorter", prefix);
+    durable_open_with(
+        store, queue.text,
+        QUEUE_OPTIONS(.dead_letter_exchange = sorter.text, .dead_letter_key = "dead"));
+    rlq_exchange *headers = add_exchange(store, sorter.text, RLQ_EXCHANGE_HEADERS, NULL);
+    require_ok(rlq_bind(headers, TO(queue, .flags = RLQ_BIND_MATCH_ANY, LABELLED)));
+
+    rlq_exchange *topic = add_exchange(store, FORMAT("%s.topic", prefix), 0, sorter.text);
+    require_ok(rlq_bind(topic, TO(queue, .key = "removed")));
+    require_ok(rlq_bind(topic, TO(queue, .key = "a.*.#")));
+    require_ok(rlq_bind(topic, TO(sorter, .flags = RLQ_BIND_EXCHANGE, .key = "b")));
+    require_ok(rlq_unbind(topic, TO(queue, .key = "removed")));
+    require_ok(rlq_publish(topic, "a.b", "matched", 7, NULL, NULL));
+    require_ok(rlq_publish(topic, "c", "alternate", 9, PUT_OPTIONS(LABELLED), NULL));
+
+    add_exchange(store, "dropped", RLQ_EXCHANGE_FANOUT, NULL);
+    require_ok(rlq_exchange_drop(store, "dropped"));
+}
+
+void sample_add_pubsub(rlq_store *store, const char *prefix)
+{
+    add_streams(store, prefix);
+    add_exchanges(store, prefix);
 }
 
 void require_sample_keys(rlq_store *store, const char *prefix)

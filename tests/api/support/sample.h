@@ -10,6 +10,9 @@
 /* Adds queues whose names start with `prefix`, and leaves no message taken. */
 void sample_add(rlq_store *store, const char *prefix);
 
+/* Adds streams, groups, exchanges and their queues likewise. A consumer has entries taken. */
+void sample_add_pubsub(rlq_store *store, const char *prefix);
+
 /* A portrait only counts deduplication keys. This tries them. */
 void require_sample_keys(rlq_store *store, const char *prefix);
 
