@@ -8,8 +8,9 @@ set_target_properties(power_support PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 target_link_libraries(power_support PUBLIC crash_library)
 
 add_executable(test-power audit.c boot.c client.c consumer.c content.c cuts_test.c drive.c
-               faults_test.c lookalikes_test.c machine.c manager.c oracle.c rival.c script.c
-               seam.c trial.c turns.c)
+               entries.c faults_test.c group_audit.c groups.c lookalikes_test.c machine.c manager.c
+               oracle.c pubsub.c rival.c routes.c script.c seam.c stream_audit.c streams.c trial.c
+               turns.c version.c)
 target_link_libraries(test-power PRIVATE power_support PkgConfig::CRITERION)
 foreach(call clock_gettime getrandom nanosleep pthread_cond_clockwait pthread_cond_wait
              pthread_create syscall)

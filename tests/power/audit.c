@@ -4,6 +4,7 @@
 #include "tests/power/consumer.h"
 #include "tests/power/content.h"
 #include "tests/power/manager.h"
+#include "tests/power/pubsub.h"
 
 #include <ringlane/admin.h>
 
@@ -67,7 +68,7 @@ static void check_details(const struct message *message, const struct stay *stay
     bool backs_off = message->has_failed && has_reason && failed_at_ns <= wall_now_ns() &&
                      failed_at_ns >= details->put_at_ns - TIME_TOLERANCE_NS;
     REQUIRE(details->state != RLQ_DELAYED || backs_off ||
-                is_near(details->due_at_ns, content_due_at_ns(number)),
+                is_near(details->due_at_ns, content_due_at_ns(oracle_original(message))),
             "message %u is due at another time", number);
     REQUIRE(stay->is_out_of_line || message->is_fleeting || details->origin_id != 0 ||
                 is_near(details->expires_at_ns, stay->expires_at_ns),
@@ -86,9 +87,9 @@ static int see_message(const rlq_details *details, void *context)
         (struct sighting){message, audit->queue, details->id, details->state, details->attempts};
 
     outcomes found = details->state | ATTEMPTS(details->attempts);
-    REQUIRE((message->now & found) == found,
+    REQUIRE((message->fate.now & found) == found,
             "message %u in queue %d has state %u and %u attempts, but its outcomes are %#" PRIx64,
-            number, audit->queue, details->state, details->attempts, message->now);
+            number, audit->queue, details->state, details->attempts, message->fate.now);
     check_details(message, &message->stays[audit->queue], details);
     if (details->state == RLQ_READY)
         check_order(audit, message, details->attempts);
@@ -108,9 +109,9 @@ static void record_sighting(const struct sighting *seen)
     stay->is_out_of_line |= seen->attempts != 0;
     stay->put_began = oracle_instant();
     stay->put_ended = oracle_instant();
-    oracle_settle(message, seen->state == RLQ_READY
-                               ? consumer_if_abandoned(seen->queue, seen->attempts)
-                               : IN(seen->queue) | seen->state | ATTEMPTS(seen->attempts));
+    oracle_settle(&message->fate, seen->state == RLQ_READY
+                                      ? consumer_if_abandoned(seen->queue, seen->attempts)
+                                      : IN(seen->queue) | seen->state | ATTEMPTS(seen->attempts));
 }
 
 static void record_absences(const struct audit *audit)
@@ -119,9 +120,9 @@ static void record_absences(const struct audit *audit)
         struct message *message = &oracle->messages[number];
         if (audit->is_seen[number] || message->is_fleeting)
             continue;
-        REQUIRE(message->now & GONE, "message %u is missing, and its outcomes are %#" PRIx64,
-                number, message->now);
-        oracle_settle(message, GONE);
+        REQUIRE(message->fate.now & GONE, "message %u is missing, and its outcomes are %#" PRIx64,
+                number, message->fate.now);
+        oracle_settle(&message->fate, GONE);
     }
 }
 
@@ -151,6 +152,7 @@ void audit_recovery(struct client *client)
     for (uint32_t i = 0; i < audit->count; i++)
         record_sighting(&audit->sightings[i]);
 
-    client_close_queues(client); /* A queue that is open is not audited. */
+    pubsub_audit(client);
+    client_close_handles(client); /* A queue that is open is not audited. */
     audit_check(client);
 }

@@ -43,6 +43,7 @@ void boot_afresh(void)
     remove_files(sandbox_store(), ".", "");
     drive_format();
     oracle_reset();
+    entries_reset();
     machine_reset();
 }
 
@@ -65,6 +66,7 @@ void boot_run(enum pace pace, uint64_t seed, void (*run)(void *context), void *c
     while (wait(NULL) > 0)
         continue;
     remove_files(sandbox_directory(), ".", MEMORY_PREFIX);
+    entries_lose_memory();
     oracle_lose_memory();
 }
 

@@ -3,7 +3,6 @@
 #include "tests/crash/process.h"
 #include "tests/crash/random.h"
 #include "tests/crash/require.h"
-#include "tests/power/content.h"
 #include "tests/power/seam.h"
 
 #include <ringlane/admin.h>
@@ -28,12 +27,32 @@ rlq_store *client_open_store(void)
     return store;
 }
 
-void client_close_queues(struct client *client)
+void client_close_group(struct client *client, enum stream_number stream, enum group_number group)
+{
+    rlq_group_close(client->groups[stream][group]);
+    client->groups[stream][group] = NULL;
+}
+
+void client_close_stream(struct client *client, enum stream_number stream)
+{
+    for (enum group_number group = 0; group < GROUPS; group++)
+        client_close_group(client, stream, group);
+    rlq_stream_close(client->streams[stream]);
+    client->streams[stream] = NULL;
+}
+
+void client_close_handles(struct client *client)
 {
     for (enum queue_number queue = 0; queue < QUEUES; queue++) {
         rlq_queue_close(client->queues[queue]);
         client->queues[queue] = NULL;
     }
+    for (enum exchange_number exchange = 0; exchange < EXCHANGES; exchange++) {
+        rlq_exchange_close(client->exchanges[exchange]);
+        client->exchanges[exchange] = NULL;
+    }
+    for (enum stream_number stream = 0; stream < STREAMS; stream++)
+        client_close_stream(client, stream);
 }
 
 rlq_queue *client_queue(struct client *client, enum queue_number queue)
@@ -45,6 +64,33 @@ rlq_queue *client_queue(struct client *client, enum queue_number queue)
     return client->queues[queue];
 }
 
+rlq_exchange *client_exchange(struct client *client, enum exchange_number exchange)
+{
+    rlq_exchange_options options = {.struct_size = sizeof options, .flags = RLQ_EXCHANGE_EXISTING};
+    if (client->exchanges[exchange] == NULL)
+        REQUIRE_OK(rlq_exchange_open(client->store, content_exchange_name(exchange), &options,
+                                     &client->exchanges[exchange]));
+    return client->exchanges[exchange];
+}
+
+rlq_stream *client_stream(struct client *client, enum stream_number stream)
+{
+    rlq_stream_options options = {.struct_size = sizeof options, .flags = RLQ_STREAM_EXISTING};
+    if (client->streams[stream] == NULL)
+        REQUIRE_OK(rlq_stream_open(client->store, stream_names[stream], &options,
+                                   &client->streams[stream]));
+    return client->streams[stream];
+}
+
+rlq_group *client_group(struct client *client, enum stream_number stream, enum group_number group)
+{
+    rlq_group_options options = {.struct_size = sizeof options, .flags = RLQ_GROUP_EXISTING};
+    if (client->groups[stream][group] == NULL)
+        REQUIRE_OK(rlq_group_open(client->store, stream_names[stream], group_names[group], &options,
+                                  &client->groups[stream][group]));
+    return client->groups[stream][group];
+}
+
 int client_result(int rc, const char *call)
 {
     bool has_failed = disk_faults->failures != 0;
@@ -54,9 +100,22 @@ int client_result(int rc, const char *call)
     return require_result(rc, is_excused ? rc : 0, call);
 }
 
+void client_succeed_or_cut(int rc, const char *call)
+{
+    if (rc == -EBUSY || client_result(rc, call) < 0)
+        seam_cut();
+}
+
 /* Putting ----------------------------------------------------------------- */
 
-static void enter(struct message *message, const struct put *put, uint64_t began)
+uint32_t client_number_messages(uint32_t count)
+{
+    uint32_t first = atomic_fetch_add(&oracle->message_count, count);
+    REQUIRE(first + count <= MAX_MESSAGES, "the oracle is full");
+    return first;
+}
+
+void client_enter(struct message *message, const struct put *put, uint64_t began)
 {
     message->lane = put->lane;
     message->header_seed = put->header_seed;
@@ -71,8 +130,27 @@ static void enter(struct message *message, const struct put *put, uint64_t began
     };
 
     static const outcomes states[] = {RLQ_READY, RLQ_READY | RLQ_DELAYED, RLQ_DELAYED};
-    oracle_settle(message, IN(put->queue) | states[put->delay] | ATTEMPTS(0));
+    oracle_settle(&message->fate, IN(put->queue) | states[put->delay] | ATTEMPTS(0));
     message->is_entered = true;
+}
+
+void client_make_options(struct client *client, const struct put *put, uint32_t number,
+                         struct put_options *out)
+{
+    static const int64_t ttls_ns[] = {0, SHORT_NS, LONG_TTL_NS};
+    out->key = content_text(number);
+    out->library = (rlq_put_options){
+        .struct_size = sizeof out->library,
+        .flags = put->is_async ? RLQ_PUT_ASYNC : 0,
+        .priority = put->lane,
+        .header_count = content_headers(put->header_seed, out->headers),
+        .headers = out->headers,
+        .delay_ns = put->delay == SHORT_DELAY ? SHORT_NS : 0,
+        .deliver_at_ns = put->delay == LONG_DELAY ? content_due_at_ns(number) : 0,
+        .ttl_ns = ttls_ns[put->ttl],
+        .dedup_key = put->has_key ? out->key.chars : NULL,
+        .ticket = &client->ticket,
+    };
 }
 
 void client_record_put(struct client *client, struct stay *stay, bool is_async, int rc)
@@ -113,35 +191,21 @@ int client_put(struct client *client, const struct put *put)
 {
     rlq_queue *queue = client_queue(client, put->queue);
     uint32_t count = 1 + put->extra_count;
-    uint32_t first = atomic_fetch_add(&oracle->message_count, count);
-    REQUIRE(first + count <= MAX_MESSAGES, "the oracle is full");
+    uint32_t first = client_number_messages(count);
 
     struct iovec bodies[MAX_BATCH];
     uint64_t began = oracle_instant();
     for (uint32_t i = 0; i < count; i++) {
         bodies[i] = (struct iovec){content_body(first + i, put->size), put->size};
-        enter(&oracle->messages[first + i], put, began);
+        client_enter(&oracle->messages[first + i], put, began);
     }
 
     uint64_t ids[MAX_BATCH] = {0};
-    rlq_header headers[MAX_HEADERS];
-    struct text key = content_text(first);
-    static const int64_t ttls_ns[] = {0, SHORT_NS, LONG_TTL_NS};
-    rlq_put_options options = {
-        .struct_size = sizeof options,
-        .flags = put->is_async ? RLQ_PUT_ASYNC : 0,
-        .ids = ids,
-        .priority = put->lane,
-        .header_count = content_headers(put->header_seed, headers),
-        .headers = headers,
-        .delay_ns = put->delay == SHORT_DELAY ? SHORT_NS : 0,
-        .deliver_at_ns = put->delay == LONG_DELAY ? content_due_at_ns(first) : 0,
-        .ttl_ns = ttls_ns[put->ttl],
-        .dedup_key = put->has_key ? key.chars : NULL,
-        .ticket = &client->ticket,
-    };
+    struct put_options options;
+    client_make_options(client, put, first, &options);
+    options.library.ids = ids;
     size_t put_count = 0;
-    int rc = client_result(put_bodies(queue, put, bodies, &options, &put_count), "a put");
+    int rc = client_result(put_bodies(queue, put, bodies, &options.library, &put_count), "a put");
 
     for (uint32_t i = 0; i < count; i++) {
         struct message *message = &oracle->messages[first + i];
@@ -149,7 +213,7 @@ int client_put(struct client *client, const struct put *put)
         if (i < put_count)
             client_record_put(client, &message->stays[put->queue], put->is_async, rc);
         else
-            oracle_settle(message, GONE);
+            oracle_settle(&message->fate, GONE);
         free(bodies[i].iov_base);
     }
     return rc;

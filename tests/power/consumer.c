@@ -13,23 +13,19 @@
 
 /* For a call that cannot fail. */
 #define CHANGE(message, next, call)                                                                \
-    (oracle_begin_change(message, next), REQUIRE_OK(call), oracle_end_change(message, next))
+    (oracle_begin_change(&(message)->fate, next), REQUIRE_OK(call),                                \
+     oracle_end_change(&(message)->fate, next))
 
 static bool is_last_attempt(enum queue_number queue, uint32_t attempt)
 {
     return queue == QUEUE_JOBS && attempt >= JOB_ATTEMPTS;
 }
 
-static bool disk_is_unsound(void)
-{
-    return disk_faults->failing_calls != 0 || disk_faults->capacity_bytes != 0;
-}
-
 /* A log that refuses the dead letter has it buried. */
 static outcomes if_given_up(uint32_t attempts)
 {
     return IN(QUEUE_DEAD) | RLQ_READY | ATTEMPTS(0) |
-           (disk_is_unsound() ? IN(QUEUE_JOBS) | RLQ_BURIED | ATTEMPTS(attempts) : 0);
+           (seam_is_unsound() ? IN(QUEUE_JOBS) | RLQ_BURIED | ATTEMPTS(attempts) : 0);
 }
 
 outcomes consumer_if_abandoned(enum queue_number queue, uint32_t attempts)
@@ -56,7 +52,7 @@ static bool take(struct client *client, enum queue_number queue, struct lease *o
     rlq_details details = {.struct_size = sizeof details};
     REQUIRE_OK(rlq_inspect(handle, &out->delivery, &details));
     struct message *message = out->message = content_recognise(queue, &details);
-    REQUIRE((message->now & RLQ_READY) && (message->now & ATTEMPTS(details.attempts - 1)),
+    REQUIRE((message->fate.now & RLQ_READY) && (message->fate.now & ATTEMPTS(details.attempts - 1)),
             "message %u should not be delivered, at attempt %u", oracle_number(message),
             details.attempts);
 
@@ -65,9 +61,9 @@ static bool take(struct client *client, enum queue_number queue, struct lease *o
 
     /* A log that is failing does not count deliveries. */
     outcomes next = consumer_if_abandoned(queue, details.attempts) |
-                    (disk_is_unsound() ? message->now & ANY_ATTEMPTS : 0);
-    oracle_begin_change(message, next);
-    oracle_end_change(message, next);
+                    (seam_is_unsound() ? message->fate.now & ANY_ATTEMPTS : 0);
+    oracle_begin_change(&message->fate, next);
+    oracle_end_change(&message->fate, next);
     oracle->taking = 0;
     return true;
 }
@@ -130,18 +126,17 @@ static void pass_on(struct client *client, const struct lease *lease)
                                .header_count = content_headers(message->header_seed, headers),
                                .headers = headers,
                                .ticket = &client->ticket};
-    void *body = is_in_place ? NULL : content_body(oracle_number(message), stay->size);
+    void *body = is_in_place ? NULL : content_body(oracle_original(message), stay->size);
     outcomes next = IN(target) | RLQ_READY | ATTEMPTS(0);
-    oracle_begin_change(message, next);
+    oracle_begin_change(&message->fate, next);
     int rc = rlq_ack_and_put(client_queue(client, lease->queue), &lease->delivery,
                              client_queue(client, target),
                              is_in_place ? lease->delivery.data : body, stay->size, &options);
     free(body);
 
     /* Either outcome stays open, so a recovery must show one of them. */
-    if (client_result(rc, "rlq_ack_and_put()") < 0)
-        seam_cut();
-    oracle_end_change(message, next);
+    client_succeed_or_cut(rc, "rlq_ack_and_put()");
+    oracle_end_change(&message->fate, next);
     client_record_put(client, stay, is_async, 0);
 }
 
@@ -165,7 +160,8 @@ static void give_back(struct client *client, const struct lease *lease)
         break;
     case 2:
         CHANGE(message, delayed,
-               rlq_release_after(queue, delivery, content_due_at_ns(number) - wall_now_ns()));
+               rlq_release_after(queue, delivery,
+                                 content_due_at_ns(oracle_original(message)) - wall_now_ns()));
         break;
     default:
         CHANGE(message, is_last ? if_given_up(delivery->attempt) : here | RLQ_READY,
@@ -235,18 +231,20 @@ static struct message *pick(struct consumer *consumer, bool (*suits)(const struc
 
 static enum queue_number first_queue(const struct message *message)
 {
-    return (enum queue_number)(__builtin_ctzll(message->now & ANY_QUEUE) - __builtin_ctzll(IN(0)));
+    return (enum queue_number)(__builtin_ctzll(message->fate.now & ANY_QUEUE) -
+                               __builtin_ctzll(IN(0)));
 }
 
 static bool has_known_place(const struct message *message)
 {
-    return __builtin_popcountll(message->now & ANY_QUEUE) == 1 && !message->is_fleeting &&
-           message->stays[first_queue(message)].put_ended != 0;
+    return __builtin_popcountll(message->fate.now & ANY_QUEUE) == 1 && !message->is_fleeting &&
+           message->stays[first_queue(message)].put_ended != 0 &&
+           message->stays[first_queue(message)].id != 0;
 }
 
 static bool is_parked(const struct message *message)
 {
-    return has_known_place(message) && !(message->now & RLQ_READY);
+    return has_known_place(message) && !(message->fate.now & RLQ_READY);
 }
 
 void consumer_kick_or_delete(struct consumer *consumer)
@@ -263,7 +261,8 @@ void consumer_kick_or_delete(struct consumer *consumer)
     enum queue_number number = first_queue(message);
     rlq_queue *queue = client_queue(consumer->client, number);
     uint64_t id = message->stays[number].id;
-    outcomes attempts = message->now & RLQ_BURIED ? ATTEMPTS(0) : message->now & ANY_ATTEMPTS;
+    outcomes attempts =
+        message->fate.now & RLQ_BURIED ? ATTEMPTS(0) : message->fate.now & ANY_ATTEMPTS;
     if (kicks)
         CHANGE(message, IN(number) | RLQ_READY | attempts, rlq_kick(queue, id));
     else

@@ -45,10 +45,12 @@ uint32_t content_headers(uint32_t seed, rlq_header out[MAX_HEADERS])
     return seed == 0 ? 0 : 1 + seed % MAX_HEADERS;
 }
 
-static bool headers_match(const rlq_header *put, const rlq_header *read)
+bool content_headers_match(const rlq_header *put, const rlq_header *read)
 {
     if (strcmp(put->name, read->name) != 0 || put->type != read->type)
         return false;
+    if (put->type == RLQ_HEADER_VOID)
+        return true;
     return put->type == RLQ_HEADER_INTEGER
                ? put->integer == read->integer
                : put->size == read->size && memcmp(put->data, read->data, put->size) == 0;
@@ -60,7 +62,7 @@ bool content_headers_are_intact(rlq_headers headers, uint32_t seed)
     rlq_header read;
     uint32_t count = content_headers(seed, put);
     for (uint32_t i = 0; i < count; i++) {
-        if (rlq_header_next(&headers, &read) != 0 || !headers_match(&put[i], &read))
+        if (rlq_header_next(&headers, &read) != 0 || !content_headers_match(&put[i], &read))
             return false;
     }
     return rlq_header_next(&headers, &read) == -ENOENT;
@@ -71,6 +73,18 @@ struct text content_text(uint32_t number)
     struct text text;
     snprintf(text.chars, sizeof text.chars, "text %u", number);
     return text;
+}
+
+const char *content_exchange_name(enum exchange_number exchange)
+{
+    static const char *const names[EXCHANGES] = {"", "fanout", "direct", "topic", "headers"};
+    return names[exchange];
+}
+
+const char *content_key(uint32_t subject)
+{
+    static const char *const keys[SUBJECTS] = {"news.first", "news.of.the.second"};
+    return keys[subject];
 }
 
 int64_t content_due_at_ns(uint32_t number)
@@ -86,30 +100,57 @@ static uint32_t number_of_empty(enum queue_number queue, uint64_t id)
         const struct message *message = &oracle->messages[i];
         if (message->is_entered && message->stays[queue].id == id)
             return i;
-        if (message->is_entered && (message->now & IN(queue)) && message->stays[queue].id == 0 &&
-            message->stays[queue].size == 0)
+        if (message->is_entered && (message->fate.now & IN(queue)) &&
+            message->stays[queue].id == 0 && message->stays[queue].size == 0)
             found = i;
     }
     return found;
 }
 
+/* The copies of one publish never meet in a queue. */
+static uint32_t number_of_copy(enum queue_number queue, uint32_t original)
+{
+    for (uint32_t i = original + 1;
+         i < oracle->message_count && oracle_original(&oracle->messages[i]) == original; i++) {
+        if (oracle->messages[i].fate.now & IN(queue))
+            return i;
+    }
+    return original;
+}
+
+/* What is passed on to a later stage is a new message, which nobody has published. */
+static bool route_is_intact(const struct message *message, enum queue_number queue,
+                            const rlq_details *details)
+{
+    bool was_passed_on = queue == QUEUE_STAGE_2 || queue == QUEUE_STAGE_3;
+    enum exchange_number exchange = was_passed_on ? NO_EXCHANGE : message->exchange;
+    const char *key = exchange != NO_EXCHANGE ? content_key(message->subject) : "";
+    return strcmp(details->exchange, content_exchange_name(exchange)) == 0 &&
+           strcmp(details->routing_key, key) == 0;
+}
+
 struct message *content_recognise(enum queue_number queue, const rlq_details *details)
 {
-    uint32_t number = details->size < SMALLEST_BODY ? number_of_empty(queue, details->id)
-                                                    : body_number(details->data);
-    REQUIRE(number < oracle->message_count, "queue %d has a message of %zu bytes that nobody put",
+    uint32_t original = details->size < SMALLEST_BODY ? number_of_empty(queue, details->id)
+                                                      : body_number(details->data);
+    REQUIRE(original < oracle->message_count, "queue %d has a message of %zu bytes that nobody put",
             queue, details->size);
 
+    uint32_t number = number_of_copy(queue, original);
     struct message *message = &oracle->messages[number];
     const struct stay *stay = &message->stays[queue];
-    REQUIRE(message->now & IN(queue), "message %u is in queue %d, but its outcomes are %#" PRIx64,
-            number, queue, message->now);
+    REQUIRE(message->fate.now & IN(queue),
+            "message %u is in queue %d, but its outcomes are %#" PRIx64, number, queue,
+            message->fate.now);
     REQUIRE(details->size == stay->size &&
-                content_body_is_intact(details->data, details->size, number),
+                content_body_is_intact(details->data, details->size, original),
             "message %u in queue %d has another body, of %zu bytes for %u", number, queue,
             details->size, stay->size);
     REQUIRE(content_headers_are_intact(details->headers, message->header_seed),
             "message %u has other headers", number);
+    REQUIRE(route_is_intact(message, queue, details),
+            "message %u has the exchange '%s' and the key '%s'", number, details->exchange,
+            details->routing_key);
     REQUIRE(details->priority == message->lane, "message %u is in another lane", number);
     REQUIRE(stay->id == 0 || stay->id == details->id, "message %u has another id", number);
     return message;

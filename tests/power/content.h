@@ -21,10 +21,17 @@ bool content_body_is_intact(const void *data, size_t size, uint32_t number);
 
 /* Returns how many. */
 uint32_t content_headers(uint32_t seed, rlq_header out[MAX_HEADERS]);
+bool content_headers_match(const rlq_header *put, const rlq_header *read);
 bool content_headers_are_intact(rlq_headers headers, uint32_t seed);
 
-/* For a key, a reason or a schedule's name. */
+/* For a key, a reason or a name. */
 struct text content_text(uint32_t number);
+
+/* "" for NO_EXCHANGE. */
+const char *content_exchange_name(enum exchange_number exchange);
+
+/* A routing key. */
+const char *content_key(uint32_t subject);
 
 /* The date at which a long delay ends. No trial lasts until then. */
 int64_t content_due_at_ns(uint32_t number);

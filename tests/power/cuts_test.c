@@ -38,9 +38,10 @@ static uint64_t announce_seed(const char *what)
 static void report(const char *what, const struct trial_totals *totals)
 {
     printf("%s: passed %" PRIu64 " cuts (%" PRIu64 " in recovery, %" PRIu64
-           " in rlq_compact(), %" PRIu64 " with threads), over %" PRIu64 " messages\n",
+           " in rlq_compact(), %" PRIu64 " with threads), over %" PRIu64 " messages (%" PRIu64
+           " published) and %" PRIu64 " entries\n",
            what, totals->cuts, totals->cuts_while[RECOVERING], totals->cuts_while[COMPACTING],
-           totals->cuts_with_threads, totals->messages);
+           totals->cuts_with_threads, totals->messages, totals->published, totals->entries);
 }
 
 static void cut_at_random(const void *name)
@@ -73,16 +74,27 @@ Test(cuts, around_the_removal_of_an_unfinished_segment)
     cr_assert(sandbox_run(cut_around_a_removal, "around a removal"));
 }
 
-static void cut_every_step(const void *name)
+struct sweep {
+    const char *name;
+    uint32_t pubsub_rate;
+};
+
+static void cut_every_step(const void *argument)
 {
+    const struct sweep *sweep = argument;
     struct trial_totals totals = {0};
-    trial_cut_every_step(announce_seed(name), &totals);
-    report(name, &totals);
+    trial_cut_every_step(announce_seed(sweep->name), sweep->pubsub_rate, &totals);
+    report(sweep->name, &totals);
 }
 
-Test(cuts, at_every_step)
+Test(cuts, at_every_step_of_queues)
 {
-    cr_assert(sandbox_run(cut_every_step, "at every step"));
+    cr_assert(sandbox_run(cut_every_step, &(struct sweep){"at every step of queues", 0}));
+}
+
+Test(cuts, at_every_step_of_exchanges_streams_and_groups)
+{
+    cr_assert(sandbox_run(cut_every_step, &(struct sweep){"at every step of pub/sub", 8}));
 }
 
 static void run_pipeline(struct client *client, uint32_t round)

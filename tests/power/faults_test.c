@@ -2,9 +2,11 @@
 #include "tests/crash/require.h"
 #include "tests/power/audit.h"
 #include "tests/power/consumer.h"
+#include "tests/power/groups.h"
 #include "tests/power/rival.h"
 #include "tests/power/script.h"
 #include "tests/power/seam.h"
+#include "tests/power/streams.h"
 #include "tests/power/turns.h"
 
 #include <ringlane/admin.h>
@@ -125,15 +127,19 @@ static bool ends_with_acks(uint32_t round)
     return round % 15 >= 10;
 }
 
+/* A sync may report the full disk while another thread is in the middle of freeing it. */
+static void await_rescue(struct client *client)
+{
+    int64_t deadline_ns = now_ns() + MAX_RESCUE_NS;
+    for (; client_sync_everything(client) != 0; sleep_ns(10 * MILLISECOND))
+        REQUIRE(now_ns() < deadline_ns, "the removals never reach the disk: %s", rlq_last_error());
+}
+
 static void drain_full_disk(struct client *client, uint32_t round)
 {
     consumer_drain(client, QUEUE_PLAIN);
     REQUIRE(ready_count(client) == 0, "the queue could not be drained");
-
-    /* A sync may report the full disk while another thread is in the middle of freeing it. */
-    int64_t deadline_ns = now_ns() + MAX_RESCUE_NS;
-    for (; client_sync_everything(client) != 0; sleep_ns(10 * MILLISECOND))
-        REQUIRE(now_ns() < deadline_ns, "the acks never reach the disk: %s", rlq_last_error());
+    await_rescue(client);
     if (ends_with_acks(round))
         return;
     sleep_ns(MAX_STALL_NS);
@@ -209,11 +215,48 @@ Test(faults, a_full_disk_takes_puts_again_once_it_has_room)
     PLAY(.acts = {enlarge_full_disk}, .rounds = 10, .real_rounds = 2);
 }
 
+static void fill_disk_with_entries(struct client *client, uint32_t round)
+{
+    struct put order = {.size = round % 2 ? 3000 : 20000, .is_async = round % 4 < 2};
+    streams_create(client, STREAM_SHARED);
+    groups_create(client, STREAM_SHARED, GROUP_LASTING);
+    disk_faults->capacity_bytes = CAPACITY_BYTES;
+    int rc;
+    while ((rc = streams_append_as(client, STREAM_SHARED, &order)) == 0 || rc == -EIO)
+        groups_take(client, STREAM_SHARED, GROUP_LASTING);
+    REQUIRE(rc == -ENOSPC, "a full disk gave %d", rc);
+}
+
+static void trim_full_disk(struct client *client, uint32_t round)
+{
+    streams_trim_all(client, STREAM_SHARED);
+    await_rescue(client);
+    if (round % 3 == 0)
+        return;
+    sleep_ns(MAX_STALL_NS);
+    REQUIRE_OK(streams_append_as(client, STREAM_SHARED, &(struct put){.size = 100}));
+}
+
+static void fill_and_trim(struct client *client, uint32_t round)
+{
+    fill_disk_with_entries(client, round);
+    trim_full_disk(client, round);
+}
+
+Test(faults, a_stream_that_has_filled_the_disk_can_be_trimmed)
+{
+    PLAY(.acts = {fill_and_trim}, .rounds = 6);
+    PLAY(.acts = {fill_disk_with_entries, trim_full_disk}, .rounds = 4);
+}
+
 /* Stalled flushers -------------------------------------------------------- */
 
 static struct rival stall_in_write(uint32_t round)
 {
-    struct rival rival = {round % 2 ? SIGSTOP : SIGKILL, CALL_WRITE, 1 + round / 2 % 12, round, 0};
+    struct rival rival = {.signal_number = round % 2 ? SIGSTOP : SIGKILL,
+                          .calls = CALL_WRITE,
+                          .steps = 1 + round / 2 % 12,
+                          .seed = round};
     rival_start(&rival);
     REQUIRE(rival.pid != 0, "the rival did not stall");
     return rival;

@@ -4,7 +4,7 @@
 #include "tests/crash/random.h"
 #include "tests/crash/require.h"
 #include "tests/power/content.h"
-#include "tests/power/seam.h"
+#include "tests/power/version.h"
 
 #include <ringlane/admin.h>
 #include <ringlane/schedule.h>
@@ -18,32 +18,11 @@
 #define DEDUP_WINDOW_NS (300 * DAY_NS)
 #define TICK_PERIOD_NS (10 * MILLISECOND)
 
-static uint32_t attempt_next(struct version *version)
-{
-    return version->attempted = ++oracle->latest_version;
-}
-
-/* After an error either version may be the one, and only a recovery can tell. */
-static void conclude(struct version *version, int rc, const char *call)
-{
-    if (rc == -EBUSY || client_result(rc, call) < 0)
-        seam_cut();
-    version->confirmed = version->attempted;
-}
-
-static void audit_version(struct version *version, uint32_t found, const char *what)
-{
-    REQUIRE(found == version->confirmed || found == version->attempted,
-            "'%s' is at version %u, where %u was confirmed and %u attempted", what, found,
-            version->confirmed, version->attempted);
-    *version = (struct version){found, found};
-}
-
 /* Queues ------------------------------------------------------------------ */
 
 static rlq_queue_options settings_of(enum queue_number queue, uint32_t version)
 {
-    return (rlq_queue_options){
+    rlq_queue_options options = {
         .struct_size = sizeof(rlq_queue_options),
         .flags = queue == QUEUE_MEMORY ? RLQ_QUEUE_MEMORY : 0,
         .max_messages = BASE_LIMIT + version,
@@ -53,6 +32,12 @@ static rlq_queue_options settings_of(enum queue_number queue, uint32_t version)
         .dead_letter = queue == QUEUE_JOBS ? queue_names[QUEUE_DEAD] : "",
         .dedup_window_ns = DEDUP_WINDOW_NS,
     };
+    if (queue == QUEUE_SCRATCH) { /* It never gives a message up. */
+        options.dead_letter = NULL;
+        options.dead_letter_exchange = "nowhere";
+        options.dead_letter_key = content_key(version % SUBJECTS);
+    }
+    return options;
 }
 
 void manager_create_queues(struct client *client)
@@ -62,8 +47,8 @@ void manager_create_queues(struct client *client)
         struct version *version = &oracle->queues[queue];
         if (version->confirmed != 0)
             continue;
-        rlq_queue_options options = settings_of(queue, attempt_next(version));
-        conclude(
+        rlq_queue_options options = settings_of(queue, version_attempt_next(version));
+        version_conclude(
             version,
             rlq_queue_open(client->store, queue_names[queue], &options, &client->queues[queue]),
             "creating a queue");
@@ -76,16 +61,17 @@ void manager_configure(struct client *client)
     struct version *version = &oracle->queues[queue];
     if (version->confirmed == 0)
         return;
-    rlq_queue_options options = settings_of(queue, attempt_next(version));
-    conclude(version, rlq_configure(client->store, queue_names[queue], &options),
-             "rlq_configure()");
+    rlq_queue_options options = settings_of(queue, version_attempt_next(version));
+    version_conclude(version, rlq_configure(client->store, queue_names[queue], &options),
+                     "rlq_configure()");
 }
 
-static void forget_messages(enum queue_number queue)
+static void forget_queue(enum queue_number queue)
 {
+    oracle_forget_bindings_to(queue);
     for (uint32_t i = 0; i < oracle->message_count; i++) {
         if (oracle->messages[i].is_entered && oracle->messages[i].stays[queue].put_began != 0)
-            oracle_settle(&oracle->messages[i], GONE);
+            oracle_settle(&oracle->messages[i].fate, GONE);
     }
 }
 
@@ -93,10 +79,15 @@ void manager_drop_scratch(struct client *client)
 {
     struct version *version = &oracle->queues[QUEUE_SCRATCH];
     version->attempted = 0;
-    conclude(version, rlq_drop(client->store, queue_names[QUEUE_SCRATCH]), "rlq_drop()");
-    forget_messages(QUEUE_SCRATCH);
+    version_conclude(version, rlq_drop(client->store, queue_names[QUEUE_SCRATCH]), "rlq_drop()");
+    forget_queue(QUEUE_SCRATCH);
     rlq_queue_close(client->queues[QUEUE_SCRATCH]);
     client->queues[QUEUE_SCRATCH] = NULL;
+}
+
+static bool is_as_given(const char *found, const char *given)
+{
+    return strcmp(found, given != NULL ? given : "") == 0;
 }
 
 static void audit_queue(struct client *client, enum queue_number queue)
@@ -104,7 +95,7 @@ static void audit_queue(struct client *client, enum queue_number queue)
     rlq_queue_stats stats = {.struct_size = sizeof stats};
     bool exists = REQUIRE_OK_OR(-ENOENT, rlq_stat(client->store, queue_names[queue], &stats)) == 0;
     uint32_t version = exists ? (uint32_t)(stats.max_messages - BASE_LIMIT) : 0;
-    audit_version(&oracle->queues[queue], version, queue_names[queue]);
+    version_audit(&oracle->queues[queue], version, queue_names[queue]);
 
     rlq_queue_options given = settings_of(queue, version);
     if (exists)
@@ -112,10 +103,12 @@ static void audit_queue(struct client *client, enum queue_number queue)
                     stats.backoff_ns == given.backoff_ns &&
                     stats.max_attempts == given.max_attempts &&
                     stats.dedup_window_ns == given.dedup_window_ns &&
-                    strcmp(stats.dead_letter, given.dead_letter) == 0,
+                    is_as_given(stats.dead_letter, given.dead_letter) &&
+                    is_as_given(stats.dead_letter_exchange, given.dead_letter_exchange) &&
+                    is_as_given(stats.dead_letter_key, given.dead_letter_key),
                 "'%s' has other settings", queue_names[queue]);
     else if (queue == QUEUE_SCRATCH)
-        forget_messages(queue);
+        forget_queue(queue);
 }
 
 /* Schedules that never fire ----------------------------------------------- */
@@ -133,19 +126,20 @@ void manager_change_schedule(struct client *client)
     struct text name = content_text(index);
     if (version->confirmed != 0 && random_one_in(&client->random, 3)) {
         version->attempted = 0;
-        conclude(version, rlq_unschedule(queue, name.chars), "rlq_unschedule()");
+        version_conclude(version, rlq_unschedule(queue, name.chars), "rlq_unschedule()");
         return;
     }
 
-    uint32_t number = attempt_next(version);
+    uint32_t number = version_attempt_next(version);
     rlq_header headers[MAX_HEADERS];
     rlq_schedule_options options = {.struct_size = sizeof options,
                                     .period_ns = BACKOFF_NS + number,
                                     .header_count = content_headers(number, headers),
                                     .headers = headers};
     void *body = content_body(number, schedule_size(number));
-    conclude(version, rlq_schedule(queue, name.chars, body, schedule_size(number), &options),
-             "rlq_schedule()");
+    version_conclude(version,
+                     rlq_schedule(queue, name.chars, body, schedule_size(number), &options),
+                     "rlq_schedule()");
     free(body);
 }
 
@@ -172,7 +166,7 @@ static void audit_schedules(struct client *client)
     if (oracle->queues[QUEUE_PLAIN].confirmed != 0)
         REQUIRE_OK(rlq_list_schedules(client_queue(client, QUEUE_PLAIN), see_schedule, found));
     for (uint32_t index = 0; index < SCHEDULES; index++)
-        audit_version(&oracle->schedules[index], found[index], content_text(index).chars);
+        version_audit(&oracle->schedules[index], found[index], content_text(index).chars);
 }
 
 /* A schedule that fires all the time -------------------------------------- */
@@ -201,9 +195,9 @@ void manager_tend_ticker(struct client *client)
     }
     rlq_schedule_options options = {.struct_size = sizeof options, .period_ns = TICK_PERIOD_NS};
     oracle->ticker.attempted = 1;
-    conclude(&oracle->ticker,
-             rlq_schedule(client_queue(client, QUEUE_TICKS), "ticker", "tick", 4, &options),
-             "rlq_schedule()");
+    version_conclude(&oracle->ticker,
+                     rlq_schedule(client_queue(client, QUEUE_TICKS), "ticker", "tick", 4, &options),
+                     "rlq_schedule()");
 }
 
 static void audit_ticker(struct client *client)
@@ -211,7 +205,7 @@ static void audit_ticker(struct client *client)
     uint64_t before;
     uint64_t after;
     rlq_queue_stats stats = {.struct_size = sizeof stats};
-    audit_version(&oracle->ticker, read_ticker(client, &before), "ticker");
+    version_audit(&oracle->ticker, read_ticker(client, &before), "ticker");
     REQUIRE_OK(rlq_stat(client->store, queue_names[QUEUE_TICKS], &stats));
     read_ticker(client, &after);
     REQUIRE(before <= stats.ready && stats.ready <= after && stats.ready >= oracle->ticks,

@@ -18,31 +18,37 @@ uint64_t oracle_instant(void)
     return ++oracle->instant;
 }
 
-static outcomes recent_outcomes(const struct message *message)
+outcomes oracle_recent_outcomes(const struct fate *fate)
 {
-    return message->changed < oracle->synced ? message->now : message->since_sync;
+    return fate->changed < oracle->synced ? fate->now : fate->since_sync;
 }
 
 /* Another thread can meet the cut between any two of these stores, so their order matters. */
-void oracle_begin_change(struct message *message, outcomes next)
+void oracle_begin_change(struct fate *fate, outcomes next)
 {
-    message->since_sync = recent_outcomes(message) | next;
+    fate->since_sync = oracle_recent_outcomes(fate) | next;
     atomic_signal_fence(memory_order_seq_cst);
-    message->changed = UNFINISHED;
+    fate->changed = UNFINISHED;
 }
 
-void oracle_end_change(struct message *message, outcomes next)
+void oracle_end_change(struct fate *fate, outcomes next)
 {
-    message->now = next;
+    fate->now = next;
     atomic_signal_fence(memory_order_seq_cst);
-    message->changed = oracle_instant();
+    fate->changed = oracle_instant();
 }
 
-void oracle_settle(struct message *message, outcomes known)
+void oracle_settle(struct fate *fate, outcomes known)
 {
-    message->now = message->since_sync = known;
+    fate->now = fate->since_sync = known;
     atomic_signal_fence(memory_order_seq_cst);
-    message->changed = 0;
+    fate->changed = 0;
+}
+
+void oracle_forget_bindings_to(uint32_t destination)
+{
+    for (enum exchange_number exchange = 0; exchange < EXCHANGES; exchange++)
+        memset(oracle->bindings[exchange][destination], 0, SUBJECTS * sizeof(struct version));
 }
 
 static bool is_promised(const struct stay *stay)
@@ -53,19 +59,23 @@ static bool is_promised(const struct stay *stay)
              (stay->ticket != 0 && stay->ticket <= oracle->confirmed_ticket)));
 }
 
+bool oracle_close_promise(struct stay *stay)
+{
+    stay->is_confirmed = is_promised(stay);
+    stay->ticket = 0;
+    if (!stay->is_confirmed)
+        stay->put_ended = 0; /* Or a later sync would seem to cover it. */
+    return stay->is_confirmed;
+}
+
 static outcomes outcomes_after_loss(struct message *message)
 {
-    outcomes possible = recent_outcomes(message);
+    outcomes possible = oracle_recent_outcomes(&message->fate);
     bool was_promised = false;
     for (enum queue_number queue = 0; queue < QUEUES; queue++) {
-        struct stay *stay = &message->stays[queue];
-        stay->is_confirmed = is_promised(stay);
-        stay->ticket = 0;
-        if (stay->is_confirmed) {
+        if (oracle_close_promise(&message->stays[queue])) {
             was_promised = true;
             possible &= ~(IN(queue) - IN(0));
-        } else {
-            stay->put_ended = 0; /* Or a later sync would seem to cover it. */
         }
     }
     if (possible & oracle->taking)
@@ -78,7 +88,8 @@ static outcomes outcomes_after_loss(struct message *message)
 void oracle_lose_memory(void)
 {
     for (uint32_t i = 0; i < oracle->message_count; i++)
-        oracle_settle(&oracle->messages[i], outcomes_after_loss(&oracle->messages[i]));
+        oracle_settle(&oracle->messages[i].fate, outcomes_after_loss(&oracle->messages[i]));
+    oracle_forget_bindings_to(TO_SUBSCRIPTION);
     oracle->confirmed_ticket = 0;
     oracle->taking = 0;
 }

@@ -2,7 +2,8 @@
  * What a recovery may show. It is shared by all of a test's processes, and written before each
  * call with what might come of it, and after it with what has been promised.
  *
- * Anyone may put new messages. One thread at a time may change a message, a queue or a schedule.
+ * Anyone may put new messages. One thread at a time may change a message or anything else.
+ * Streams and groups have their part in entries.h.
  */
 #ifndef TESTS_POWER_ORACLE_H
 #define TESTS_POWER_ORACLE_H
@@ -25,6 +26,24 @@ enum queue_number {
     QUEUES
 };
 
+/* One of each type. */
+enum exchange_number {
+    NO_EXCHANGE,
+    EXCHANGE_FANOUT, /* It and its bindings never change, so anyone may publish to it. */
+    EXCHANGE_DIRECT,
+    EXCHANGE_TOPIC,
+    EXCHANGE_HEADERS,
+    EXCHANGES
+};
+
+/* A binding leads to a queue's number, or to one of these. */
+#define TO_SUBSCRIPTION QUEUES
+#define TO_EXCHANGE(exchange) (QUEUES + (uint32_t)(exchange))
+#define DESTINATIONS TO_EXCHANGE(EXCHANGES)
+
+/* What a message is about, and what a binding asks for. */
+#define SUBJECTS 2
+
 #define JOB_ATTEMPTS 2
 #define USED_LANES 3
 #define SCHEDULES 3
@@ -41,6 +60,13 @@ typedef uint64_t outcomes;
 #define ATTEMPTS(count) ((outcomes)1 << (16 + MIN(count, 47)))
 #define ANY_ATTEMPTS (~(ATTEMPTS(0) - 1))
 
+/* What a recovery may show of something that changes without waiting for the disk. */
+struct fate {
+    outcomes now;
+    outcomes since_sync;
+    uint64_t changed; /* The instant when `now` became true, or UNFINISHED during a call. */
+};
+
 /* A message's stay in one queue. Instants are from oracle_instant(). */
 struct stay {
     uint64_t id; /* 0 if unknown. */
@@ -53,6 +79,7 @@ struct stay {
     bool is_out_of_line; /* It has been delayed or taken, so its put no longer gives its place. */
 };
 
+/* A publish makes one for each queue that it reaches, in a row. */
 struct message {
     _Atomic bool is_entered;
     uint32_t lane;
@@ -60,14 +87,14 @@ struct message {
     bool has_key;
     bool is_fleeting; /* Its ttl is so short that it may or may not be there. */
     bool has_failed;
+    enum exchange_number exchange;
+    uint32_t subject;
+    uint32_t earlier_copies;
     struct stay stays[QUEUES];
-
-    outcomes now;
-    outcomes since_sync;
-    uint64_t changed; /* The instant when `now` became true, or UNFINISHED during a call. */
+    struct fate fate;
 };
 
-/* A queue's settings or a schedule, as a number that is 0 if it does not exist. */
+/* Settings, a schedule or a binding, as a number that is 0 if it does not exist. */
 struct version {
     uint32_t confirmed;
     uint32_t attempted;
@@ -84,6 +111,8 @@ struct oracle {
     struct version queues[QUEUES];
     struct version schedules[SCHEDULES];
     struct version ticker;
+    struct version exchanges[EXCHANGES];
+    struct version bindings[EXCHANGES][DESTINATIONS][SUBJECTS];
     struct message messages[MAX_MESSAGES];
 };
 
@@ -98,12 +127,26 @@ static inline uint32_t oracle_number(const struct message *message)
     return (uint32_t)(message - oracle->messages);
 }
 
-/* Around a call that changes a message. */
-void oracle_begin_change(struct message *message, outcomes next);
-void oracle_end_change(struct message *message, outcomes next);
+/* The number that its body and its due time follow from: that of the first copy. */
+static inline uint32_t oracle_original(const struct message *message)
+{
+    return oracle_number(message) - message->earlier_copies;
+}
+
+/* Around a call that changes something. */
+void oracle_begin_change(struct fate *fate, outcomes next);
+void oracle_end_change(struct fate *fate, outcomes next);
 
 /* For what is already durable. */
-void oracle_settle(struct message *message, outcomes known);
+void oracle_settle(struct fate *fate, outcomes known);
+
+/* All that it has been since the last sync. */
+outcomes oracle_recent_outcomes(const struct fate *fate);
+
+void oracle_forget_bindings_to(uint32_t destination);
+
+/* Once the memory is lost: returns whether the put was confirmed, which is now final. */
+bool oracle_close_promise(struct stay *stay);
 
 /* Once the memory is lost: makes each message's `now` all that a recovery may show. */
 void oracle_lose_memory(void);

@@ -3,6 +3,7 @@
 #include "tests/crash/process.h"
 #include "tests/crash/random.h"
 #include "tests/crash/require.h"
+#include "tests/power/pubsub.h"
 #include "tests/power/seam.h"
 
 #include <signal.h>
@@ -23,18 +24,20 @@ static void note_continued(int number)
 
 __attribute__((noreturn)) static void produce(const struct rival *rival)
 {
-    struct client client = {
-        .store = client_open_store(), .random = rival->seed, .largest_body = LARGEST_BODY_BYTES};
+    struct client client = {.store = client_open_store(),
+                            .random = rival->seed,
+                            .largest_body = LARGEST_BODY_BYTES,
+                            .pubsub_rate = rival->pubsub_rate};
     sigaction(SIGCONT, &(struct sigaction){.sa_handler = note_continued}, NULL);
     seam_stall(rival->signal_number, rival->calls, rival->steps);
     for (int i = 0; i < MAX_CALLS && !was_continued; i++) {
         if (random_one_in(&client.random, 8))
             client_compact(&client);
         else
-            client_produce(&client);
+            pubsub_produce(&client);
     }
     for (int i = 0; i < CALLS_AFTER_STOP; i++)
-        client_produce(&client);
+        pubsub_produce(&client);
     rlq_close(client.store);
     _exit(0);
 }

@@ -11,6 +11,7 @@ struct rival {
     uint32_t calls;
     uint32_t steps;
     uint64_t seed;
+    uint32_t pubsub_rate;
     pid_t pid; /* 0 unless it is stalled. */
 };
 

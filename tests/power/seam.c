@@ -91,6 +91,11 @@ static void unlock(void)
 
 /* Faults ------------------------------------------------------------------ */
 
+bool seam_is_unsound(void)
+{
+    return disk_faults->failing_calls != 0 || disk_faults->capacity_bytes != 0;
+}
+
 __attribute__((noreturn)) static void cut_locked(void)
 {
     shared->is_cut = true;

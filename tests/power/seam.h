@@ -40,6 +40,9 @@ extern struct disk_faults *disk_faults;
 /* Clears the faults. Call it before any fork, and whenever no process is left. */
 void seam_reset(uint64_t seed);
 
+/* Whether calls may fail, or the disk fill, in this boot. */
+bool seam_is_unsound(void);
+
 /* Ends this process as the countdown would. */
 __attribute__((noreturn)) void seam_cut(void);
 

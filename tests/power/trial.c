@@ -7,6 +7,7 @@
 #include "tests/power/boot.h"
 #include "tests/power/consumer.h"
 #include "tests/power/manager.h"
+#include "tests/power/pubsub.h"
 #include "tests/power/rival.h"
 #include "tests/power/seam.h"
 #include "tests/power/turns.h"
@@ -26,12 +27,14 @@ struct plan {
     enum pace pace;
     uint32_t largest_body;
     uint32_t calls;
+    uint32_t pubsub_rate;     /* As in struct client. */
     uint32_t producers;       /* Threads. */
     uint32_t steps_from_boot; /* To the cut. If 0, then as below. */
     uint32_t steps_of_work;
     uint32_t turn_rate; /* Out of 8: how eagerly the library's thread is given turns. */
     uint32_t failure_one_in;
     uint32_t free_bytes; /* On the disk, once the store has been recovered. 0 for no limit. */
+    bool compacts_midway;
     bool cuts_compaction;
     bool has_rivals;
     bool closes;
@@ -72,6 +75,7 @@ static void tend_rival(struct work *work)
         work->rival.calls |= work->rival.calls == CALL_REMOVE ? CALL_RENAME : 0;
         work->rival.steps = random_magnitude(random, 5);
         work->rival.seed = random_next(random);
+        work->rival.pubsub_rate = work->plan->pubsub_rate;
         rival_start(&work->rival);
     } else if (random_one_in(random, 2)) {
         rival_finish(&work->rival);
@@ -128,7 +132,9 @@ static void manage(struct work *work)
 static void make_random_call(struct work *work)
 {
     uint32_t roll = random_below(&work->client.random, 100);
-    if (roll < 26)
+    if (roll < 85 && pubsub_has_turn(&work->client))
+        pubsub_make_random_calls(&work->client);
+    else if (roll < 26)
         client_produce(&work->client);
     else if (roll < 30)
         put_elsewhere(&work->client);
@@ -155,8 +161,8 @@ static void make_random_call(struct work *work)
 static void *produce(void *context)
 {
     for (int i = 0; i < MAX_CALLS / 4; i++)
-        client_produce(context);
-    client_close_queues(context);
+        pubsub_produce(context);
+    client_close_handles(context);
     return NULL;
 }
 
@@ -173,12 +179,16 @@ static void run_plan(void *context)
 {
     const struct plan *plan = context;
     struct work work = {.plan = plan,
-                        .client = {.random = plan->seed, .largest_body = plan->largest_body},
+                        .client = {.random = plan->seed,
+                                   .largest_body = plan->largest_body,
+                                   .pubsub_rate = plan->pubsub_rate},
                         .consumer.client = &work.client};
     disk_faults->steps_to_cut = plan->steps_from_boot;
     *activity = RECOVERING;
     boot_recover(&work.client);
     *activity = WORKING;
+    if (plan->pubsub_rate != 0)
+        pubsub_create(&work.client);
     if (plan->steps_from_boot == 0)
         disk_faults->steps_to_cut = plan->steps_of_work;
     disk_faults->capacity_bytes = plan->free_bytes != 0 ? drive_used_bytes() + plan->free_bytes : 0;
@@ -190,11 +200,14 @@ static void run_plan(void *context)
     for (uint32_t i = 0; i < plan->producers; i++) {
         producers[i] = (struct client){.store = work.client.store,
                                        .random = random_next(&work.client.random),
-                                       .largest_body = MIN(plan->largest_body, 100000)};
+                                       .largest_body = MIN(plan->largest_body, 100000),
+                                       .pubsub_rate = plan->pubsub_rate};
         REQUIRE(pthread_create(&threads[i], NULL, produce, &producers[i]) == 0, "no thread");
     }
     for (uint32_t i = 0; i < plan->calls; i++) {
         make_random_call(&work);
+        if (plan->compacts_midway && i == plan->calls / 2)
+            compact(&work);
         while (random_below(&work.client.random, 8) < plan->turn_rate)
             turns_give();
     }
@@ -228,15 +241,19 @@ static void end_trial(uint64_t seed, struct trial_totals *totals)
 {
     boot_and_audit(seed);
     totals->messages += oracle->message_count;
+    for (uint32_t i = 0; i < oracle->message_count; i++)
+        totals->published += oracle->messages[i].exchange != NO_EXCHANGE;
+    totals->entries += entries->count;
 }
 
-static struct plan random_plan(uint64_t *random, enum pace pace, uint32_t largest_body)
+/* `plan` has what all of a trial's boots share. */
+static struct plan random_plan(uint64_t *random, struct plan plan)
 {
-    struct plan plan = {.seed = random_next(random), .pace = pace, .largest_body = largest_body};
+    plan.seed = random_next(random);
     plan.calls = random_below(random, MAX_CALLS);
     if (random_one_in(random, 4))
         plan.steps_from_boot = random_magnitude(random, 5);
-    plan.steps_of_work = 1 + random_below(random, largest_body > MIB ? 6000 : 600);
+    plan.steps_of_work = 1 + random_below(random, plan.largest_body > MIB ? 6000 : 600);
     plan.cuts_compaction = random_one_in(random, 4);
     plan.closes = random_one_in(random, 3);
     if (random_one_in(random, 6))
@@ -244,7 +261,7 @@ static struct plan random_plan(uint64_t *random, enum pace pace, uint32_t larges
     if (random_one_in(random, 8))
         plan.free_bytes = random_magnitude(random, 20);
     plan.turn_rate = random_below(random, 8);
-    if (pace == PACE_REAL)
+    if (plan.pace == PACE_REAL)
         plan.producers = random_below(random, MAX_PRODUCERS + 1);
     else
         plan.has_rivals = random_one_in(random, 3);
@@ -255,21 +272,25 @@ void trial_run(uint64_t seed, struct trial_totals *totals)
 {
     static const uint32_t largest_bodies[] = {200, 200, 5000, 5000, 5000, 70000, 70000, 200000};
     static const enum pace paces[] = {PACE_NO_THREAD, PACE_IN_TURNS, PACE_IN_TURNS, PACE_REAL};
+    static const uint32_t pubsub_rates[] = {3, 5, 7, 0};
     uint64_t random = seed;
     enum pace pace = paces[random_below(&random, LENGTH(paces))];
     uint32_t largest_body =
         random_one_in(&random, 20) ? 4 * MIB : largest_bodies[random_below(&random, 8)];
+    struct plan shared = {.pace = pace,
+                          .largest_body = largest_body,
+                          .pubsub_rate = pubsub_rates[seed % LENGTH(pubsub_rates)]};
 
     begin_trial();
     for (int boot = 1; boot <= BOOTS; boot++) {
         require_context("seed %" PRIu64 ", boot %d%s", seed, boot,
                         pace == PACE_REAL ? ", with threads" : "");
-        struct plan plan = random_plan(&random, pace, largest_body);
+        struct plan plan = random_plan(&random, shared);
 
         /* Only the memory is lost, so the next recovery reads what may not be durable. */
         if (plan.failure_one_in == 0 && random_one_in(&random, 6)) {
             boot_run(pace, plan.seed, run_plan, &plan);
-            plan = random_plan(&random, pace, largest_body);
+            plan = random_plan(&random, shared);
             plan.steps_of_work = random_magnitude(&random, 4);
         }
         boot_and_cut(&plan, &random, totals);
@@ -277,7 +298,7 @@ void trial_run(uint64_t seed, struct trial_totals *totals)
     end_trial(seed, totals);
 }
 
-void trial_cut_every_step(uint64_t seed, struct trial_totals *totals)
+void trial_cut_every_step(uint64_t seed, uint32_t pubsub_rate, struct trial_totals *totals)
 {
     bool was_cut_short = true;
     for (uint32_t step = 1; was_cut_short; step++) {
@@ -287,7 +308,9 @@ void trial_cut_every_step(uint64_t seed, struct trial_totals *totals)
                             .pace = PACE_IN_TURNS,
                             .turn_rate = 4,
                             .largest_body = 70000,
-                            .calls = SWEPT_CALLS,
+                            .calls = pubsub_rate != 0 ? SWEPT_CALLS / 2 : SWEPT_CALLS,
+                            .compacts_midway = pubsub_rate != 0,
+                            .pubsub_rate = pubsub_rate,
                             .steps_from_boot = step,
                             .closes = true};
         begin_trial();

@@ -16,12 +16,14 @@ struct trial_totals {
     uint64_t cuts_while[ACTIVITIES];
     uint64_t cuts_with_threads;
     uint64_t messages;
+    uint64_t published; /* Of those. */
+    uint64_t entries;
 };
 
 /* All of it follows from the seed, but for the scheduling of the trials that have threads. */
 void trial_run(uint64_t seed, struct trial_totals *totals);
 
 /* Runs one short workload again and again, to cut it at each of its steps in turn. */
-void trial_cut_every_step(uint64_t seed, struct trial_totals *totals);
+void trial_cut_every_step(uint64_t seed, uint32_t pubsub_rate, struct trial_totals *totals);
 
 #endif
