@@ -279,6 +279,26 @@ TEST(full_targets, a_poller_reports_room_once_for_each_refusal_whichever_queue_w
     require_eq(publish(trio.events, "a", 0, SMALL), 2);
 }
 
+TEST(full_targets, a_lone_full_queue_is_polled_for_cancelled_and_waited_for_alike)
+{
+    struct trio trio = trio_blocked(QUEUE_OPTIONS());
+    require_ok(rlq_unbind(trio.events, BINDING(.destination = "before", .key = "#")));
+    require_ok(rlq_unbind(trio.events, BINDING(.destination = "after", .key = "#")));
+    pthread_t canceller = thread_start(cancel_the_wait, &trio);
+    require_error(try_publish(trio.events, "a", 0, SMALL, PATIENTLY, NULL), ECANCELED, "");
+    thread_join(canceller);
+
+    pid_t publisher = waiting_publisher(&trio, SHARED, 1);
+    consume(trio.queues[TIGHT], 99, SMALL);
+    child_join(publisher);
+
+    rlq_poller *poller =
+        poller_watching(trio.store, rlq_exchange_handle(trio.events), RLQ_POLL_ROOM);
+    be_refused(trio.events, SMALL, poller);
+    consume_published(trio.queues[TIGHT], 7, "events", "a");
+    require_eq(events_now(poller), RLQ_POLL_ROOM);
+}
+
 /* Rivals ------------------------------------------------------------------ */
 
 enum {

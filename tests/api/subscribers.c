@@ -169,6 +169,25 @@ TEST(subscribers, a_publisher_that_has_gone_quiet_does_not_keep_what_closed_ones
 
 /* Changes under way ------------------------------------------------------- */
 
+TEST(subscribers, a_publisher_follows_a_change_however_many_others_came_after_it)
+{
+    rlq_store *store = store_open(0);
+    rlq_exchange *events = events_open();
+    rlq_exchange *binder = events_open();
+    rlq_queue *queue = owned_open(store, "jobs");
+    const rlq_binding *wanted = BINDING(.destination = "jobs", .key = "a");
+    const rlq_binding *noise = BINDING(.destination = "jobs", .key = "b");
+    bool has_noise = false;
+    for (uint32_t later = 1; later < 300; later++) {
+        require_ok(later % 2 ? rlq_bind(binder, wanted) : rlq_unbind(binder, wanted));
+        for (uint32_t i = 0; i < later; i++, has_noise = !has_noise)
+            require_ok(has_noise ? rlq_unbind(binder, noise) : rlq_bind(binder, noise));
+        require_eq(publish(events, "a", later, SMALL), later % 2);
+        require_eq(publish(events, "b", later, SMALL), has_noise);
+        drain(queue);
+    }
+}
+
 /* Tags below `begun` have been given to rlq_publish(), and for those below `ended` it returned. */
 struct progress {
     _Atomic uint64_t begun;
