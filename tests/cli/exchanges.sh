@@ -54,7 +54,8 @@ test_a_message_carries_its_key_and_options_to_each_queue() {
         '{"published":1,"copies":2,"duplicate":false}'
     exits 0 ringlane publish logs app.é hi --dedup-key k --json
     holds out '"published":0'
-    equal "$(ringlane take audit --all --json | jq -c '[.exchange, .routing_key, .priority, .headers]')" \
+    equal "$(ringlane take audit --all --json |
+        jq -c '[.exchange, .routing_key, .priority, .headers]')" \
         '["logs","app.é",3,[{"name":"n","type":"void","value":null}]]'
     ringlane put jobs plain
     equal "$(RINGLANE_EXCHANGE=stale ringlane work jobs --until-empty -- env |

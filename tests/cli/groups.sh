@@ -29,7 +29,8 @@ test_consumers_share_the_entries_and_their_acks_are_on_disk() {
     team take bob --wait 20s --json >seen &
     ringlane append log late --id 2
     ends 0 $!
-    equal "$(<seen)" '{"id":"2-0","number":5001,"attempt":1,"headers":[],"size_bytes":4,"body":"late"}'
+    equal "$(<seen)" \
+        '{"id":"2-0","number":5001,"attempt":1,"headers":[],"size_bytes":4,"body":"late"}'
 }
 
 test_pending_entries_are_acked_or_failed_by_id() {

@@ -132,7 +132,8 @@ test_streams_are_configured_and_listed_beside_queues() {
         "[false,false,null,1024,3600000000000]"
     exits 2 ringlane configure log --ttl 1s
     ringlane put queue x
-    equal "$(ringlane ls --json | jq -c 'map([.name, .type])')" '[["queue","queue"],["log","stream"]]'
+    equal "$(ringlane ls --json | jq -c 'map([.name, .type])')" \
+        '[["queue","queue"],["log","stream"]]'
     equal "$(ringlane ls | sed 's/.* //')" $'NAME\nqueue\n\nSTREAM\nlog'
     equal "$(store_info '[.queues, .streams]')" "[1,1]"
 
