@@ -159,6 +159,14 @@ SIZED_STREAM_TEST(retention, a_full_stream_waits_and_can_be_trimmed_or_deleted_f
     require_ge(append_until_full(stream, last + 1, size) - last, first_fill / 2);
 }
 
+STREAM_TEST(retention, a_lone_producer_that_waits_gets_the_room_of_entries_that_grow_old,
+            .max_age_ns = HOUR, .max_memory_bytes = MIB)
+{
+    append_until_full(stream, 1, LARGE);
+    time_pass(HOUR - 30 * MILLISECOND);
+    require_ok(try_append(stream, 0, 100 * KIB, APPEND_OPTIONS(.timeout_ns = PATIENCE_NS)));
+}
+
 STREAM_TEST(retention, a_batch_that_meets_a_full_stream_leaves_a_prefix, .max_memory_bytes = MIB)
 {
     size_t count = 0;

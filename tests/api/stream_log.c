@@ -174,6 +174,28 @@ RESTART_TEST(stream_log, a_dead_letter_is_in_its_queue_and_no_longer_pending)
     require_states(store, "failed", 0);
 }
 
+RESTART_TEST(stream_log, a_stream_that_filled_the_store_fits_again_with_its_pending_list)
+{
+    stores_close_all();
+    require_ok(rlq_destroy(fixture.store.text));
+    store = store_open(2 * MIB);
+    stream = stream_open_with(store, "events", STREAM_OPTIONS(.max_memory_bytes = GIB));
+    append_range(stream, 1, 1000, size);
+    take_range(WORKERS(store), "ann", 1, 1000);
+    uint64_t last = 1000;
+    for (int round = 0; round < 3; round++) { /* Each sync frees what the log was holding. */
+        last = append_until_full(stream, last + 1, size);
+        sync_everything(rlq_stream_handle(stream));
+    }
+
+    if (variant.restart == BY_IMPORT) /* Only a reboot is sure to fit. */
+        require_ok(rlq_set_budget(store, 4 * MIB));
+    store = restart(store, variant.restart);
+    require_events(store, 1, last);
+    ack_range(WORKERS(store), "ann", 1, 1000);
+    require_eq(trim_to(events_handle(store), 0), last);
+}
+
 /* Crashes ----------------------------------------------------------------- */
 
 static rlq_stream *durable_events_handle(void)
@@ -337,6 +359,31 @@ TEST(stream_log, under_retention_the_log_stays_small_and_is_read_back_within_the
     store = power_cycle();
     require_events(store, ENTRIES + 2 - BATCH, ENTRIES + 1);
     require_pending(WORKERS(store), 1, RLQ_TAKEN, "ann", 1);
+}
+
+TEST(stream_log, on_a_full_disk_entries_can_be_acked_and_trimmed_and_then_appends_resume)
+{
+    skip_unless_privileged();
+    mount_private_tmpfs(fixture.dir.text, 24 * MIB);
+    rlq_store *store = store_open(2 * STREAM_BUDGET_BYTES);
+    rlq_stream *stream = stream_open_with(store, "events", NULL);
+    rlq_group *group = WORKERS(store);
+    append_range(stream, 1, 100, SMALL);
+    take_range(group, "ann", 1, 100);
+    uint64_t next = 101;
+    int rc;
+    while ((rc = try_append(stream, next, 100 * KIB, APPEND_OPTIONS(WITH_ID(NTH(next))))) == 0)
+        next++;
+    require_error(rc, ENOSPC, "disk");
+    require_events(store, 1, next - 1);
+
+    ack_range(group, "ann", 1, 100);
+    require_ok(rlq_stream_delete(stream, NTH(next - 1)));
+    require_eq(trim_to(stream, 0), next - 2);
+    await(try_append_nth(stream, next, SMALL) == 0);
+    store = power_cycle();
+    require_events(store, next, next);
+    require_group_states(WORKERS(store), 0);
 }
 
 TEST(stream_log, an_export_counts_entries_and_its_import_spares_a_stream_of_that_name)

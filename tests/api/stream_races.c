@@ -49,6 +49,84 @@ STREAM_TEST(stream_races, each_entry_goes_to_one_consumer_at_a_time)
     require_all_worked(store);
 }
 
+static bool is_written(rlq_store *store)
+{
+    return events_stats(store).history.entries_added == ENTRIES;
+}
+
+static void read_backward_and_delete(rlq_store *store, size_t index)
+{
+    uint64_t random = ledger->seed + index;
+    rlq_stream *stream = events_handle(store);
+    for (ledger->readers_ready++; !is_written(store);) {
+        require_ok(rlq_stream_seek(stream, NO_ID, RLQ_SEEK_BACKWARD | RLQ_SEEK_END));
+        rlq_entry entries[32];
+        size_t count;
+        for (uint64_t number = UINT64_MAX;
+             rlq_stream_read(stream, 0, entries, COUNT_OF(entries), &count) == 0;) {
+            int rc = rlq_stream_delete(stream, entries[random_below(&random, count)].id);
+            require(rc == 0 || rc == -ENOENT);
+            ledger->total += rc == 0;
+            for (size_t i = 0; i < count; number = entries[i++].number) {
+                entry_tag(&entries[i]);
+                require(entries[i].number < number);
+            }
+        }
+        require_no_entry(stream);
+    }
+}
+
+STREAM_TEST(stream_races, backward_readers_that_delete_see_whole_entries_in_falling_order,
+            .max_entries = 100)
+{
+    race_writers_with(read_backward_and_delete, 2, 16 * KIB);
+    rlq_stream_stats stats = events_stats(store);
+    require_eq(stats.total_deleted, ledger->total);
+    require_eq(stats.entries + stats.total_trimmed + stats.total_deleted, ENTRIES);
+    require_le(stats.entries, 100);
+}
+
+/* From a seek on, it must get consecutive entries, wherever retention had got to. */
+static void rejoin_again_and_again(rlq_store *store, size_t index)
+{
+    (void)index;
+    rlq_stream *stream = events_handle(store);
+    ledger->readers_ready++;
+    for (uint64_t number = 0; number < ENTRIES;) {
+        require_ok(rlq_stream_seek(stream, NO_ID, 0));
+        number = read_within(stream, PATIENCE_NS).number;
+        for (int i = 0; i < 20 && number < ENTRIES; i++)
+            require_eq(read_within(stream, PATIENCE_NS).number, ++number);
+        if (number % 2)
+            require_ok(rlq_stream_seek(stream, NO_ID, RLQ_SEEK_BACKWARD));
+    }
+}
+
+STREAM_TEST(stream_races, a_reader_that_goes_back_in_a_lossless_stream_is_not_overtaken,
+            .flags = RLQ_STREAM_LOSSLESS, .max_entries = 8)
+{
+    race_writers_with(rejoin_again_and_again, 1, KIB);
+}
+
+static void take_until_the_end(rlq_store *store, size_t index)
+{
+    (void)index;
+    rlq_group *group = WORKERS(store);
+    for (ledger->readers_ready++; group_stats_of(group).entries_read < ENTRIES;) {
+        for (rlq_entry entry; try_take_entry(group, "ann", MILLISECOND, &entry) == 0;) {
+            require_eq(++ledger->wins[entry_tag(&entry)], 1);
+            require_ok(try_ack(group, "ann", entry.id));
+        }
+    }
+}
+
+STREAM_TEST(stream_races, a_group_that_is_overtaken_takes_or_misses_each_entry, .max_entries = 20)
+{
+    race_writers_with(take_until_the_end, 3, 16 * KIB);
+    rlq_group_stats stats = group_stats_of(WORKERS(store));
+    require_eq(stats.total_acked + stats.missed, ENTRIES);
+}
+
 /* Contests: each racer tries the same thing on entries 1 to CONTESTED, and one must win each. */
 #define CONTESTED 5000
 

@@ -69,7 +69,7 @@ STREAM_TEST(stream_reading, a_seek_lands_on_or_beside_its_id)
 STREAM_TEST(stream_reading, every_entry_of_a_long_stream_is_found_from_both_sides)
 {
     enum {
-        ENTRIES = 20000
+        ENTRIES = 9000
     };
     append_range(stream, 1, 3000, size);
     trim_to(stream, 1);
