@@ -70,10 +70,10 @@ int headers_encode(const rlq_header *headers, uint32_t count, char *to)
     return (int)used;
 }
 
-char *route_begin(char *route, const char *exchange, size_t exchange_bytes)
+size_t route_begin(char *route, const char *exchange)
 {
-    struct prefix prefix = {ROUTE_TYPE, (uint8_t)exchange_bytes, 0};
-    return mempcpy(mempcpy(route, &prefix, sizeof prefix), exchange, exchange_bytes + 1);
+    struct prefix prefix = {ROUTE_TYPE, (uint8_t)strlen(exchange), 0};
+    return (size_t)(stpcpy(mempcpy(route, &prefix, sizeof prefix), exchange) + 1 - route);
 }
 
 void route_read(rlq_headers *headers, const char **exchange, const char **key)

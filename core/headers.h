@@ -13,20 +13,22 @@
 
 #include <ringlane/jobs.h>
 
+#include <string.h>
+
 /* `to` has RLQ_MAX_HEADER_BYTES. Returns how many it used, or a negative errno. */
 int headers_encode(const rlq_header *headers, uint32_t count, char *to);
 
 #define MAX_ROUTE_BYTES (6 + 2 * RLQ_MAX_NAME_BYTES)
 
-/* Writes a route as far as its key, and returns where that goes. */
-char *route_begin(char *route, const char *exchange, size_t exchange_bytes);
+/* Writes a route as far as its key, and returns how far that is. */
+size_t route_begin(char *route, const char *exchange);
 
-/* Ends a route whose key has been copied to its place. Returns the route's size. */
-static inline size_t route_end(char *route, char *key, size_t key_bytes)
+/* Writes the rest, and returns the route's size. */
+static inline size_t route_end(char *route, size_t key_offset, const char *key, size_t key_bytes)
 {
     route[2] = (char)key_bytes;
-    key[key_bytes] = '\0';
-    return (size_t)(key - route) + key_bytes + 1;
+    memcpy(route + key_offset, key, key_bytes + 1);
+    return key_offset + key_bytes + 1;
 }
 
 /* Takes the route off the front of `headers`. Both strings are "" if there is none. */

@@ -31,6 +31,14 @@ ALWAYS_INLINE bool options_are_usual(const rlq_put_options *options)
            options->priority <= RLQ_MAX_PRIORITY;
 }
 
+/* Whether they are valid, and give no more than a priority to a put that has no need to wait. */
+ALWAYS_INLINE bool options_allow_quick_put(const rlq_put_options *options)
+{
+    return options->struct_size == sizeof *options && options_are_usual(options) &&
+           options->flags <= (RLQ_PUT_NO_WAIT | RLQ_PUT_ASYNC) &&
+           options->timeout_ns >= RLQ_FOREVER && options->ids == NULL && options->ticket == NULL;
+}
+
 /* Checks the handle too. The headers are encoded in the handle, until its next order. */
 ALWAYS_INLINE int order_read_as(enum role role, rlq_queue *queue, const rlq_put_options *options,
                                 struct order *out)

@@ -6,6 +6,7 @@
 #include "core/lease.h"
 #include "core/limits.h"
 #include "core/names.h"
+#include "core/put_run.h"
 #include "core/stream/tail.h"
 #include "core/timers.h"
 #include "core/transfer.h"
@@ -14,141 +15,6 @@
 #include "core/wal/upkeep.h"
 
 #include <ringlane/jobs.h>
-
-/* Messages that one exchange publishes together. A body in a block is always a run of one. */
-struct run {
-    const struct iovec *bodies;
-    uint32_t count;
-    uint32_t span;
-    uint64_t put_at_ms;
-    struct parcel *stamp; /* All but the body, for each; NULL if they are plain and inline. */
-    struct pin *block;
-    struct tally tally;
-};
-
-ALWAYS_INLINE uint32_t record_bytes(struct parcel *stamp, const struct iovec *body)
-{
-    if (likely(stamp == NULL))
-        return plain_record_bytes(body->iov_len);
-    stamp->size = (uint32_t)body->iov_len;
-    stamp->body = body->iov_base;
-    return parcel_record_bytes(stamp);
-}
-
-/* The longest run, of at least one body, that starts `bodies`. */
-ALWAYS_INLINE struct run plan_run(const rlq_queue *queue, struct parcel *stamp,
-                                  const struct iovec *bodies, size_t count)
-{
-    struct run run = {.bodies = bodies, .stamp = stamp};
-    size_t max_size = queue->max_inline_bytes;
-    if (stamp != NULL)
-        max_size = MIN(max_size, less(MAX_INLINE_BYTES, stamp->extra.header_bytes));
-    const uint32_t max_span = queue->max_run_bytes;
-
-    const struct iovec *body = bodies;
-    uint32_t bytes = record_bytes(stamp, body);
-    do {
-        run.span += bytes;
-        run.tally.of[GAUGE_BYTES] += body->iov_len;
-        run.tally.of[GAUGE_MEMORY] += ring_footprint(bytes);
-    } while (++body < bodies + count && body->iov_len <= max_size &&
-             (body->iov_base != NULL || body->iov_len == 0) &&
-             run.span + (bytes = record_bytes(stamp, body)) <= max_span);
-    run.tally.of[GAUGE_MESSAGES] = run.count = (uint32_t)(body - bodies);
-
-    /* A run that ends on a line is handed over sooner; packed ones move fewer lines. */
-    if (!load_relaxed(&queue->shared->streaming))
-        run.span = (uint32_t)round_up(run.span, CACHE_LINE);
-    return run;
-}
-
-#define FLOOD_PUTS_PER_TICK 4096
-#define FLOOD_PUTS_PER_READING 128
-
-/* Copies between `part` and twice `part` bytes. */
-ALWAYS_INLINE void copy_ends(char *to, const char *from, size_t size, size_t part)
-{
-    memcpy(to, from, part);
-    memcpy(to + size - part, from + size - part, part);
-}
-
-/* A call to memcpy() costs as much as the rest of a short put. */
-ALWAYS_INLINE void copy_body(char *to, const char *from, size_t size)
-{
-    if (size > MAX_SHORT_BYTES)
-        memcpy(to, from, size);
-    else if (size > 64)
-        copy_ends(to, from, size, 64);
-    else if (size >= 32)
-        copy_ends(to, from, size, 32);
-    else if (size >= 16)
-        copy_ends(to, from, size, 16);
-    else if (size >= 8)
-        copy_ends(to, from, size, 8);
-    else if (size >= 4)
-        copy_ends(to, from, size, 4);
-    else if (size >= 2)
-        copy_ends(to, from, size, 2);
-    else if (size == 1)
-        *to = *from;
-}
-
-/* Returns the label, without its span. */
-ALWAYS_INLINE uint64_t write_record(struct cell *record, const struct run *run, struct iovec body)
-{
-    if (run->stamp != NULL) {
-        record_bytes(run->stamp, &body);
-        return parcel_write(run->stamp, record);
-    }
-    copy_body((char *)(record + 1), body.iov_base, body.iov_len);
-    return label_for(0, body.iov_len, run->put_at_ms);
-}
-
-/* Writes all but the first cell's word and label, and returns that label. The last has any padding.
- */
-ALWAYS_INLINE uint64_t write_run(struct cell *first, const struct run *run)
-{
-    uint32_t first_span = run->count > 1 ? record_bytes(run->stamp, run->bodies) : run->span;
-    uint64_t first_label = label_with_span(write_record(first, run, run->bodies[0]), first_span);
-    for (uint32_t i = 1, offset = first_span; i < run->count; i++) {
-        struct iovec body = run->bodies[i];
-        uint32_t span = i + 1 < run->count ? record_bytes(run->stamp, &body) : run->span - offset;
-        struct cell *record = cell_at(first, offset);
-
-        /* Relaxed: the commit publishes them. */
-        store_relaxed(&record->word, cell_word(CELL_READY, span, 0, 0));
-        store_relaxed(&record->label, label_with_span(write_record(record, run, body), span));
-        offset += span;
-    }
-    return first_label;
-}
-
-static void report_ids(const struct cursor *cursor, uint32_t count, uint64_t *ids)
-{
-    for (uint32_t i = 0, offset = cursor->offset; i < count; i++) {
-        ids[i] = position_of(cursor_segment(cursor), offset);
-        offset += cell_own_span(cell_at(cursor->pin->block.data, offset));
-    }
-}
-
-/* Fills a claimed run and commits it. Returns false if it was voided, and must be claimed again. */
-ALWAYS_INLINE bool fill_and_commit(rlq_queue *queue, struct ring_view *ring, struct claim claim,
-                                   const struct run *run, uint64_t *ids)
-{
-    struct cell *first = claim_cell(&claim);
-    bool committed = ring_commit(first, write_run(first, run));
-    if (likely(committed)) {
-        /* Recovery repeats these two if we die before the note comes down. */
-        ledger_end(&queue->holder->ledger, COUNT_IN);
-        CRASH_POINT("put.counted");
-        if (run->block != NULL)
-            body_hand_over(queue, run->block);
-        if (ids != NULL)
-            report_ids(&ring->put, run->count, ids);
-    }
-    ring_end_claim(ring, &claim, run->span);
-    return committed;
-}
 
 /* Returns 0, -EAGAIN with queue->shortage set, or an error. Never waits. */
 ALWAYS_INLINE int publish(rlq_queue *queue, uint32_t lane, const struct run *run,
@@ -183,6 +49,10 @@ ALWAYS_INLINE int publish(rlq_queue *queue, uint32_t lane, const struct run *run
 static int put_inline(rlq_queue *queue, const struct order *order, const struct iovec *bodies,
                       size_t count, enum purpose purpose, struct room *room)
 {
+    if (count == 1 && order->header_bytes != 0 && order->ttl_ns == 0 && order->ids == NULL &&
+        put_quickly_with_headers(queue, order->lane, bodies->iov_base, bodies->iov_len,
+                                 (rlq_headers){order->headers, order->header_bytes}))
+        return 1;
     for (;;) {
         struct run run;
         int rc;
@@ -380,8 +250,7 @@ static NOINLINE int put_all(rlq_queue *queue, struct order *order, const struct 
     return *done > 0 ? confirm_put(queue, order, rc) : rc;
 }
 
-static NOINLINE int put_one(rlq_queue *queue, const void *data, size_t size,
-                            const rlq_put_options *options)
+int put_one(rlq_queue *queue, const void *data, size_t size, const rlq_put_options *options)
 {
     struct order order;
     int rc = order_read(queue, options, &order);
@@ -399,95 +268,6 @@ static NOINLINE int put_one(rlq_queue *queue, const void *data, size_t size,
             return rc;
     }
     return put_all(queue, &order, &body, 1, &(size_t){0});
-}
-
-static NOINLINE void read_tick(struct tick *tick, uint64_t puts)
-{
-    uint64_t now_ms = put_time_ms();
-    if (now_ms != tick->ms)
-        *tick = (struct tick){.ms = now_ms, .first_put = puts};
-    else if (puts - tick->first_put >= FLOOD_PUTS_PER_TICK)
-        tick->flood_second = (time_t)(now_ms / 1000);
-}
-
-/*
- * Even the coarse clock would add a third to a put, and time() adds a twentieth. So a producer
- * that has shown itself to be in a flood reads the former only now and then.
- */
-ALWAYS_INLINE uint64_t flood_time_ms(rlq_queue *queue)
-{
-    time_t second = time(NULL);
-    uint64_t puts = load_relaxed(&queue->holder->ledger.done[COUNT_IN + GAUGE_MESSAGES]);
-    if (unlikely(second != queue->tick.flood_second || puts % FLOOD_PUTS_PER_READING == 0))
-        read_tick(&queue->tick, puts);
-    return queue->tick.ms;
-}
-
-/* The common case on its own: a small body, no limit or timer to check, and room at the cursor. */
-ALWAYS_INLINE bool may_put_quickly(const rlq_queue *queue, const void *data)
-{
-    return handle_is_usable(queue) && data != NULL &&
-           handle_is_at(queue, queue->plain_put_version) &&
-           load_relaxed(&queue->shared->next_due_ns) >= FAR_NS;
-}
-
-/* Returns false, having done nothing, if there is no room at the cursor. */
-ALWAYS_INLINE bool put_quickly(rlq_queue *queue, struct ring_view *ring, uint32_t number,
-                               const void *data, size_t size)
-{
-    uint64_t put_at_ms = flood_time_ms(queue);
-    struct iovec body = {(void *)data, size};
-    struct run run = plan_run(queue, NULL, &body, 1);
-    run.put_at_ms = put_at_ms;
-    ledger_begin(&queue->holder->ledger, COUNT_IN, run.tally);
-
-    struct claim claim;
-    if (likely(ring_claim_at_cursor(ring, run.span, &claim))) {
-        lanes_set_hint(queue->shared, number);
-        if (likely(fill_and_commit(queue, ring, claim, &run, NULL))) {
-            announce_messages(queue, 1);
-            return true;
-        }
-    }
-    ledger_begin(&queue->holder->ledger, COUNT_IN, (struct tally){0});
-    return false;
-}
-
-static NOINLINE int put_with_options(rlq_queue *queue, const void *data, size_t size,
-                                     const rlq_put_options *options)
-{
-    if (likely(options->struct_size == sizeof *options && options_are_usual(options) &&
-               options->flags <= RLQ_PUT_NO_WAIT && options->timeout_ns >= RLQ_FOREVER &&
-               options->ids == NULL && options->ticket == NULL && may_put_quickly(queue, data) &&
-               size <= queue->max_inline_bytes)) {
-        uint32_t number = ring_number(options->priority, RING_FRESH);
-        struct ring_view *ring = lanes_known_ring(queue, number);
-        if (likely(ring != NULL && put_quickly(queue, ring, number, data, size)))
-            return 0;
-    }
-    return put_one(queue, data, size, options);
-}
-
-ALWAYS_INLINE int put_plain(rlq_queue *queue, const void *data, size_t size, bool is_short)
-{
-    return likely(may_put_quickly(queue, data) && (is_short || size <= queue->max_inline_bytes) &&
-                  put_quickly(queue, &queue->rings[RING_FRESH], 0, data, size))
-               ? 0
-               : put_one(queue, data, size, NULL);
-}
-
-/* Apart, so that a short put need not save its registers for memcpy(). */
-static NOINLINE int put_long(rlq_queue *queue, const void *data, size_t size)
-{
-    return put_plain(queue, data, size, false);
-}
-
-int rlq_put(rlq_queue *queue, const void *data, size_t size, const rlq_put_options *options)
-{
-    if (unlikely(options != NULL))
-        return put_with_options(queue, data, size, options);
-    return likely(size <= MAX_SHORT_BYTES) ? put_plain(queue, data, size, true)
-                                           : put_long(queue, data, size);
 }
 
 int rlq_put_batch(rlq_queue *queue, const struct iovec *bodies, size_t count,

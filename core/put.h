@@ -6,6 +6,13 @@
 #include "core/room.h"
 #include "core/segments.h"
 
+/* As rlq_put(), once the quick ways have failed. */
+int put_one(rlq_queue *queue, const void *data, size_t size, const rlq_put_options *options);
+
+/* For a message that has headers and no other option. Returns false if it has done nothing. */
+bool put_quickly_with_headers(rlq_queue *queue, uint32_t lane, const void *data, size_t size,
+                              rlq_headers headers);
+
 /* Returns whether the order's key is in use, and if so completes the order. */
 bool put_is_duplicate(rlq_queue *queue, const struct order *order, int *rc);
 

@@ -184,6 +184,15 @@ static inline bool parcel_is_sound(const struct heap *heap, const struct parcel 
                 : payload_bytes <= MAX_INLINE_BYTES);
 }
 
+/* The size of a record that has an extra and an inline body. */
+static inline uint32_t inline_record_bytes(const struct cell *record, uint64_t label)
+{
+    const struct record_extra *extra = (const struct record_extra *)(record + 1);
+    uint64_t bytes =
+        sizeof *record + sizeof *extra + label_inline_size(label) + extra->header_bytes;
+    return (uint32_t)round_up(round_up(bytes, 8) + extra->note_bytes, CELL_UNIT);
+}
+
 /* Returns the end. An empty part may have a NULL address. */
 static inline char *append_bytes(char *to, const void *from, size_t bytes)
 {

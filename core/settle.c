@@ -242,11 +242,15 @@ int rlq_ack(rlq_queue *queue, const rlq_message *message)
 
     one.word = load_relaxed(cursor_word(&one.run));
     one.leases = lease_bit(message);
-    uint64_t label =
-        load_relaxed(&cell_at(one.run.pin->block.data, lease_cell_offset(message))->label);
+    const struct cell *record = cell_at(one.run.pin->block.data, lease_cell_offset(message));
+    uint64_t label = load_relaxed(&record->label);
     add_plain(label, &one);
-    if (unlikely(label & RECORD_FLAGS || makes_room(queue, &one) ||
-                 pin_is_on_last_use(one.run.pin)))
+    if (unlikely(label & RECORD_FLAGS)) {
+        if (label & RECORD_IN_BLOCK || queue->is_logged)
+            return ack_all(queue, message, 1);
+        one.tally.of[GAUGE_MEMORY] = ring_footprint(inline_record_bytes(record, label));
+    }
+    if (unlikely(makes_room(queue, &one) || pin_is_on_last_use(one.run.pin)))
         return ack_all(queue, message, 1);
 
     if (likely(cell_leases(one.word, queue->pins.holder) & one.leases)) {

@@ -16,6 +16,22 @@ enum look {
     LOOK_NEEDS_SEARCH
 };
 
+/* Whether a record is inline, and its extra asks nothing of the take. */
+ALWAYS_INLINE bool is_nearly_plain(const struct cell *record, uint64_t label)
+{
+    const struct record_extra *extra = (const struct record_extra *)(record + 1);
+    return !(label & RECORD_IN_BLOCK) && extra->expires_ns == 0 && !extra->is_suspect &&
+           inline_record_bytes(record, label) <= label_span(label);
+}
+
+ALWAYS_INLINE void describe_extra(rlq_message *message)
+{
+    const struct record_extra *extra = message->data;
+    message->data = extra + 1;
+    message->id = extra->id != 0 ? extra->id : message->id;
+    message->attempt += extra->deliveries;
+}
+
 ALWAYS_INLINE enum look take_at_cursor(rlq_queue *queue, struct ring_view *ring, uint32_t lane,
                                        bool is_timed, rlq_message *out)
 {
@@ -30,11 +46,14 @@ ALWAYS_INLINE enum look take_at_cursor(rlq_queue *queue, struct ring_view *ring,
         seen = cell_look(record);
 
     uint32_t span = label_span(seen.label);
-    if (likely(span != 0 && !(seen.label & RECORD_FLAGS) && cursor_fits(&run, span))) {
+    if (likely(span != 0 && cursor_fits(&run, span) &&
+               (likely(!(seen.label & RECORD_FLAGS)) || is_nearly_plain(record, seen.label)))) {
         if (likely(ring_take_at(ring, segment, run.offset, span, seen.word,
                                 taken_word(queue, span, 1, is_timed)))) {
             const struct setting setting = setting_of(queue, &run, lane);
             describe(&setting, record, run.offset, 0, seen.label, out);
+            if (unlikely(seen.label & RECORD_FLAGS))
+                describe_extra(out);
             handle_count_leases(queue, 1, 0);
             return LOOK_TOOK;
         }

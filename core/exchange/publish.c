@@ -26,11 +26,13 @@ static int add_route(rlq_exchange *exchange, const struct address *address, stru
     if (unlikely(exchange->payload == NULL)) {
         if ((exchange->payload = malloc(MAX_ROUTE_BYTES + RLQ_MAX_HEADER_BYTES)) == NULL)
             return fail(ENOMEM, "out of memory for a message's headers");
-        const char *name = exchange->queue.shared->settings.name;
-        exchange->key = route_begin(exchange->payload, name, strlen(name));
+        exchange->key_offset =
+            route_begin(exchange->payload, exchange->queue.shared->settings.name);
+        exchange->shortcuts =
+            calloc(SHORTCUTS, sizeof *exchange->shortcuts); /* It can do without. */
     }
-    memcpy(exchange->key, address->key, address->key_bytes);
-    size_t route_bytes = route_end(exchange->payload, exchange->key, address->key_bytes);
+    size_t route_bytes =
+        route_end(exchange->payload, exchange->key_offset, address->key, address->key_bytes);
     if (route_bytes + order->header_bytes > RLQ_MAX_HEADER_BYTES)
         return fail(
             EMSGSIZE,
@@ -40,6 +42,36 @@ static int add_route(rlq_exchange *exchange, const struct address *address, stru
     order->headers = exchange->payload;
     order->header_bytes += (uint16_t)route_bytes;
     return 0;
+}
+
+/*
+ * It samples the key, since a real hash branches on the length, and that costs as much as half a
+ * put. Keys that it cannot tell apart only take turns.
+ */
+ALWAYS_INLINE struct shortcut *shortcut_for(const rlq_exchange *exchange, const char *key,
+                                            size_t bytes)
+{
+    const uint8_t *text = (const uint8_t *)key;
+    uint64_t sample = bytes | (uint64_t)text[0] << 8 | (uint64_t)text[bytes / 2] << 16 |
+                      (uint64_t)text[bytes * 3 / 4] << 24 | (uint64_t)text[less(bytes, 2)] << 32 |
+                      (uint64_t)text[less(bytes, 1)] << 40;
+    return &exchange->shortcuts[sample * UINT64_C(0x9e3779b97f4a7c15) >> 56];
+}
+
+static_assert(SHORTCUTS == 1 << 8, "shortcut_for() keeps 8 bits");
+
+static void remember_shortcut(rlq_exchange *exchange, const struct address *address)
+{
+    size_t route_bytes = exchange->key_offset + address->key_bytes + 1;
+    if (exchange->shortcuts == NULL || !exchange->reached.by_key_alone ||
+        route_bytes > sizeof exchange->shortcuts->route)
+        return;
+    struct shortcut *shortcut = shortcut_for(exchange, address->key, address->key_bytes);
+    shortcut->queue = exchange->outlets->queue;
+    shortcut->epoch = exchange->epoch;
+    shortcut->key_bytes = (uint8_t)address->key_bytes;
+    shortcut->route_bytes = (uint8_t)route_bytes;
+    memcpy(shortcut->route, exchange->payload, sizeof shortcut->route);
 }
 
 /* One wait, with one timeout, serves whichever queue is full. */
@@ -150,6 +182,8 @@ static int route_and_put(struct publication *publication, const struct address *
     if (count <= 0)
         return count < 0 ? count : -ENXIO;
 
+    if (count == 1)
+        remember_shortcut(exchange, address);
     int rc = count == 1
                  ? put_in_one(publication, exchange->outlets->queue)
                  : put_in_all(publication, (struct fanout){exchange->outlets, (size_t)count, NULL});
@@ -182,8 +216,8 @@ static int finish(struct publication *publication, const char *key, int rc)
                               rc == 0 ? flush_keep_pace(queue->journal) : rc);
 }
 
-int rlq_publish(rlq_exchange *exchange, const char *key, const void *data, size_t size,
-                const rlq_put_options *options, uint32_t *queue_count)
+static NOINLINE int publish(rlq_exchange *exchange, const char *key, const void *data, size_t size,
+                            const rlq_put_options *options, uint32_t *queue_count)
 {
     struct publication publication = {.exchange = exchange, .body = {(void *)data, size}};
     struct order *order = &publication.order;
@@ -206,4 +240,34 @@ int rlq_publish(rlq_exchange *exchange, const char *key, const void *data, size_
     if (queue_count != NULL)
         *queue_count = publication.queue_count;
     return finish(&publication, key, rc);
+}
+
+/* Returns false if it has done nothing. */
+ALWAYS_INLINE bool publish_quickly(rlq_exchange *exchange, const char *key, const void *data,
+                                   size_t size, uint32_t lane)
+{
+    if (!handle_is_usable((rlq_queue *)exchange) || exchange->shortcuts == NULL || key == NULL ||
+        !router_is_current(exchange))
+        return false;
+    size_t key_bytes = strlen(key);
+    const struct shortcut *shortcut = shortcut_for(exchange, key, key_bytes);
+    if (shortcut->epoch != exchange->epoch || shortcut->key_bytes != key_bytes ||
+        memcmp(shortcut->route + exchange->key_offset, key, key_bytes) != 0 ||
+        !put_quickly_with_headers(shortcut->queue, lane, data, size,
+                                  (rlq_headers){shortcut->route, shortcut->route_bytes}))
+        return false;
+    ledger_count_call(&exchange->queue.holder->ledger, COUNT_PUBLISHED);
+    return true;
+}
+
+int rlq_publish(rlq_exchange *exchange, const char *key, const void *data, size_t size,
+                const rlq_put_options *options, uint32_t *queue_count)
+{
+    if (unlikely(
+            (options != NULL && !options_allow_quick_put(options)) ||
+            !publish_quickly(exchange, key, data, size, options != NULL ? options->priority : 0)))
+        return publish(exchange, key, data, size, options, queue_count);
+    if (queue_count != NULL)
+        *queue_count = 1;
+    return 0;
 }

@@ -56,6 +56,7 @@ void router_close(rlq_exchange *router)
     free(router->reached.items);
     free(router->outlets);
     free(router->payload);
+    free(router->shortcuts);
 }
 
 static NOINLINE int attach(rlq_exchange *router, struct destination *destination)
@@ -131,6 +132,7 @@ static bool has_fallen_behind(const rlq_exchange *router, const struct routing_s
 static NOINLINE int catch_up(rlq_exchange *router, const struct routing_state *routing)
 {
     rlq_queue *queue = &router->queue;
+    router->epoch++;
     if (router->own == NULL) {
         if ((router->own = destination_for(router, queue->ref, queue->shared->settings.id, true)) ==
             NULL)
@@ -163,6 +165,7 @@ static NOINLINE int go_to_alternate(rlq_exchange *router, struct destination *ex
     struct catalog_name name = {ROLE_EXCHANGE, exchange->handle->policy.dead_letter, 0};
     if (name.text[0] == '\0')
         return 0;
+    router->reached.by_key_alone = false; /* It may be created at any time. */
 
     struct destination *alternate = map_find(&router->destinations, exchange->alternate_id, NULL);
     struct queue_ref ref;
@@ -185,6 +188,7 @@ ALWAYS_INLINE int spread(rlq_exchange *router, const struct address *address)
     struct reached *reached = &router->reached;
     reached->round++;
     reached->count = 0;
+    reached->by_key_alone = true;
     reached_add(reached, router->own);
 
     int count = 0;
@@ -209,9 +213,9 @@ int router_route(rlq_exchange *router, const struct address *address)
 {
     const struct routing_state *routing = &router->queue.store->header->routing;
     for (;; router_expect_drop(router)) {
-        bool is_current = atomic_load(&routing->version) == router->version &&
-                          atomic_load(&routing->drops) == router->drops && router->own != NULL;
-        int rc = likely(is_current) ? 0 : catch_up(router, routing);
+        int rc = likely(router_is_current(router) && router->own != NULL)
+                     ? 0
+                     : catch_up(router, routing);
         if (rc != 0 || (rc = spread(router, address)) != -EIDRM)
             return rc;
     }

@@ -8,11 +8,25 @@
 #include "core/exchange/fanout.h"
 #include "core/exchange/routes.h"
 
+#define SHORTCUTS 256
+
+/* A recent key that leads to one queue whatever the headers, with the route that its messages
+ * carry. */
+struct shortcut {
+    rlq_queue *queue;
+    uint64_t epoch; /* It holds while this is the router's. */
+    uint8_t key_bytes;
+    uint8_t route_bytes;
+    char route[110];
+};
+
 struct rlq_exchange {
     rlq_queue queue;
 
     uint64_t version;
     uint64_t drops;
+    uint64_t epoch; /* Counts the times that it has caught up with those. */
+
     struct map destinations;
     struct destination *own; /* NULL until it has routed. */
     struct reached reached;
@@ -20,13 +34,21 @@ struct rlq_exchange {
     struct outlet *outlets; /* The latest message's queues. */
     size_t outlet_capacity;
 
-    char *payload; /* A route and headers; NULL until it has published. */
-    char *key;     /* Its place in that. */
+    char *payload;     /* A route and headers; NULL until it has published. */
+    size_t key_offset; /* In a route. */
+    struct shortcut *shortcuts;
 };
 
 static inline rlq_exchange *as_exchange(rlq_queue *queue)
 {
     return (rlq_exchange *)queue;
+}
+
+ALWAYS_INLINE bool router_is_current(const rlq_exchange *router)
+{
+    const struct routing_state *routing = &router->queue.store->header->routing;
+    return atomic_load(&routing->version) == router->version &&
+           atomic_load(&routing->drops) == router->drops;
 }
 
 /* Returns how many queues the message goes to, having set router->outlets; or an error. */

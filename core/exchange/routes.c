@@ -286,6 +286,7 @@ bool routes_match(struct routes *routes, const struct address *address, struct r
     case RLQ_EXCHANGE_TOPIC:
         return match_topic(routes, address->key, reached);
     case RLQ_EXCHANGE_HEADERS:
+        reached->by_key_alone = false;
         return follow_rules(node, &address->headers, reached);
     case RLQ_EXCHANGE_DIRECT:
         node = literal_child(routes, node, word_of(routes, address->key, address->key_bytes));

@@ -29,6 +29,7 @@ struct reached {
     size_t count;
     size_t capacity;
     uint64_t round;
+    bool by_key_alone; /* So any message with its key would, until a binding changes. */
 };
 
 static inline void reached_add(struct reached *reached, struct destination *destination)
