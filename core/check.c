@@ -10,6 +10,7 @@
 #include "core/lanes.h"
 #include "core/source.h"
 #include "core/stats.h"
+#include "core/stream/finger.h"
 #include "core/sweep.h"
 #include "core/wal/recovery.h"
 
@@ -218,6 +219,8 @@ static void check_queue(struct checker *checker, struct queue_ref ref)
     if (problem == NULL && parking_visit(&queue->lot, check_bay, &(struct inspection){queue, audit},
                                          &audit->blocks_reached) != 0)
         problem = "a delayed or buried message does not fit its bay";
+    if (problem == NULL && queue->role == ROLE_STREAM && !finger_verify_ids(queue))
+        problem = "its entries' ids are out of order";
     if (problem != NULL) {
         fault(checker, "queue '%s' is damaged: %s", settings.name, problem);
         audit->unused = false;

@@ -9,6 +9,8 @@
 #include "core/stream/trim.h"
 #include "core/take.h"
 
+#include <stdlib.h>
+
 size_t role_handle_bytes(enum role role)
 {
     static const size_t bytes[ROLES] = {sizeof(rlq_queue), sizeof(rlq_stream), sizeof(rlq_group),
@@ -18,12 +20,16 @@ size_t role_handle_bytes(enum role role)
 
 void role_close(rlq_queue *queue)
 {
-    if (queue->role == ROLE_STREAM && !store_is_inherited(queue->store))
-        reader_close(as_stream(queue));
-    else if (queue->role == ROLE_GROUP)
+    if (queue->role == ROLE_STREAM) {
+        if (!store_is_inherited(queue->store))
+            reader_close(as_stream(queue));
+        free(as_stream(queue)->reader.trail);
+    } else if (queue->role == ROLE_GROUP) {
         handle_detach((rlq_queue *)as_group(queue)->stream);
-    else if (queue->role == ROLE_EXCHANGE)
+        free(as_group(queue)->scan.ids);
+    } else if (queue->role == ROLE_EXCHANGE) {
         router_close(as_exchange(queue));
+    }
 }
 
 rlq_queue *role_source(rlq_queue *queue)

@@ -30,6 +30,7 @@ static int add_route(rlq_exchange *exchange, const struct address *address, stru
             route_begin(exchange->payload, exchange->queue.shared->settings.name);
         exchange->shortcuts =
             calloc(SHORTCUTS, sizeof *exchange->shortcuts); /* It can do without. */
+        exchange->epoch++;
     }
     size_t route_bytes =
         route_end(exchange->payload, exchange->key_offset, address->key, address->key_bytes);
@@ -63,7 +64,7 @@ static_assert(SHORTCUTS == 1 << 8, "shortcut_for() keeps 8 bits");
 static void remember_shortcut(rlq_exchange *exchange, const struct address *address)
 {
     size_t route_bytes = exchange->key_offset + address->key_bytes + 1;
-    if (exchange->shortcuts == NULL || !exchange->reached.by_key_alone ||
+    if (exchange->shortcuts == NULL || !exchange->reached.has_fixed_keys ||
         route_bytes > sizeof exchange->shortcuts->route)
         return;
     struct shortcut *shortcut = shortcut_for(exchange, address->key, address->key_bytes);
@@ -257,6 +258,13 @@ ALWAYS_INLINE bool publish_quickly(rlq_exchange *exchange, const char *key, cons
                                   (rlq_headers){shortcut->route, shortcut->route_bytes}))
         return false;
     ledger_count_call(&exchange->queue.holder->ledger, COUNT_PUBLISHED);
+
+    /* The put has read a clock, which says when to read the one that sweeps go by. */
+    if (unlikely(llabs((int64_t)(shortcut->queue->tick.ms - exchange->time_kept_ms)) >=
+                 COARSE_LAG_NS / MILLISECOND)) {
+        exchange->time_kept_ms = shortcut->queue->tick.ms;
+        keep_time(&exchange->queue);
+    }
     return true;
 }
 

@@ -165,7 +165,7 @@ static NOINLINE int go_to_alternate(rlq_exchange *router, struct destination *ex
     struct catalog_name name = {ROLE_EXCHANGE, exchange->handle->policy.dead_letter, 0};
     if (name.text[0] == '\0')
         return 0;
-    router->reached.by_key_alone = false; /* It may be created at any time. */
+    router->reached.has_fixed_keys = false; /* It may be created at any time. */
 
     struct destination *alternate = map_find(&router->destinations, exchange->alternate_id, NULL);
     struct queue_ref ref;
@@ -188,7 +188,7 @@ ALWAYS_INLINE int spread(rlq_exchange *router, const struct address *address)
     struct reached *reached = &router->reached;
     reached->round++;
     reached->count = 0;
-    reached->by_key_alone = true;
+    reached->has_fixed_keys = true;
     reached_add(reached, router->own);
 
     int count = 0;

@@ -10,8 +10,11 @@
 
 #define SHORTCUTS 256
 
-/* A recent key that leads to one queue whatever the headers, with the route that its messages
- * carry. */
+/*
+ * A recent key that leads to one queue, with the route that its messages carry. Only direct and
+ * fanout exchanges have them: topics tend to have ids in their keys, which would keep evicting
+ * them.
+ */
 struct shortcut {
     rlq_queue *queue;
     uint64_t epoch; /* It holds while this is the router's. */
@@ -37,6 +40,7 @@ struct rlq_exchange {
     char *payload;     /* A route and headers; NULL until it has published. */
     size_t key_offset; /* In a route. */
     struct shortcut *shortcuts;
+    uint64_t time_kept_ms;
 };
 
 static inline rlq_exchange *as_exchange(rlq_queue *queue)

@@ -282,11 +282,11 @@ static bool match_topic(struct routes *routes, const char *topic, struct reached
 bool routes_match(struct routes *routes, const struct address *address, struct reached *reached)
 {
     const struct trie_node *node = routes->root;
+    reached->has_fixed_keys &= routes->type <= RLQ_EXCHANGE_FANOUT;
     switch (routes->type) {
     case RLQ_EXCHANGE_TOPIC:
         return match_topic(routes, address->key, reached);
     case RLQ_EXCHANGE_HEADERS:
-        reached->by_key_alone = false;
         return follow_rules(node, &address->headers, reached);
     case RLQ_EXCHANGE_DIRECT:
         node = literal_child(routes, node, word_of(routes, address->key, address->key_bytes));

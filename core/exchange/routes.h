@@ -29,7 +29,7 @@ struct reached {
     size_t count;
     size_t capacity;
     uint64_t round;
-    bool by_key_alone; /* So any message with its key would, until a binding changes. */
+    bool has_fixed_keys; /* It has come only by direct and fanout bindings. */
 };
 
 static inline void reached_add(struct reached *reached, struct destination *destination)

@@ -11,7 +11,6 @@
 #include "core/wal/upkeep.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 #define CLAIM_FLAGS (RLQ_CLAIM_UNCOUNTED | RLQ_CLAIM_SET_ATTEMPTS | RLQ_CLAIM_FORCE)
 
@@ -342,19 +341,14 @@ int rlq_group_claim_idle(rlq_group *group, const char *consumer, const rlq_claim
     if (cursor == NULL || options->flags & RLQ_CLAIM_FORCE)
         return fail(EINVAL, "rlq_group_claim_idle() needs a cursor, and cannot force");
 
-    rlq_pending_filter filter = {.states = RLQ_TAKEN,
-                                 .min_id = *cursor,
-                                 .min_idle_ns = options->min_idle_ns,
-                                 .limit = handout.capacity + 1};
-    struct id_list idle;
-    size_t next = 0;
-    for (rc = pending_select(group, &filter, &idle);
-         rc == 0 && next < MIN(idle.count, handout.capacity); next += rc == 0) {
-        rc = claim(&handout, idle.ids[next], options);
-        rc = rc == -EBUSY || rc == -ENOENT ? 0 : rc; /* A rival came first. */
-    }
-    if (rc == 0 || next > 0)
-        *cursor = next < idle.count ? idle.ids[next] : (rlq_entry_id){0};
-    free(idle.ids);
+    scan_begin(group, &(rlq_pending_filter){.states = RLQ_TAKEN,
+                                            .min_id = *cursor,
+                                            .min_idle_ns = options->min_idle_ns,
+                                            .limit = handout.capacity + 1});
+    while ((rc = scan_next(group, cursor)) > 0 && handout.count < handout.capacity &&
+           ((rc = claim(&handout, *cursor, options)) == 0 || rc == -EBUSY || rc == -ENOENT))
+        continue; /* After either of those errors, a rival came first. */
+    if (rc == 0)
+        *cursor = (rlq_entry_id){0};
     return handout_end(&handout, rc, count);
 }

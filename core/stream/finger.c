@@ -81,3 +81,27 @@ int finger_find_entry(rlq_queue *queue, struct finger *finger, rlq_entry_id id, 
                ? 0
                : -ENOENT;
 }
+
+bool finger_verify_ids(rlq_queue *queue)
+{
+    struct pins *pins = &queue->pins;
+    struct finger finger = {0};
+    finger_move(pins, &finger, pin_follow(pins, &queue->rings[RING_FRESH].shared->head));
+    uint64_t end_position = atomic_load(&queue->store->header->next_position);
+    bool is_sound = true;
+    while (is_sound && finger.pin != NULL) {
+        /* Once it has a successor, all of its cells have been decided. */
+        struct segment *segment = (struct segment *)finger.at.segment.data;
+        block_ref next = segment->first_position < end_position ? atomic_load(&segment->next) : 0;
+        struct view entry;
+        while (is_sound && bookmark_look(pins, &finger.at, &entry) <= SIGHT_REMOVED) {
+            is_sound = id_is_before(finger.at.before.last.id, entry.stamp.id);
+            bookmark_pass(&finger.at, &entry);
+        }
+        struct progress end = finger.at.before;
+        finger_move(pins, &finger, borrow_link(pins, next));
+        is_sound &= finger.pin == NULL || memcmp(&end, &finger.at.before, sizeof end) == 0;
+    }
+    finger_lift(pins, &finger);
+    return is_sound;
+}

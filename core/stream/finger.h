@@ -42,4 +42,7 @@ static inline bool finger_is_overtaken(const struct finger *finger)
 /* To the entry with this id. Returns 0, -ENOENT with no sentence, or -EUCLEAN. */
 int finger_find_entry(rlq_queue *queue, struct finger *finger, rlq_entry_id id, struct view *out);
 
+/* Whether ids rise, and each segment's preface agrees with the entries before it. */
+bool finger_verify_ids(rlq_queue *queue);
+
 #endif

@@ -12,6 +12,7 @@
 #define CORE_STREAM_GROUP_H
 
 #include "core/redeliver.h"
+#include "core/stream/scan.h"
 #include "core/stream/stream.h"
 
 #include <ringlane/group.h>
@@ -20,6 +21,7 @@ struct rlq_group {
     rlq_queue queue;
     rlq_stream *stream;       /* It is led by the group. NULL until it is needed. */
     rlq_entry_id reads_after; /* Where that handle's reader is, unless it is READER_NEW. */
+    struct scan scan;
 };
 
 static inline rlq_group *as_group(rlq_queue *queue)

@@ -42,16 +42,14 @@ int rlq_group_add_consumer(rlq_group *group, const char *consumer)
 
 static int release_all(rlq_group *group, const char *consumer, uint64_t *released)
 {
-    struct id_list taken;
-    int rc = pending_select(group, &(rlq_pending_filter){.states = RLQ_TAKEN, .consumer = consumer},
-                            &taken);
-    for (size_t i = 0; rc == 0 && i < taken.count; i++) {
-        rc = group_settle(group, consumer, taken.ids[i],
-                          &(struct ending){.cause = RLQ_CAUSE_RELEASED});
+    scan_begin(group, &(rlq_pending_filter){.states = RLQ_TAKEN, .consumer = consumer});
+    int rc;
+    for (rlq_entry_id id; (rc = scan_next(group, &id)) > 0;) {
+        rc = group_settle(group, consumer, id, &(struct ending){.cause = RLQ_CAUSE_RELEASED});
+        if (rc != 0 && rc != -ENOENT && rc != -ETIMEDOUT)
+            break;
         *released += rc == 0;
-        rc = rc == -ENOENT || rc == -ETIMEDOUT ? 0 : rc;
     }
-    free(taken.ids);
     return rc;
 }
 
@@ -93,19 +91,22 @@ int rlq_list_pending(rlq_group *group, const rlq_pending_filter *filter,
     if (rc != 0)
         return rc;
 
-    struct id_list list;
-    rc = pending_select(group, filter, &list);
-    for (size_t i = 0; rc == 0 && i < list.count; i++) {
+    scan_begin(group, filter);
+    rlq_entry_id id;
+    for (uint64_t left = filter->limit != 0 ? filter->limit : UINT64_MAX;
+         rc == 0 && left > 0 && (rc = scan_next(group, &id)) > 0;) {
         struct source source;
         rlq_pending pending;
-        if ((rc = pending_find(group, list.ids[i], &source, &pending)) != 0) {
+        if ((rc = pending_find(group, id, &source, &pending)) != 0) {
             rc = rc == -ENOENT ? 0 : rc;
             continue;
         }
-        rc = pending_passes(&pending, filter) ? visit(&pending, context) : 0;
+        if (pending_passes(&pending, filter)) {
+            rc = visit(&pending, context);
+            left--;
+        }
         source_let_go(&source);
     }
-    free(list.ids);
     return rc;
 }
 

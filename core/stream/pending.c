@@ -1,6 +1,5 @@
 #include "core/stream/pending.h"
 
-#include "core/array.h"
 #include "core/each.h"
 #include "core/failure.h"
 #include "core/seek.h"
@@ -119,64 +118,4 @@ int pending_each(rlq_group *group, int (*visit)(const rlq_pending *pending, void
 {
     return each_message(&group->queue, ALL_STATES | IN_ANY_ORDER, UINT64_MAX, visit_message,
                         &(struct tour){visit, context});
-}
-
-bool pending_passes(const rlq_pending *pending, const rlq_pending_filter *filter)
-{
-    return (filter->states == 0 || filter->states & pending->state) &&
-           !id_is_before(pending->id, filter->min_id) &&
-           (id_is_same(filter->max_id, (rlq_entry_id){0}) ||
-            !id_is_before(filter->max_id, pending->id)) &&
-           pending->idle_ns >= filter->min_idle_ns &&
-           (filter->consumer == NULL || strcmp(filter->consumer, pending->consumer) == 0);
-}
-
-struct selection {
-    rlq_pending_filter filter;
-    struct id_list *list;
-};
-
-static int compare_ids(const void *left, const void *right)
-{
-    return rlq_entry_id_compare(*(const rlq_entry_id *)left, *(const rlq_entry_id *)right);
-}
-
-/* One that moves during the walk may be met twice. */
-static void keep_lowest(struct selection *selection)
-{
-    struct id_list *list = selection->list;
-    if (list->count == 0)
-        return;
-    qsort(list->ids, list->count, sizeof *list->ids, compare_ids);
-    size_t kept = 1;
-    for (size_t i = 1; i < list->count && kept != selection->filter.limit; i++) {
-        if (!id_is_same(list->ids[i], list->ids[kept - 1]))
-            list->ids[kept++] = list->ids[i];
-    }
-    list->count = kept;
-    if (kept == selection->filter.limit)
-        selection->filter.max_id = list->ids[kept - 1];
-}
-
-static int select_one(const rlq_pending *pending, void *context)
-{
-    struct selection *selection = context;
-    struct id_list *list = selection->list;
-    if (!pending_passes(pending, &selection->filter))
-        return 0;
-    if (selection->filter.limit != 0 && list->count / 2 > selection->filter.limit)
-        keep_lowest(selection);
-    int rc = ARRAY_RESERVE(list->ids, list->capacity, list->count + 1);
-    if (rc == 0)
-        list->ids[list->count++] = pending->id;
-    return rc;
-}
-
-int pending_select(rlq_group *group, const rlq_pending_filter *filter, struct id_list *out)
-{
-    *out = (struct id_list){0};
-    struct selection selection = {*filter, out};
-    int rc = pending_each(group, select_one, &selection);
-    keep_lowest(&selection);
-    return rc;
 }

@@ -27,19 +27,8 @@ struct delivery {
 /* Returns 0, SOURCE_GONE, -ENOSPC or another error. */
 int pending_deliver(rlq_group *group, const struct delivery *delivery);
 
-struct id_list {
-    rlq_entry_id *ids; /* The caller frees it. */
-    size_t count;
-    size_t capacity;
-};
-
-/* The pending entries that pass `filter`, by rising id. Memory follows its limit. */
-int pending_select(rlq_group *group, const rlq_pending_filter *filter, struct id_list *out);
-
 /* Calls `visit` for each pending entry in no set order, until it returns non-zero. */
 int pending_each(rlq_group *group, int (*visit)(const rlq_pending *pending, void *context),
                  void *context);
-
-bool pending_passes(const rlq_pending *pending, const rlq_pending_filter *filter);
 
 #endif

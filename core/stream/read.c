@@ -1,5 +1,6 @@
 #include "core/stream/read.h"
 
+#include "core/array.h"
 #include "core/poller.h"
 #include "core/stream/tail.h"
 #include "core/stream/trim.h"
@@ -132,6 +133,8 @@ static int seek_forward(rlq_stream *stream, rlq_entry_id id)
 {
     struct reader *reader = &stream->reader;
     int rc = 0;
+    if (reader->state == READER_BACKWARD) /* Its finger has no counts. */
+        finger_lift(&stream->queue.pins, &reader->finger);
     if (holds_writers_back(stream)) {
         post(stream, 1);
         rc = front_stop_trimmers(stream);
@@ -173,8 +176,9 @@ int reader_seek(rlq_stream *stream, rlq_entry_id id, uint32_t flags)
     if (!is_backward && !has_none)
         return seek_forward(stream, id_max(id_plus(id, is_exclusive), (rlq_entry_id){0, 1}));
     reader_close(stream);
-    stream->reader = (struct reader){.state = is_backward ? READER_BACKWARD : READER_DONE,
-                                     .bound = is_exclusive && !has_none ? id_before(id) : id};
+    stream->reader.state = is_backward ? READER_BACKWARD : READER_DONE;
+    stream->reader.bound = is_exclusive && !has_none ? id_before(id) : id;
+    stream->reader.trail_length = stream->reader.missed = 0;
     return 0;
 }
 
@@ -267,10 +271,14 @@ static int read_forward(void *context)
 {
     const struct request *request = context;
     rlq_stream *stream = request->stream;
-    int rc;
-    while ((rc = peek_forward(stream)) > 0 && (rc = gather(&stream->queue, &stream->reader.finger,
-                                                           request->out, request->capacity)) == 0)
-        continue;
+    struct reader *reader = &stream->reader;
+    struct finger *finger = &reader->finger;
+    bool may_have_entry = finger->pin != NULL && !reader->is_short && reader->missed == 0 &&
+                          finger->at.offset >= finger->at.removed_until &&
+                          !finger_is_overtaken(finger);
+    int rc = may_have_entry ? 1 : peek_forward(stream);
+    while (rc > 0 && (rc = gather(&stream->queue, finger, request->out, request->capacity)) == 0)
+        rc = peek_forward(stream);
     if (rc > 0)
         post_place(stream);
     return rc;
@@ -278,72 +286,64 @@ static int read_forward(void *context)
 
 /* Backward -------------------------------------------------------------------- */
 
-/* Passes up to `limit` entries that are not removed and not past `bound`. Returns how many. */
-static size_t pass_live(const struct pins *pins, struct bookmark *at, rlq_entry_id bound,
-                        size_t limit)
+/* Cells lead only forwards, so it notes where a segment's entries are, up to the bound. */
+static int lay_trail(rlq_stream *stream)
 {
-    const uint64_t first = at->before.count;
-    uint64_t removed = 0;
-    for (struct view entry;; bookmark_pass(at, &entry)) {
-        struct reach reach = {
-            .id = bound, .max_count = first + removed + limit, .max_offset = UINT32_MAX};
-        if (at->offset >= at->removed_until)
-            bookmark_glide(at, reach, NULL);
-        enum sight sight = bookmark_look(pins, at, &entry);
-        if (sight > SIGHT_REMOVED || id_is_before(bound, entry.stamp.id) ||
-            (sight == SIGHT_ENTRY && at->before.count == reach.max_count))
-            return at->before.count - first - removed;
-        removed += sight == SIGHT_REMOVED;
+    struct reader *reader = &stream->reader;
+    struct bookmark *at = &reader->finger.at;
+    finger_find_segment(&stream->queue, &reader->finger, reader->bound);
+    rlq_entry_id earlier = at->before.last.id;
+    if (reader->finger.pin == NULL || !id_is_before(earlier, reader->bound))
+        return fail(EAGAIN, "the stream has no older entry");
+
+    int rc = ARRAY_RESERVE(reader->trail, reader->trail_capacity, at->segment.bytes / CELL_UNIT);
+    if (rc != 0)
+        return rc;
+    enum sight sight;
+    for (struct view entry;
+         (sight = bookmark_look(&stream->queue.pins, at, &entry)) <= SIGHT_REMOVED &&
+         !id_is_before(reader->bound, entry.stamp.id);
+         bookmark_pass(at, &entry)) {
+        if (sight == SIGHT_ENTRY)
+            reader->trail[reader->trail_length++] = (struct step){at->before.last, at->offset};
     }
+    reader->bound = earlier;
+    return sight == SIGHT_DAMAGE ? ring_fail_damaged() : 0;
 }
 
-/* Lends a segment's last entries up to `bound`, oldest first. Returns how many, or an error. */
-static int gather_last(rlq_queue *queue, struct finger *finger, rlq_entry_id bound, rlq_entry *out,
-                       size_t capacity)
+/* Returns 1, 0 if that entry has been removed since, or an error. */
+static int step_back(rlq_stream *stream, rlq_entry *out, int *bodies)
 {
-    const struct bookmark start = finger->at;
-    for (;;) {
-        finger->at = start;
-        size_t live = pass_live(&queue->pins, &finger->at, bound, UINT32_MAX);
-        const uint64_t end = finger->at.before.count;
-        finger->at = start;
-        pass_live(&queue->pins, &finger->at, bound, less(live, capacity));
-        if (live == 0)
-            return 0;
+    struct reader *reader = &stream->reader;
+    struct finger *finger = &reader->finger;
+    const struct step *last = &reader->trail[reader->trail_length - 1];
+    finger->at = (struct bookmark){finger->at.segment, last->offset, 0, {.last = last->before}};
 
-        /* If it stops short of the last, at a gap or for its many bodies, it starts again later. */
-        uint64_t wanted = MIN(less(end, finger->at.before.count), (uint64_t)capacity);
-        int count = wanted > 0 ? gather(queue, finger, out, wanted) : 0;
-        if (count < 0 || (count > 0 && pass_live(&queue->pins, &finger->at, bound, 1) == 0))
-            return count;
-        handle_end_loans(queue);
-        capacity = MAX(MIN(capacity, live) / 2, (size_t)1);
+    struct view entry;
+    int rc = 0;
+    if (!finger_is_overtaken(finger) &&
+        bookmark_look(&stream->queue.pins, &finger->at, &entry) == SIGHT_ENTRY) {
+        rc = entry_lend(&stream->queue, finger, &entry, out);
+        *bodies += entry.parcel.block != 0;
     }
+    reader->trail_length -= rc >= 0;
+    return rc;
 }
 
+/* One call keeps to one segment. Returns how many entries it lent, or an error. */
 static int read_backward(const struct request *request)
 {
-    rlq_queue *queue = &request->stream->queue;
-    rlq_entry_id *bound = &request->stream->reader.bound;
-    rlq_entry *out = request->out;
-    struct finger finger = {0};
+    rlq_stream *stream = request->stream;
     int count = 0;
-    while (count == 0) {
-        finger_find_segment(queue, &finger, *bound);
-        rlq_entry_id earlier = finger.at.before.last.id;
-        if (finger.pin == NULL || !id_is_before(earlier, *bound))
-            break;
-        if ((count = gather_last(queue, &finger, *bound, out, request->capacity)) >= 0)
-            *bound = count > 0 ? id_before(out[0].id) : earlier;
+    int rc = 0;
+    for (int bodies = 0;
+         rc >= 0 && (size_t)count < request->capacity && bodies < MAX_BODIES_PER_READ;) {
+        if (stream->reader.trail_length > 0)
+            count += (rc = step_back(stream, &request->out[count], &bodies)) > 0;
+        else
+            rc = count == 0 ? lay_trail(stream) : -EAGAIN;
     }
-    finger_lift(&queue->pins, &finger);
-
-    for (int low = 0, high = count - 1; low < high; low++, high--) {
-        rlq_entry older = out[low];
-        out[low] = out[high];
-        out[high] = older;
-    }
-    return count != 0 ? count : fail(EAGAIN, "the stream has no older entry");
+    return count > 0 ? count : rc;
 }
 
 /* The calls ------------------------------------------------------------------- */

@@ -40,9 +40,18 @@ struct rlq_stream {
             READER_DONE
         } state;
         struct finger finger;
-        rlq_entry_id bound; /* The least id that it wants; backward, the greatest. */
-        bool is_short;      /* The finger has yet to come to that. */
-        uint64_t missed;    /* And not yet reported. */
+        rlq_entry_id
+            bound;       /* The least id that it wants; backward, the greatest before its trail. */
+        bool is_short;   /* The finger has yet to come to that. */
+        uint64_t missed; /* And not yet reported. */
+
+        /* Backward: the entries in the finger's segment that it has yet to read. */
+        struct step {
+            struct stamp before;
+            uint32_t offset;
+        } * trail;
+        size_t trail_length;
+        size_t trail_capacity;
     } reader;
 };
 

@@ -134,12 +134,18 @@ static struct reach reach_of(rlq_stream *stream, const struct cut *cut)
     };
 }
 
+/* Whether any entry after `before` could be within reach. */
+static bool reaches_past(const struct reach *reach, const struct progress *before)
+{
+    return reach_wants(reach, before, before->last.id, 0);
+}
+
 /* Whether the entry at a bookmark is within reach, with no void cell before it. */
 static bool may_remove(const rlq_stream *stream, struct bookmark at, const struct reach *reach,
                        struct view *entry)
 {
     uint32_t offset = at.offset;
-    return at.before.count < reach->max_count &&
+    return at.before.count < reach->max_count && reaches_past(reach, &at.before) &&
            bookmark_look(&stream->queue.pins, &at, entry) == SIGHT_ENTRY && at.offset == offset &&
            offset + entry->span <= reach->max_offset &&
            reach_wants(reach, &at.before, entry->stamp.id, entry->parcel.put_at_ms);
@@ -226,15 +232,11 @@ static int trim_some(rlq_stream *stream, struct cut *cut, uint64_t word)
         return rc == LOST_RACE ? GO_ON : rc;
     cut->left -= (uint64_t)rc;
 
-    const struct progress *now = &stream->front.before;
-    bool is_over = now->count < reach.count || now->bytes < reach.bytes;
     if (rc > 0)
-        return is_over || cut->before_ms != 0 || cut->before_id.ms != 0 ||
-                       cut->before_id.sequence != 0
-                   ? GO_ON
-                   : 0;
+        return reaches_past(&reach, &stream->front.before) ? GO_ON : 0;
     if (atomic_load(cursor_word(&stream_ring(stream)->take)) != word)
         return GO_ON;
+    bool is_over = front.count < reach.count || front.bytes < reach.bytes;
     return is_over && front.count >= reach.max_count ? HELD_BACK : 0;
 }
 

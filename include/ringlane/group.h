@@ -160,7 +160,7 @@ RLQ_API int rlq_group_claim(rlq_group *group, const char *consumer, rlq_entry_id
 
 /**
  * Claim up to `capacity` taken entries that have been idle for long enough, by rising id from
- * *cursor. That is then where to go on from, or 0-0 at the end. Looks at the whole pending list.
+ * *cursor. That is then where to go on from, or 0-0 at the end. Costs as rlq_list_pending().
  *
  * Returns 0, with *count possibly 0; or -ENOSPC if there was no room for the first.
  */
@@ -198,7 +198,11 @@ typedef struct rlq_pending_filter {
     uint64_t limit; /**< The most entries to list. Default: all. */
 } rlq_pending_filter;
 
-/** Call `visit` for each pending entry that passes `filter`, by rising id. Looks at them all. */
+/**
+ * Call `visit` for each pending entry that passes `filter`, by rising id. One that changes
+ * meanwhile may be missed. It looks at the whole list; but calls that page through thousands, each
+ * from where the last ended, share a look for up to a second.
+ */
 RLQ_API int rlq_list_pending(rlq_group *group, const rlq_pending_filter *filter,
                              int (*visit)(const rlq_pending *pending, void *context),
                              void *context);

@@ -1,0 +1,108 @@
+#include "core/stream/scan.h"
+
+#include "core/array.h"
+#include "core/stream/pending.h"
+
+/* Fewer ids than this are not worth being out of date for. */
+#define MIN_KEPT_IDS 1024
+#define KEPT_NS SECOND
+
+bool pending_passes(const rlq_pending *pending, const rlq_pending_filter *filter)
+{
+    return (filter->states == 0 || filter->states & pending->state) &&
+           !id_is_before(pending->id, filter->min_id) &&
+           (id_is_same(filter->max_id, (rlq_entry_id){0}) ||
+            !id_is_before(filter->max_id, pending->id)) &&
+           pending->idle_ns >= filter->min_idle_ns &&
+           (filter->consumer == NULL || strcmp(filter->consumer, pending->consumer) == 0);
+}
+
+static int compare_ids(const void *left, const void *right)
+{
+    return rlq_entry_id_compare(*(const rlq_entry_id *)left, *(const rlq_entry_id *)right);
+}
+
+/* One that moves during a look may be met twice. */
+static void keep_lowest(struct scan *scan)
+{
+    if (scan->count == 0)
+        return;
+    qsort(scan->ids, scan->count, sizeof *scan->ids, compare_ids);
+    size_t kept = 1;
+    for (size_t i = 1; i < scan->count && kept < scan->filter.limit; i++) {
+        if (!id_is_same(scan->ids[i], scan->ids[kept - 1]))
+            scan->ids[kept++] = scan->ids[i];
+    }
+    scan->count = kept;
+    scan->has_seen_end = kept < scan->filter.limit;
+}
+
+static int note_if_wanted(const rlq_pending *pending, void *context)
+{
+    struct scan *scan = context;
+    if (!pending_passes(pending, &scan->filter) ||
+        (!scan->has_seen_end && id_is_before(scan->ids[scan->filter.limit - 1], pending->id)))
+        return 0;
+    if (scan->count / 2 > scan->filter.limit)
+        keep_lowest(scan);
+    int rc = ARRAY_RESERVE(scan->ids, scan->capacity, scan->count + 1);
+    if (rc == 0)
+        scan->ids[scan->count++] = pending->id;
+    return rc;
+}
+
+static bool goes_on_from(const struct scan *scan, const rlq_pending_filter *filter)
+{
+    const rlq_pending_filter *last = &scan->filter;
+    return scan->next > 0 && !id_is_before(filter->min_id, scan->ids[scan->next - 1]) &&
+           last->states == filter->states && id_is_same(last->max_id, filter->max_id) &&
+           last->min_idle_ns == filter->min_idle_ns &&
+           strcmp(scan->consumer, filter->consumer != NULL ? filter->consumer : "") == 0;
+}
+
+void scan_begin(rlq_group *group, const rlq_pending_filter *filter)
+{
+    struct scan *scan = &group->scan;
+    uint64_t limit = filter->limit != 0 ? MIN(filter->limit, (uint64_t)UINT32_MAX) : UINT32_MAX;
+    bool goes_on = goes_on_from(scan, filter);
+    if (goes_on && scan->count >= MIN_KEPT_IDS && now_ns() - scan->looked_ns < KEPT_NS) {
+        for (scan->next--;
+             scan->next < scan->count && id_is_before(scan->ids[scan->next], filter->min_id);)
+            scan->next++;
+    } else {
+        free(scan->ids);
+        *scan = (struct scan){.filter.limit = goes_on ? scan->filter.limit : 0};
+    }
+
+    limit = MAX(scan->filter.limit, (limit + 1) / 2);
+    scan->filter = *filter;
+    scan->filter.limit = limit;
+    scan->has_seen_end = false;
+    if (filter->consumer != NULL)
+        scan->filter.consumer =
+            memcpy(scan->consumer, filter->consumer, strlen(filter->consumer) + 1);
+}
+
+static int look(rlq_group *group)
+{
+    struct scan *scan = &group->scan;
+    rlq_entry_id last = scan->count > 0 ? scan->ids[scan->count - 1] : (rlq_entry_id){0};
+    scan->filter.min_id = id_max(scan->filter.min_id, id_plus(last, 1));
+    scan->filter.limit = MIN(2 * scan->filter.limit, (uint64_t)UINT32_MAX);
+    scan->count = scan->next = 0;
+    scan->has_seen_end = true;
+    int rc = id_is_same(last, HIGHEST_ID) ? 0 : pending_each(group, note_if_wanted, scan);
+    keep_lowest(scan);
+    scan->looked_ns = now_ns();
+    return rc;
+}
+
+int scan_next(rlq_group *group, rlq_entry_id *out)
+{
+    struct scan *scan = &group->scan;
+    int rc = scan->next == scan->count && !scan->has_seen_end ? look(group) : 0;
+    if (rc != 0 || scan->next == scan->count)
+        return rc;
+    *out = scan->ids[scan->next++];
+    return 1;
+}
