@@ -31,10 +31,9 @@ int body_new(rlq_queue *queue, size_t bytes, struct pin **out)
                     HEAP_NORMAL, out);
 }
 
-int body_new_shared(rlq_queue *queue, size_t bytes, uint32_t shares, struct pin **out)
+int body_new_shared(rlq_queue *queue, size_t bytes, struct pin **out)
 {
-    return allocate(queue, (uint32_t)round_up(MAX(bytes, shares * MIN_BLOCK_BYTES), PAGE_BYTES),
-                    HEAP_SHARED, out);
+    return allocate(queue, (uint32_t)round_up(bytes, PAGE_BYTES), HEAP_SHARED, out);
 }
 
 int body_share(rlq_queue *queue, struct block from, struct pin **out)
@@ -63,9 +62,14 @@ void body_hand_over(rlq_queue *queue, struct pin *block)
     pin_forget_block(&queue->pins, block);
 }
 
-void body_free(rlq_queue *queue, struct pin *block)
+void body_discard(rlq_queue *queue, struct pin *block)
 {
     count_draft(queue, -1, block->block.bytes);
     pin_free_block(&queue->pins, block);
+}
+
+void body_free(rlq_queue *queue, struct pin *block)
+{
+    body_discard(queue, block);
     announce_room(queue);
 }

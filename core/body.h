@@ -12,8 +12,8 @@ static inline bool body_fits_inline(const rlq_queue *queue, size_t size, size_t 
 /* Returns 0, -EAGAIN with queue->shortage set, or an error. The block counts against the share. */
 int body_new(rlq_queue *queue, size_t bytes, struct pin **out);
 
-/* The same, for a block that up to `shares` queues are to have in common. */
-int body_new_shared(rlq_queue *queue, size_t bytes, uint32_t shares, struct pin **out);
+/* The same, for a block that queues are to have in common. */
+int body_new_shared(rlq_queue *queue, size_t bytes, struct pin **out);
 
 /* The same, for a share of the block that `from` is a share of. Sets *out to NULL if there is none.
  */
@@ -26,5 +26,8 @@ void body_fill(const struct pin *block, struct parcel *parcel);
 void body_hand_over(rlq_queue *queue, struct pin *block);
 
 void body_free(rlq_queue *queue, struct pin *block);
+
+/* As that, but wakes nobody: the caller may itself be about to wait for room. */
+void body_discard(rlq_queue *queue, struct pin *block);
 
 #endif

@@ -85,7 +85,7 @@ static int send_copy(const struct letter *letter, struct outlet *outlet, struct 
  */
 static int send_to_all(const struct letter *letter, struct fanout fanout)
 {
-    int rc = fanout_prepare(&fanout, &letter->message, false);
+    int rc = fanout_prepare(&fanout);
     if (rc == 0)
         rc = fanout.count > 0 ? bury(letter->source, letter->dead, letter->counted) : -ENXIO;
 
@@ -131,23 +131,37 @@ static struct address address_of(const struct letter *letter)
     return address;
 }
 
+static int find_targets(const struct letter *letter, rlq_exchange *exchange,
+                        const struct address *address, struct fanout *out)
+{
+    int count = router_route(exchange, address);
+    out->outlets = exchange->outlets;
+    out->count = 0;
+    for (int i = 0; i < count; i++) {
+        rlq_queue *target = exchange->outlets[i].queue;
+        int rc = handle_check_live(target);
+        if (rc != 0)
+            return rc;
+        if (target->shared != letter->source->queue->shared &&
+            strcmp(target->shared->settings.name, letter->origin) != 0)
+            out->outlets[out->count++] = exchange->outlets[i];
+    }
+    return MIN(count, 0);
+}
+
 static int send_to_exchange(const struct letter *letter)
 {
     rlq_queue *queue = letter->source->queue;
     struct address address = address_of(letter);
     int rc = find_exchange(queue);
     rlq_exchange *exchange = as_exchange(queue->dead_letter_exchange);
-    if (rc != 0 || (rc = router_route(exchange, &address)) < 0)
-        return rc;
-
-    struct fanout fanout = {.outlets = exchange->outlets};
-    for (int i = 0; i < rc; i++) {
-        rlq_queue *target = exchange->outlets[i].queue;
-        if (target->shared != queue->shared &&
-            strcmp(target->shared->settings.name, letter->origin) != 0 &&
-            handle_check_live(target) == 0)
-            fanout.outlets[fanout.count++] = exchange->outlets[i];
+    struct fanout fanout = {.message = &letter->message};
+    while (rc == 0 && (rc = find_targets(letter, exchange, &address, &fanout)) == -EIDRM) {
+        router_expect_drop(exchange);
+        rc = 0;
     }
+    if (rc != 0)
+        return rc;
     return fanout.count == 1 ? send_to_one(letter, fanout.outlets->queue)
                              : send_to_all(letter, fanout);
 }

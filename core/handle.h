@@ -12,7 +12,8 @@
 
 /* Why the last put found no room: a gauge of the queue, or one of these. */
 #define SHORT_OF_BUDGET GAUGES
-#define SHORT_OF_READING (GAUGES + 1) /* A lossless stream's reader is behind. */
+#define SHORT_OF_READING (GAUGES + 1)  /* A lossless stream's reader is behind. */
+#define SHORT_OF_TRIMMING (GAUGES + 2) /* A stream's deleted entries lie behind a live one. */
 
 /* The longest body that rlq_put() copies by itself. */
 #define MAX_SHORT_BYTES 128
@@ -38,7 +39,7 @@ struct rlq_queue {
     enum role role;
 
     /* Producing. */
-    bool is_admitted; /* It has room under the exact limits for its next put. */
+    bool is_admitted; /* Its next put has been paid for: see exchange/fanout.h. */
     bool has_exact_limit;
     bool fills_drafts; /* Its last commit used most of what was reserved. */
     uint32_t max_inline_bytes;
@@ -73,7 +74,8 @@ struct rlq_queue {
     int64_t swept_clock_ns;
     int64_t coarse_ns;            /* As last read, for the deadlines of leases. */
     int64_t timers_rest_until_ns; /* They found no room. */
-    TAILQ_HEAD(, pin) lent; /* The bodies of timed leases, or what an auto-ack take returned. */
+    TAILQ_HEAD(loans, pin)
+    lent; /* The bodies of timed leases, or what an auto-ack take returned. */
 
     /* Durability. Positions are in the journal. */
     bool is_logged;

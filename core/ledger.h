@@ -120,6 +120,13 @@ static inline void ledger_decide(struct ledger *ledger, bool happened)
         store_release(&to[i], load_acquire(&from[i]));
 }
 
+/* Undoes a step but for the messages and bytes that it brings, which keep their place. */
+static inline void ledger_undo_but_admission(struct ledger *ledger)
+{
+    for (int i = COUNT_IN + GAUGE_MEMORY; i < COUNTS; i++)
+        store_release(&ledger->pending[i], load_relaxed(&ledger->done[i]));
+}
+
 /* Counts a call that changed nothing. */
 static inline void ledger_count_call(struct ledger *ledger, enum count count)
 {

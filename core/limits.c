@@ -112,7 +112,6 @@ int limits_probe(rlq_queue *queue, struct tally step)
 int limits_admit(rlq_queue *queue, struct tally step)
 {
     if (unlikely(queue->is_admitted)) {
-        queue->is_admitted = false;
         ledger_begin(&queue->holder->ledger, COUNT_IN, step);
         return 0;
     }
@@ -130,6 +129,13 @@ int limits_admit(rlq_queue *queue, struct tally step)
             return 0;
         ledger_decide(&queue->holder->ledger, false);
     }
+}
+
+void limits_end_admission(rlq_queue *queue)
+{
+    if (queue->is_admitted)
+        ledger_decide(&queue->holder->ledger, false);
+    queue->is_admitted = false;
 }
 
 int limits_draw_memory(rlq_queue *queue, uint64_t bytes)
@@ -168,6 +174,11 @@ int limits_fail_full(const rlq_queue *queue)
                     "it with 'ringlane init --budget'",
                     store_budget_bytes(queue->store));
 
+    if (queue->shortage == SHORT_OF_TRIMMING)
+        return fail(EAGAIN,
+                    "the stream '%s' has filled its share of memory, of which deleted entries keep "
+                    "theirs until all older ones are gone; trim it, or delete the oldest",
+                    queue->shared->settings.name);
     if (queue->shortage == SHORT_OF_READING)
         return fail(EAGAIN, "the stream '%s' is lossless, and is waiting for its slowest reader",
                     queue->shared->settings.name);

@@ -37,6 +37,9 @@ int limits_admit(rlq_queue *queue, struct tally step);
 
 int limits_draw_memory(rlq_queue *queue, uint64_t bytes);
 
+/* Gives up a place that was taken ahead of its put, unless that has used it. */
+void limits_end_admission(rlq_queue *queue);
+
 /* Returns -EMSGSIZE for a body that no amount of waiting would fit. */
 int limits_check_size(const rlq_queue *queue, size_t size, size_t header_bytes);
 

@@ -9,7 +9,7 @@
 
 #include <ringlane/stream.h>
 
-/* For a position that is past the stream's last id. */
+/* The entries_read of a position that was past the stream's last id. */
 #define NUMBER_UNKNOWN UINT64_MAX
 
 union memo {
@@ -19,7 +19,7 @@ union memo {
     struct position {
         rlq_entry_id after;
         rlq_entry_id highest;  /* No later entry has ever been pending. */
-        uint64_t number;       /* Of the last entry up to `after`. */
+        uint64_t number;       /* Of the last entry up to `after`, when that was set. */
         uint64_t entries_read; /* The same, unless a seek has said otherwise. */
         uint64_t missed;
     } position;

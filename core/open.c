@@ -261,6 +261,8 @@ void rlq_queue_close(rlq_queue *queue)
         rlq_poller_remove(queue->polled.poller, queue);
     if (queue->owns_queue && !store_is_inherited(queue->store))
         drop_with_handle(queue);
+    if (queue->role == ROLE_QUEUE && handle_is_ours(queue) && handle_is_dropped(queue))
+        (void)rlq_release_all(queue); /* Discards them. A publisher's handle may stay for long. */
 
     store_lock_lists(queue->store);
     LIST_REMOVE(queue, link);

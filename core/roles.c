@@ -26,7 +26,7 @@ void role_close(rlq_queue *queue)
         free(as_stream(queue)->reader.trail);
     } else if (queue->role == ROLE_GROUP) {
         handle_detach((rlq_queue *)as_group(queue)->stream);
-        free(as_group(queue)->scan.ids);
+        free(as_group(queue)->scan.found);
     } else if (queue->role == ROLE_EXCHANGE) {
         router_close(as_exchange(queue));
     }
@@ -64,7 +64,7 @@ bool role_needs_tidying(rlq_store *store, struct queue_ref ref, const struct tot
         return false;
     switch (settings.role) {
     case ROLE_STREAM:
-        return may_be_over_retention(shared, totals);
+        return may_be_over_retention(shared, totals) || totals->of[COUNT_DELETED] != 0;
     case ROLE_GROUP:
         return !catalog_find_id(store, settings.stream_index, settings.scope, &ref);
     case ROLE_EXCHANGE:
@@ -76,10 +76,12 @@ bool role_needs_tidying(rlq_store *store, struct queue_ref ref, const struct tot
 
 void role_tidy(rlq_queue *queue)
 {
-    if (queue->role == ROLE_STREAM)
+    if (queue->role == ROLE_STREAM) {
         (void)retention_apply(as_stream(queue));
-    else if (queue->role == ROLE_GROUP)
+        front_free_passed(as_stream(queue));
+    } else if (queue->role == ROLE_GROUP) {
         drop_with_handle(queue);
-    else
+    } else {
         bindings_sweep(queue);
+    }
 }

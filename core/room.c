@@ -54,6 +54,7 @@ static int make_room_or_wait(struct room *room)
 int room_step(struct room *room)
 {
     rlq_queue *queue = room->wait.queue;
+    limits_end_admission(queue);
     if (queue->journal != NULL) /* What a batch has put so far should not wait with it. */
         service_request(queue->store, WANT_FLUSH_LATER, queue->last_entry);
     uint32_t shortage = queue->shortage;
@@ -62,6 +63,9 @@ int room_step(struct room *room)
     int rc = make_room_or_wait(room);
     if (rc == -EAGAIN)
         return limits_fail_full(queue);
+    if (rc == 0 && room->follows_routing &&
+        routing_changes(&queue->store->header->routing) != room->routed_at)
+        return -ESTALE;
     return rc == 0 ? handle_check_live(queue) : rc;
 }
 

@@ -9,6 +9,10 @@ struct room {
     struct wait wait;
     bool scavenged;
     bool told_poller;
+
+    /* For a publisher: the wait ends with -ESTALE once routing_changes() is no longer this. */
+    bool follows_routing;
+    uint64_t routed_at;
 };
 
 static inline struct room room_for(rlq_queue *queue, int64_t timeout_ns)

@@ -102,6 +102,8 @@ int segments_add(rlq_queue *queue, struct ring_view *ring, uint32_t span, enum p
     bool starts_lane = ring->number >= FIRST_RINGS && ring->number % RINGS_PER_LANE == RING_FRESH &&
                        atomic_load(&ring->shared->head) == 0;
     int rc = purpose == FOR_NEW_MESSAGE ? limits_draw_memory(queue, bytes) : 0;
+    if (rc == 0 && queue->role == ROLE_STREAM && purpose != FOR_LATER)
+        rc = tail_check_share(queue);
     if (rc == 0)
         rc = extend_somehow(queue, ring, bytes, span, purpose);
     if (rc == 0 && starts_lane)

@@ -82,8 +82,8 @@ static bool recover_and_free(rlq_store *store)
 static bool sweep_and_tidy(rlq_store *store, enum tidiness tidiness)
 {
     sweep_dead_clients(store);
-    drop_orphans(store);
     bool recovered = recover_and_free(store);
+    drop_orphans(store); /* After that, or the leases would stay for as long as any handle does. */
     reap_pages_and_doorbells(store);
     bindings_finish_change(store);
     upkeep_flush_leftovers(store);

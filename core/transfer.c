@@ -58,7 +58,8 @@ static int count_target(const struct transfer *transfer, const struct target *ta
         return 0;
     bool parked = target->destination == TO_PARKING;
     uint64_t footprint = parcel_footprint(target->parcel, parked);
-    bool is_new_key = target->kind == KIND_DEDUP_KEY && transfer->new_block == NULL;
+    bool is_new_key =
+        target->kind == KIND_DEDUP_KEY && transfer->new_block == NULL && !transfer->to->is_admitted;
     int rc = parked && (transfer->purpose == FOR_NEW_MESSAGE || is_new_key)
                  ? limits_draw_memory(transfer->to, footprint - target->parcel->block_bytes)
                  : 0;
@@ -107,7 +108,9 @@ static int begin_counts(const struct transfer *transfer)
 
 static void end_counts(const struct transfer *transfer, bool happened)
 {
-    if (transfer->to != NULL)
+    if (transfer->to != NULL && transfer->to->is_admitted && !happened)
+        ledger_undo_but_admission(&transfer->to->holder->ledger);
+    else if (transfer->to != NULL)
         ledger_decide(&transfer->to->holder->ledger, happened);
     if (transfer->source != NULL && transfer->source->queue != transfer->to)
         ledger_decide(&transfer->source->queue->holder->ledger, happened);

@@ -140,6 +140,7 @@ struct segment {
     _Atomic block_ref next;  /* Set once, after the segment is SEALED. */
     uint64_t first_position; /* Positions count CELL_UNITs, and are never reused. */
     int64_t created_ns;
+    uint64_t bytes_before; /* Of the ring's earlier segments, if its user keeps count. */
 
     /* Offsets of run boundaries that each side has reached. They may lag. */
     alignas(CACHE_LINE) _Atomic uint32_t put_hint;

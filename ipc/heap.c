@@ -324,9 +324,13 @@ void heap_free(const struct heap *heap, block_ref ref)
     }
 }
 
-bool heap_is_shared(const struct heap *heap, block_ref ref)
+uint32_t heap_shared_name(const struct heap *heap, block_ref ref)
 {
-    return shape_is_shared(atomic_load(page_word(heap, block_span_page(heap, ref))));
+    uint32_t page = block_span_page(heap, ref);
+    uint64_t generation = bit_field(atomic_load(block_word(heap, ref_of(page, 0, 0))), 32, 32);
+    return shape_is_shared(atomic_load(page_word(heap, page)))
+               ? bit_field((generation << 32 | page) * UINT64_C(0x9e3779b97f4a7c15), 32, 32) | 1
+               : 0;
 }
 
 struct block heap_locate(const struct heap *heap, block_ref ref)

@@ -129,8 +129,10 @@ static inline char *body_address(const struct heap *heap, block_ref ref, uint32_
                : block_address(heap, ref, block_bytes);
 }
 
-/* These two mean nothing unless the block is known to be allocated. */
-bool heap_is_shared(const struct heap *heap, block_ref ref);
+/* The same for all shares of a block, and seldom for another's; 0 if it is not a shared block. */
+uint32_t heap_shared_name(const struct heap *heap, block_ref ref);
+
+/* Means nothing unless the block is known to be allocated. */
 struct block heap_locate(const struct heap *heap, block_ref ref);
 
 /* The size of the block that a request for `bytes` gets. */

@@ -1,6 +1,7 @@
 #include "core/exchange/fanout.h"
 
 #include "core/body.h"
+#include "core/lanes.h"
 #include "core/limits.h"
 #include "core/put.h"
 #include "core/wal/upkeep.h"
@@ -22,59 +23,84 @@ static int find_block(const struct fanout *fanout, struct outlet *outlet, size_t
         ((rc = body_share(queue, outlet[-1].block->block, &outlet->block)) != 0 ||
          outlet->block != NULL))
         return rc;
-    return body_new_shared(queue, bytes, (uint32_t)(fanout->outlets + fanout->count - outlet),
-                           &outlet->block);
+    return body_new_shared(queue, bytes, &outlet->block);
 }
 
-static int make_room(const struct fanout *fanout, struct outlet *outlet,
-                     const struct parcel *message, bool is_delayed)
+static int hold_bay(struct outlet *outlet, uint32_t record_bytes)
 {
     rlq_queue *queue = outlet->queue;
-    struct tally step = {{1, message->size}};
-    int rc = limits_probe(queue, step);
-    if (rc == 0 && outlet->block == NULL &&
-        !body_fits_inline(queue, message->size, message->extra.header_bytes))
-        rc = find_block(fanout, outlet, (size_t)message->size + message->extra.header_bytes);
-    if (rc != 0)
-        return rc;
-
-    struct parcel record = *message;
-    record.is_plain = false;
-    record.block = outlet->block != NULL ? outlet->block->block.ref : 0;
-    uint32_t bytes = parcel_record_bytes(&record);
-    rc = is_delayed ? limits_draw_memory(queue, parking_footprint(bytes))
-                    : put_find_room(queue, message->lane, bytes);
-    if (rc == 0 && queue->has_exact_limit)
-        queue->is_admitted = (rc = limits_admit(queue, step)) == 0;
+    struct cell record[MAX_BAY_BYTES / CELL_UNIT];
+    memset(record, 0, record_bytes);
+    store_relaxed(&record->word, clock_noise());
+    store_relaxed(&record->label, label_with_span(0, record_bytes));
+    int rc = limits_draw_memory(queue, parking_footprint(record_bytes));
+    if (rc == 0 && (rc = parking_prepare(&queue->lot, record, FAR_NS, HEAP_NORMAL,
+                                         &outlet->bays[outlet->bay_count])) == -EAGAIN)
+        queue->shortage = SHORT_OF_BUDGET;
+    outlet->bay_count += rc == 0;
     return rc;
 }
 
-static int prepare(const struct fanout *fanout, struct outlet *outlet, const struct parcel *message,
-                   bool is_delayed)
+void fanout_vacate(struct outlet *outlet)
+{
+    while (outlet->bay_count > 0) {
+        const struct bay *bay = &outlet->bays[--outlet->bay_count];
+        parking_clear(&outlet->queue->lot, bay);
+        pin_unuse(&outlet->queue->pins, bay->slab);
+    }
+}
+
+/* The block comes last, since an empty queue accepts one of any size but nothing after it. */
+static int make_room(const struct fanout *fanout, struct outlet *outlet)
 {
     rlq_queue *queue = outlet->queue;
+    struct parcel record = *fanout->message;
+    struct tally step = {{1, record.size}};
+    record.is_plain = false;
+    record.block = !body_fits_inline(queue, record.size, record.extra.header_bytes);
+
+    int rc = limits_probe(queue, step);
+    if (rc == 0 && fanout->is_delayed &&
+        (rc = lanes_ring(queue, ring_number(record.lane, RING_FRESH), &(struct ring_view *){0})) ==
+            0)
+        rc = hold_bay(outlet, parcel_record_bytes(&record));
+    else if (rc == 0)
+        rc = put_find_room(queue, record.lane, parcel_record_bytes(&record));
+    if (rc == 0 && fanout->dedup_key != NULL)
+        rc = hold_bay(outlet, parcel_record_bytes(&(struct parcel){
+                                  .extra.note_bytes = (uint16_t)(strlen(fanout->dedup_key) + 1)}));
+    if (rc == 0 && record.block != 0)
+        rc = find_block(fanout, outlet, (size_t)record.size + record.extra.header_bytes);
+    if (rc == 0)
+        queue->is_admitted = !queue->has_exact_limit || (rc = limits_admit(queue, step)) == 0;
+    return rc;
+}
+
+/* Anyone who has found a queue full meanwhile looks again within MAX_SLEEP_NS. */
+static void release(struct outlet *outlet)
+{
+    limits_end_admission(outlet->queue);
+    fanout_vacate(outlet);
+    if (outlet->block != NULL)
+        body_discard(outlet->queue, outlet->block);
+    outlet->block = NULL;
+}
+
+static int prepare(const struct fanout *fanout, struct outlet *outlet)
+{
+    rlq_queue *queue = outlet->queue;
+    const struct parcel *message = fanout->message;
     int rc = handle_check_live(queue);
     if (rc != 0 ||
         (rc = limits_check_size(queue, message->size, message->extra.header_bytes)) != 0 ||
         (queue->is_logged && (rc = upkeep_admit(queue->store)) != 0))
         return rc;
-    while ((rc = make_room(fanout, outlet, message, is_delayed)) == -EAGAIN &&
-           room_by_dropping(queue))
-        continue;
-    return rc;
-}
-
-static void release(struct outlet *outlet)
-{
-    rlq_queue *queue = outlet->queue;
-    if (queue->is_admitted) {
-        queue->is_admitted = false;
-        ledger_decide(&queue->holder->ledger, false);
-        announce_room(queue);
+    while ((rc = make_room(fanout, outlet)) == -EAGAIN) {
+        release(outlet);
+        if (!room_by_dropping(queue))
+            break;
     }
-    if (outlet->block != NULL)
-        body_free(queue, outlet->block);
-    outlet->block = NULL;
+    return rc;
 }
 
 /* So that none discards a message to make room for one that another queue then refuses. */
@@ -89,12 +115,12 @@ static void put_droppers_last(struct fanout *fanout)
     }
 }
 
-int fanout_prepare(struct fanout *fanout, const struct parcel *message, bool is_delayed)
+int fanout_prepare(struct fanout *fanout)
 {
     put_droppers_last(fanout);
     for (size_t i = 0; i < fanout->count;) {
         struct outlet *outlet = &fanout->outlets[i];
-        int rc = prepare(fanout, outlet, message, is_delayed);
+        int rc = prepare(fanout, outlet);
         CRASH_POINT("fanout.prepared");
         if (rc == 0) {
             i++;
@@ -112,7 +138,7 @@ int fanout_prepare(struct fanout *fanout, const struct parcel *message, bool is_
     for (size_t i = 0; i < fanout->count; i++) {
         const struct pin *block = fanout->outlets[i].block;
         if (block != NULL && block->block.data != filled) {
-            struct parcel payload = *message;
+            struct parcel payload = *fanout->message;
             body_fill(block, &payload);
             filled = block->block.data;
         }

@@ -14,6 +14,7 @@ struct publication {
     struct order order; /* Its headers start with the route. */
     struct iovec body;
     struct room room;
+    uint64_t routed_at;
 
     uint32_t queue_count; /* That have it. */
     uint32_t duplicates;
@@ -85,6 +86,8 @@ static struct room *room_in(struct publication *publication, rlq_queue *queue)
             room_finish(room, 0);
         *room = room_for(queue, publication->order.timeout_ns);
         room->wait.start_ns = start_ns;
+        room->follows_routing = true;
+        room->routed_at = publication->routed_at;
     }
     return room;
 }
@@ -118,7 +121,8 @@ static int leave_out_duplicates(struct publication *publication, struct fanout *
     int rc = 0;
     for (size_t i = fanout->count; rc == 0 && i-- > 0;) {
         rlq_queue *queue = fanout->outlets[i].queue;
-        timers_poll(queue);
+        if (handle_check_live(queue) == 0)
+            timers_poll(queue);
         if (put_is_duplicate(queue, &publication->order, &rc) && rc == 0) {
             count_queue(publication, queue);
             fanout->outlets[i] = fanout->outlets[--fanout->count];
@@ -135,8 +139,10 @@ static int put_in_outlet(struct publication *publication, struct outlet *outlet)
         body.iov_base = outlet->block->block.data;
         order.headers = outlet->block->block.data + body.iov_len;
     }
-    int rc = put_message(outlet->queue, &order, body, &outlet->block, FOR_DRAFT,
-                         room_in(publication, outlet->queue));
+    struct room *room = room_in(publication, outlet->queue);
+    room->follows_routing = false; /* Another queue may have it by now. */
+    fanout_vacate(outlet);
+    int rc = put_message(outlet->queue, &order, body, &outlet->block, FOR_DRAFT, room);
     CRASH_POINT("publish.queue_reached");
     if (rc == 0)
         count_queue(publication, outlet->queue);
@@ -151,13 +157,14 @@ static NOINLINE int put_in_all(struct publication *publication, struct fanout fa
                                    .size = (uint32_t)publication->body.iov_len,
                                    .body = publication->body.iov_base,
                                    .headers = order->headers};
-    int rc =
-        order_check_body(fanout.outlets->queue, order, message.body, publication->body.iov_len);
-    if (rc == 0)
-        rc = leave_out_duplicates(publication, &fanout);
-    while (rc == 0 &&
-           (rc = fanout_prepare(&fanout, &message,
-                                order->delay_ns != 0 || order->deliver_at_ns != 0)) == -EAGAIN) {
+    fanout.message = &message;
+    fanout.is_delayed = order->delay_ns != 0 || order->deliver_at_ns != 0;
+    fanout.dedup_key = order->dedup_key;
+    int rc = leave_out_duplicates(publication, &fanout);
+    if (rc == 0 && fanout.count > 0)
+        rc =
+            order_check_body(fanout.outlets->queue, order, message.body, publication->body.iov_len);
+    while (rc == 0 && (rc = fanout_prepare(&fanout)) == -EAGAIN) {
         rc = room_step(room_in(publication, fanout.full));
         rc = rc == -EIDRM ? 0 : rc;
     }
@@ -175,19 +182,21 @@ static NOINLINE int put_in_all(struct publication *publication, struct fanout fa
                 publication->queue_count, fanout.count + had_it, cause.sentence);
 }
 
-/* Returns -EIDRM if every queue that it was routed to has been dropped since. */
+/* Returns -EIDRM or -ESTALE if no queue has got the message, and it should be routed again. */
 static int route_and_put(struct publication *publication, const struct address *address)
 {
     rlq_exchange *exchange = publication->exchange;
+    publication->queue_count = publication->duplicates = 0;
+    publication->routed_at = routing_changes(&exchange->queue.store->header->routing);
     int count = router_route(exchange, address);
     if (count <= 0)
         return count < 0 ? count : -ENXIO;
 
     if (count == 1)
         remember_shortcut(exchange, address);
-    int rc = count == 1
-                 ? put_in_one(publication, exchange->outlets->queue)
-                 : put_in_all(publication, (struct fanout){exchange->outlets, (size_t)count, NULL});
+    int rc = count == 1 ? put_in_one(publication, exchange->outlets->queue)
+                        : put_in_all(publication, (struct fanout){.outlets = exchange->outlets,
+                                                                  .count = (size_t)count});
     if (publication->room.wait.queue != NULL)
         room_finish(&publication->room, rc);
     publication->room.wait.queue = NULL; /* Routing again may close it. */
@@ -236,7 +245,8 @@ static NOINLINE int publish(rlq_exchange *exchange, const char *key, const void 
     if ((rc = add_route(exchange, &address, order)) != 0)
         return rc;
     keep_time(&exchange->queue); /* Nobody else may be there to notice that a subscriber died. */
-    while ((rc = route_and_put(&publication, &address)) == -EIDRM)
+    while (((rc = route_and_put(&publication, &address)) == -EIDRM || rc == -ESTALE) &&
+           (rc = handle_check_live(&exchange->queue)) == 0)
         router_expect_drop(exchange);
     if (queue_count != NULL)
         *queue_count = publication.queue_count;

@@ -1,6 +1,7 @@
 #include "core/exchange/router.h"
 
 #include "core/array.h"
+#include "core/holder.h"
 
 /* Destinations ------------------------------------------------------------ */
 
@@ -66,6 +67,7 @@ static NOINLINE int attach(rlq_exchange *router, struct destination *destination
     if (rc != 0 || destination->is_exchange)
         return rc;
     destination->handle->leader = &router->queue;
+    holder_keep_spare(store, destination->ref);
     if (destination->handle->is_logged)
         atomic_store(&store->log.uses_durable_queues, true);
     return 0;
@@ -165,7 +167,6 @@ static NOINLINE int go_to_alternate(rlq_exchange *router, struct destination *ex
     struct catalog_name name = {ROLE_EXCHANGE, exchange->handle->policy.dead_letter, 0};
     if (name.text[0] == '\0')
         return 0;
-    router->reached.has_fixed_keys = false; /* It may be created at any time. */
 
     struct destination *alternate = map_find(&router->destinations, exchange->alternate_id, NULL);
     struct queue_ref ref;
@@ -196,12 +197,17 @@ ALWAYS_INLINE int spread(rlq_exchange *router, const struct address *address)
         struct destination *next = reached->items[i];
         int rc = 0;
         if (next->is_exchange) {
+            if (i > 0) { /* Its dropper may have died before it could count the drop. */
+                reached->has_fixed_keys = false;
+                if (!catalog_is_live(router->queue.store, next->ref))
+                    return -EIDRM;
+            }
             if (unlikely(next->routes == NULL))
                 rc = compile(router, next);
             if (rc == 0 && unlikely(!routes_match(next->routes, address, reached)))
                 rc = go_to_alternate(router, next);
         } else if (likely(next->handle != NULL) || (rc = attach(router, next)) == 0) {
-            router->outlets[count++] = (struct outlet){next->handle, NULL};
+            router->outlets[count++] = (struct outlet){.queue = next->handle};
         }
         if (unlikely(rc != 0))
             return rc;

@@ -29,7 +29,7 @@ struct reached {
     size_t count;
     size_t capacity;
     uint64_t round;
-    bool has_fixed_keys; /* It has come only by direct and fanout bindings. */
+    bool has_fixed_keys; /* It has come through one direct or fanout exchange. */
 };
 
 static inline void reached_add(struct reached *reached, struct destination *destination)

@@ -28,4 +28,10 @@ struct routing_state {
     } changes[ROUTING_CHANGES];
 };
 
+/* Rises with any change. */
+static inline uint64_t routing_changes(const struct routing_state *routing)
+{
+    return atomic_load(&routing->version) + atomic_load(&routing->drops);
+}
+
 #endif

@@ -37,15 +37,6 @@ static int read_options(rlq_stream *stream, const rlq_append_options *options, s
     return order_read_as(ROLE_STREAM, queue, &put, order);
 }
 
-/* Whether the next entry's stamp would not follow from the cells before it, or has to be logged. */
-static bool needs_stamp(rlq_stream *stream)
-{
-    const rlq_stream_history *memo = stream_memo(stream);
-    const struct stamp *last = &stream->tail.before.last;
-    return stream->queue.is_logged || stream->naming != NAMING_BY_DATE ||
-           id_is_before(last->id, memo->last_id) || last->number < memo->entries_added;
-}
-
 /* Before each run. */
 static int await_readers(rlq_stream *stream, struct order *order, struct room *room)
 {
@@ -55,7 +46,9 @@ static int await_readers(rlq_stream *stream, struct order *order, struct room *r
         stream->queue.shortage = SHORT_OF_READING;
         rc = room_step(room);
     }
-    order->stamp = needs_stamp(stream) ? &stream->stamp : NULL;
+    bool needs_stamp =
+        stream->queue.is_logged || stream->naming != NAMING_BY_DATE || tail_is_behind_memo(stream);
+    order->stamp = needs_stamp ? &stream->stamp : NULL;
     return rc;
 }
 
@@ -72,8 +65,10 @@ static int append_all(rlq_stream *stream, struct order *order, const struct iove
     rlq_queue *queue = &stream->queue;
     struct room room = room_for(queue, order->timeout_ns);
     int rc = 0;
-    while (rc == 0 && *done < count && (rc = await_readers(stream, order, &room)) == 0 &&
-           (rc = put_some(queue, order, bodies + *done, count - *done, &room)) > 0) {
+    while ((rc == 0 || rc == -ESTALE) && *done < count &&
+           (rc = await_readers(stream, order, &room)) == 0) {
+        if ((rc = put_some(queue, order, bodies + *done, count - *done, &room)) < 0)
+            continue;
         for (int i = 0; ids != NULL && i < rc; i++)
             *ids++ = id_plus(stream->stamp.id, (uint64_t)i);
         *done += (size_t)rc;
@@ -130,8 +125,9 @@ int rlq_stream_commit(rlq_stream *stream, rlq_draft *draft, rlq_entry_id *id)
     if (rc != 0)
         return rc;
     stream->naming = NAMING_BY_DATE;
-    if ((rc = await_readers(stream, &commitment.order, &commitment.room)) == 0)
-        rc = draft_commit(queue, &commitment);
+    while ((rc = await_readers(stream, &commitment.order, &commitment.room)) == 0 &&
+           (rc = draft_commit(queue, &commitment)) == -ESTALE)
+        continue;
     if ((rc = room_finish(&commitment.room, rc)) != 0)
         return rc;
     if (id != NULL)

@@ -79,6 +79,20 @@ static int deliver(struct handout *handout, struct delivery delivery)
     return rc;
 }
 
+/* What a step has borrowed since the loan `last` is not needed if it has handed nothing out. */
+static void end_spare_loans(const struct handout *handout, size_t count_before,
+                            const struct pin *last)
+{
+    rlq_queue *stream = &handout->group->stream->queue;
+    while (handout->count == count_before && TAILQ_LAST(&stream->lent, loans) != last)
+        handle_end_loan(stream, TAILQ_LAST(&stream->lent, loans));
+}
+
+static const struct pin *last_loan(const struct handout *handout)
+{
+    return TAILQ_LAST(&handout->group->stream->queue.lent, loans);
+}
+
 static uint32_t one_more(uint32_t attempts)
 {
     return attempts + (attempts < UINT32_MAX);
@@ -118,13 +132,13 @@ static int take_ready(struct handout *handout)
 static int advance(rlq_group *group, struct position *position, struct stamp entry)
 {
     struct stamp first = {.number = 1};
-    int rc = position_gap(position, entry.number) > 0 ? front_describe(group->stream, &first) : 0;
+    int rc = entry.number - 1 > position->number ? front_describe(group->stream, &first) : 0;
     *position = (struct position){
         .after = entry.id,
         .highest = id_max(position->highest, entry.id),
         .number = entry.number,
         .entries_read = entry.number,
-        .missed = position->missed + position_gap(position, MIN(first.number, entry.number))};
+        .missed = position->missed + group_gap(group, position, MIN(first.number, entry.number))};
     return rc;
 }
 
@@ -164,8 +178,12 @@ static int take_next(struct handout *handout)
 static int take_while(struct handout *handout, int (*step)(struct handout *handout))
 {
     int rc = 0;
-    while (handout->count < handout->capacity && (rc = step(handout)) >= 0 && rc != NONE_LEFT)
-        continue;
+    while (handout->count < handout->capacity && rc >= 0 && rc != NONE_LEFT) {
+        size_t count = handout->count;
+        const struct pin *last = last_loan(handout);
+        rc = step(handout);
+        end_spare_loans(handout, count, last);
+    }
     return MIN(rc, 0);
 }
 
@@ -179,6 +197,8 @@ static int take_all(void *context)
         (void)upkeep_admit(queue->store); /* A new delivery says why, if it has to. */
     if (rc == 0)
         rc = take_while(handout, take_next);
+    finger_lift(&handout->group->stream->queue.pins,
+                &handout->finger); /* It may be about to wait. */
     return handout->count > 0 ? (int)handout->count : rc;
 }
 
@@ -313,9 +333,13 @@ static int claim_once(struct handout *handout, rlq_entry_id id, const rlq_claim_
 
 static int claim(struct handout *handout, rlq_entry_id id, const rlq_claim_options *options)
 {
+    size_t count = handout->count;
+    const struct pin *last = last_loan(handout);
     int rc;
-    while ((rc = claim_once(handout, id, options)) == SOURCE_GONE)
-        continue;
+    do {
+        rc = claim_once(handout, id, options);
+        end_spare_loans(handout, count, last);
+    } while (rc == SOURCE_GONE);
     return rc;
 }
 

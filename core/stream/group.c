@@ -29,6 +29,7 @@ int group_attach_stream(rlq_group *group)
     if (rc == 0) {
         stream->leader = queue;
         group->stream = as_stream(stream);
+        group->stream->reader.is_for_group = true;
     }
     return rc;
 }
@@ -73,7 +74,7 @@ static int locate(rlq_stream *stream, rlq_entry_id after, bool at_end, struct po
     position->after = at_end ? history.last_id : after;
     position->number = position->entries_read = history.entries_added;
     if (id_is_before(history.last_id, position->after))
-        position->number = position->entries_read = NUMBER_UNKNOWN;
+        position->entries_read = NUMBER_UNKNOWN;
     if (rc != 0 || !id_is_before(position->after, history.last_id))
         return rc;
 
@@ -99,7 +100,7 @@ static int seek_once(rlq_group *group, rlq_entry_id after, bool at_end, uint64_t
     struct position *position = &memo.value.position;
     struct stamp first;
     int rc = front_describe(group->stream, &first);
-    position->missed += position_gap(position, first.number);
+    position->missed += group_gap(group, position, first.number);
     if (rc != 0 || (rc = locate(group->stream, after, at_end, position)) != 0)
         return rc;
     if (entries_read != RLQ_UNLIMITED)
@@ -172,6 +173,7 @@ int rlq_group_open(rlq_store *store, const char *stream_name, const char *name,
 
     wishes.queue.flags |= stream->shared->settings.is_durable ? 0U : RLQ_QUEUE_MEMORY;
     wishes.stream_index = stream->ref.index;
+    as_stream(stream)->reader.is_for_group = true;
     rc = locate(as_stream(stream), options->after, options->flags & RLQ_GROUP_FROM_END,
                 &wishes.first_memo.position);
     reader_close(as_stream(stream));
@@ -251,6 +253,7 @@ static int describe_position(rlq_group *group, rlq_group_stats *out)
     struct position now = *position;
     struct stamp first;
     int rc = front_describe(group->stream, &first);
+    out->missed = position->missed + group_gap(group, position, first.number);
     if (rc != 0 || (now.entries_read == NUMBER_UNKNOWN &&
                     (rc = locate(group->stream, now.after, false, &now)) != 0))
         return rc;
@@ -259,7 +262,6 @@ static int describe_position(rlq_group *group, rlq_group_stats *out)
     out->entries_read = now.entries_read != NUMBER_UNKNOWN
                             ? now.entries_read
                             : tail_history(group->stream).entries_added;
-    out->missed = position->missed + position_gap(position, first.number);
     return count_lag(group, position->after, &out->lag);
 }
 

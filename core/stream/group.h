@@ -49,10 +49,14 @@ int group_greet(rlq_group *group, const char *consumer);
 int group_settle(rlq_group *group, const char *consumer, rlq_entry_id id,
                  const struct ending *ending);
 
-/* How many entries after a position left the stream's start, given its first entry's number. */
-static inline uint64_t position_gap(const struct position *position, uint64_t first_number)
+/* How many entries after a position left the stream's start, given what front_describe() has just
+ * said. */
+static inline uint64_t group_gap(const rlq_group *group, const struct position *position,
+                                 uint64_t first_number)
 {
-    return less(first_number - 1, position->number);
+    bool is_ahead = position->entries_read == NUMBER_UNKNOWN &&
+                    !id_is_before(position->after, group->stream->front.before.last.id);
+    return is_ahead ? 0 : less(first_number - 1, position->number);
 }
 
 #endif

@@ -97,7 +97,7 @@ int rlq_list_pending(rlq_group *group, const rlq_pending_filter *filter,
          rc == 0 && left > 0 && (rc = scan_next(group, &id)) > 0;) {
         struct source source;
         rlq_pending pending;
-        if ((rc = pending_find(group, id, &source, &pending)) != 0) {
+        if ((rc = scan_find(group, &source, &pending)) != 0) {
             rc = rc == -ENOENT ? 0 : rc;
             continue;
         }
@@ -154,8 +154,9 @@ static int add_to_roll(const struct bay *bay, void *context)
 }
 
 /* A consumer that was removed in the middle of a take has an entry, but no record of its own. */
-static int count_taken(const rlq_pending *pending, void *context)
+static int count_taken(const struct source *source, const rlq_pending *pending, void *context)
 {
+    (void)source;
     struct roll *roll = context;
     if (pending->state != RLQ_TAKEN)
         return 0;

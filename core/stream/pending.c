@@ -101,7 +101,7 @@ int pending_deliver(rlq_group *group, const struct delivery *delivery)
 /* Going through them ---------------------------------------------------------- */
 
 struct tour {
-    int (*visit)(const rlq_pending *pending, void *context);
+    pending_visitor *visit;
     void *context;
 };
 
@@ -110,11 +110,10 @@ static int visit_message(struct source *source, void *context)
     const struct tour *tour = context;
     rlq_pending pending;
     int rc = pending_read(source, &pending);
-    return rc != 0 ? rc : tour->visit(&pending, tour->context);
+    return rc != 0 ? rc : tour->visit(source, &pending, tour->context);
 }
 
-int pending_each(rlq_group *group, int (*visit)(const rlq_pending *pending, void *context),
-                 void *context)
+int pending_each(rlq_group *group, pending_visitor *visit, void *context)
 {
     return each_message(&group->queue, ALL_STATES | IN_ANY_ORDER, UINT64_MAX, visit_message,
                         &(struct tour){visit, context});

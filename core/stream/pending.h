@@ -27,8 +27,9 @@ struct delivery {
 /* Returns 0, SOURCE_GONE, -ENOSPC or another error. */
 int pending_deliver(rlq_group *group, const struct delivery *delivery);
 
+typedef int pending_visitor(const struct source *source, const rlq_pending *pending, void *context);
+
 /* Calls `visit` for each pending entry in no set order, until it returns non-zero. */
-int pending_each(rlq_group *group, int (*visit)(const rlq_pending *pending, void *context),
-                 void *context);
+int pending_each(rlq_group *group, pending_visitor *visit, void *context);
 
 #endif

@@ -14,14 +14,14 @@
 
 static bool holds_writers_back(const rlq_stream *stream)
 {
-    return stream->queue.policy.flags & POLICY_LOSSLESS && stream->queue.leader == NULL;
+    return stream->queue.policy.flags & POLICY_LOSSLESS && !stream->reader.is_for_group;
 }
 
 /* `reads_next` is 0 if the handle is no reader. */
 static void post(rlq_stream *stream, uint64_t reads_next)
 {
     rlq_queue *queue = &stream->queue;
-    if (queue->leader != NULL)
+    if (stream->reader.is_for_group)
         return;
     if (!holds_writers_back(stream)) {
         store_relaxed(&queue->holder->reads_next, reads_next); /* Only for statistics. */
@@ -327,7 +327,15 @@ static int step_back(rlq_stream *stream, rlq_entry *out, int *bodies)
         *bodies += entry.parcel.block != 0;
     }
     reader->trail_length -= rc >= 0;
-    return rc;
+    if (rc != 0 || (rc = front_describe(stream, &entry.stamp)) != 0)
+        return rc;
+
+    /* If it was trimmed and not deleted, so were all before it, whatever their cells show. */
+    if (id_is_before(last->before.id, stream->front.before.last.id)) {
+        reader->trail_length = 0;
+        reader->bound = (rlq_entry_id){0};
+    }
+    return 0;
 }
 
 /* One call keeps to one segment. Returns how many entries it lent, or an error. */

@@ -19,7 +19,8 @@ bool pending_passes(const rlq_pending *pending, const rlq_pending_filter *filter
 
 static int compare_ids(const void *left, const void *right)
 {
-    return rlq_entry_id_compare(*(const rlq_entry_id *)left, *(const rlq_entry_id *)right);
+    return rlq_entry_id_compare(((const struct scanned *)left)->id,
+                                ((const struct scanned *)right)->id);
 }
 
 /* One that moves during a look may be met twice. */
@@ -27,34 +28,38 @@ static void keep_lowest(struct scan *scan)
 {
     if (scan->count == 0)
         return;
-    qsort(scan->ids, scan->count, sizeof *scan->ids, compare_ids);
+    qsort(scan->found, scan->count, sizeof *scan->found, compare_ids);
     size_t kept = 1;
     for (size_t i = 1; i < scan->count && kept < scan->filter.limit; i++) {
-        if (!id_is_same(scan->ids[i], scan->ids[kept - 1]))
-            scan->ids[kept++] = scan->ids[i];
+        if (!id_is_same(scan->found[i].id, scan->found[kept - 1].id))
+            scan->found[kept++] = scan->found[i];
     }
     scan->count = kept;
     scan->has_seen_end = kept < scan->filter.limit;
 }
 
-static int note_if_wanted(const rlq_pending *pending, void *context)
+static int note_if_wanted(const struct source *source, const rlq_pending *pending, void *context)
 {
     struct scan *scan = context;
     if (!pending_passes(pending, &scan->filter) ||
-        (!scan->has_seen_end && id_is_before(scan->ids[scan->filter.limit - 1], pending->id)))
+        (!scan->has_seen_end && id_is_before(scan->found[scan->filter.limit - 1].id, pending->id)))
         return 0;
     if (scan->count / 2 > scan->filter.limit)
         keep_lowest(scan);
-    int rc = ARRAY_RESERVE(scan->ids, scan->capacity, scan->count + 1);
+    int rc = ARRAY_RESERVE(scan->found, scan->capacity, scan->count + 1);
     if (rc == 0)
-        scan->ids[scan->count++] = pending->id;
+        scan->found[scan->count++] =
+            source->place == PLACE_PARKED
+                ? (struct scanned){.id = pending->id}
+                : (struct scanned){pending->id, source->spot.run.pin->block.ref,
+                                   source->spot.offset};
     return rc;
 }
 
 static bool goes_on_from(const struct scan *scan, const rlq_pending_filter *filter)
 {
     const rlq_pending_filter *last = &scan->filter;
-    return scan->next > 0 && !id_is_before(filter->min_id, scan->ids[scan->next - 1]) &&
+    return scan->next > 0 && !id_is_before(filter->min_id, scan->found[scan->next - 1].id) &&
            last->states == filter->states && id_is_same(last->max_id, filter->max_id) &&
            last->min_idle_ns == filter->min_idle_ns &&
            strcmp(scan->consumer, filter->consumer != NULL ? filter->consumer : "") == 0;
@@ -67,10 +72,10 @@ void scan_begin(rlq_group *group, const rlq_pending_filter *filter)
     bool goes_on = goes_on_from(scan, filter);
     if (goes_on && scan->count >= MIN_KEPT_IDS && now_ns() - scan->looked_ns < KEPT_NS) {
         for (scan->next--;
-             scan->next < scan->count && id_is_before(scan->ids[scan->next], filter->min_id);)
+             scan->next < scan->count && id_is_before(scan->found[scan->next].id, filter->min_id);)
             scan->next++;
     } else {
-        free(scan->ids);
+        free(scan->found);
         *scan = (struct scan){.filter.limit = goes_on ? scan->filter.limit : 0};
     }
 
@@ -86,7 +91,7 @@ void scan_begin(rlq_group *group, const rlq_pending_filter *filter)
 static int look(rlq_group *group)
 {
     struct scan *scan = &group->scan;
-    rlq_entry_id last = scan->count > 0 ? scan->ids[scan->count - 1] : (rlq_entry_id){0};
+    rlq_entry_id last = scan->count > 0 ? scan->found[scan->count - 1].id : (rlq_entry_id){0};
     scan->filter.min_id = id_max(scan->filter.min_id, id_plus(last, 1));
     scan->filter.limit = MIN(2 * scan->filter.limit, (uint64_t)UINT32_MAX);
     scan->count = scan->next = 0;
@@ -103,6 +108,22 @@ int scan_next(rlq_group *group, rlq_entry_id *out)
     int rc = scan->next == scan->count && !scan->has_seen_end ? look(group) : 0;
     if (rc != 0 || scan->next == scan->count)
         return rc;
-    *out = scan->ids[scan->next++];
+    *out = scan->found[scan->next++].id;
     return 1;
+}
+
+int scan_find(rlq_group *group, struct source *source, rlq_pending *out)
+{
+    struct pins *pins = &group->queue.pins;
+    const struct scanned *last = &group->scan.found[group->scan.next - 1];
+    struct spot spot = {
+        .run = {last->segment != 0 ? pin_borrow(pins, last->segment) : NULL, last->offset},
+        .offset = last->offset};
+    if (spot.run.pin != NULL) {
+        if (spot_stays_ready(&pins->roster, &spot) &&
+            source_from_spot(&group->queue, &spot, source) == 0 && pending_read(source, out) == 0)
+            return 0;
+        pin_unuse(pins, spot.run.pin);
+    }
+    return pending_find(group, last->id, source, out);
 }

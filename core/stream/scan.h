@@ -8,9 +8,15 @@
 #ifndef CORE_STREAM_SCAN_H
 #define CORE_STREAM_SCAN_H
 
-#include "core/handle.h"
+#include "core/source.h"
 
 #include <ringlane/group.h>
+
+struct scanned {
+    rlq_entry_id id;
+    block_ref segment; /* Where it was, if it was ready: a ring has no index. */
+    uint32_t offset;
+};
 
 struct scan {
     rlq_pending_filter filter; /* Its limit is how many ids a look notes. */
@@ -18,7 +24,7 @@ struct scan {
     int64_t looked_ns;
     bool has_seen_end; /* In this call. */
 
-    rlq_entry_id *ids;
+    struct scanned *found;
     size_t count;
     size_t capacity;
     size_t next;
@@ -29,6 +35,9 @@ void scan_begin(rlq_group *group, const rlq_pending_filter *filter);
 
 /* Returns 1 with an id that passed the filter a moment ago, 0 at the end, or an error. */
 int scan_next(rlq_group *group, rlq_entry_id *out);
+
+/* As pending_find(), for the id that scan_next() has just given. */
+int scan_find(rlq_group *group, struct source *source, rlq_pending *out);
 
 bool pending_passes(const rlq_pending *pending, const rlq_pending_filter *filter);
 

@@ -69,8 +69,7 @@ static int advance_once(rlq_stream *stream, const rlq_stream_history *given)
     if (rc != 0)
         return rc;
     rlq_stream_history history = tail_history(stream);
-    history_include(&history, (struct stamp){given->last_id, given->entries_added});
-    history.max_deleted_id = id_max(history.max_deleted_id, given->max_deleted_id);
+    history_merge(&history, given);
     if (id_is_before(history.last_id, history.max_deleted_id))
         return fail(ERANGE, "a stream's max_deleted_id cannot be past its last_id");
     if (given->entries_added > INT64_MAX)
@@ -87,6 +86,8 @@ int rlq_stream_advance(rlq_stream *stream, const rlq_stream_history *history)
         return rc;
     while ((rc = advance_once(stream, history)) == SOURCE_GONE)
         continue;
+    if (rc == 0)
+        rc = tail_fence(stream);
     return rc != 0 ? rc : rlq_sync(queue, queue->last_entry, RLQ_FOREVER);
 }
 
@@ -107,7 +108,8 @@ static int read_stats(rlq_queue *queue, rlq_stream_stats *out)
                  (policy->flags & POLICY_LOSSLESS ? RLQ_STREAM_LOSSLESS : 0U),
         .entries = totals_held(&totals, GAUGE_MESSAGES),
         .body_bytes = totals_held(&totals, GAUGE_BYTES),
-        .memory_bytes = totals_held(&totals, GAUGE_MEMORY) + totals.draft_bytes,
+        .memory_bytes =
+            MAX(totals_held(&totals, GAUGE_MEMORY) + totals.draft_bytes, tail_kept_bytes(stream)),
         .first_id = first.id,
         .history = tail_history(stream),
         .readers = totals.readers,

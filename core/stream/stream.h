@@ -41,9 +41,10 @@ struct rlq_stream {
         } state;
         struct finger finger;
         rlq_entry_id
-            bound;       /* The least id that it wants; backward, the greatest before its trail. */
-        bool is_short;   /* The finger has yet to come to that. */
-        uint64_t missed; /* And not yet reported. */
+            bound;     /* The least id that it wants; backward, the greatest before its trail. */
+        bool is_short; /* The finger has yet to come to that. */
+        bool is_for_group; /* So it holds no writer back. */
+        uint64_t missed;   /* And not yet reported. */
 
         /* Backward: the entries in the finger's segment that it has yet to read. */
         struct step {
@@ -77,6 +78,12 @@ static inline void history_include(rlq_stream_history *history, struct stamp sta
 {
     history->last_id = id_max(history->last_id, stamp.id);
     history->entries_added = MAX(history->entries_added, stamp.number);
+}
+
+static inline void history_merge(rlq_stream_history *history, const rlq_stream_history *other)
+{
+    history_include(history, (struct stamp){other->last_id, other->entries_added});
+    history->max_deleted_id = id_max(history->max_deleted_id, other->max_deleted_id);
 }
 
 #endif

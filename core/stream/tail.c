@@ -1,5 +1,7 @@
 #include "core/stream/tail.h"
 
+#include "core/limits.h"
+
 #include <inttypes.h>
 
 /*
@@ -63,9 +65,44 @@ int tail_preface(rlq_queue *queue, struct segment_start *start)
     if (rc == RING_NEEDS_SEGMENT) {
         struct preface preface = preface_after(&queue->pins, put->pin, stream->tail.before);
         memcpy(start->for_user, &preface, sizeof preface);
+        start->bytes_before = cursor_segment(put)->bytes_before + put->pin->block.bytes;
     }
     pin_unuse(&queue->pins, put->pin);
     return rc;
+}
+
+static uint64_t bytes_before(struct pins *pins, _Atomic block_ref *end)
+{
+    struct pin *pin = pin_follow(pins, end);
+    uint64_t bytes = pin != NULL ? ((const struct segment *)pin->block.data)->bytes_before : 0;
+    if (pin != NULL)
+        pin_unuse(pins, pin);
+    return bytes;
+}
+
+uint64_t tail_kept_bytes(rlq_stream *stream)
+{
+    if (id_is_same(stream_memo(stream)->max_deleted_id, (rlq_entry_id){0}))
+        return 0;
+    struct ring_view *ring = stream_ring(stream);
+    uint64_t bytes = bytes_before(ring->pins, &ring->shared->tail);
+    return less(bytes, bytes_before(ring->pins, &ring->shared->head));
+}
+
+int tail_check_share(rlq_queue *queue)
+{
+    if (tail_kept_bytes(as_stream(queue)) < queue_limit(queue->store, &queue->policy, GAUGE_MEMORY))
+        return 0;
+    queue->shortage = SHORT_OF_TRIMMING;
+    return -EAGAIN;
+}
+
+int tail_fence(rlq_stream *stream)
+{
+    int rc = ring_seal(stream_ring(stream));
+    if (rc >= 0 && (rc = find_tail(stream, true)) == 0)
+        pin_unuse(&stream->queue.pins, stream_ring(stream)->put.pin);
+    return MIN(rc, 0);
 }
 
 static int fail_no_id_left(const rlq_stream *stream)
@@ -105,6 +142,8 @@ ALWAYS_INLINE int check_ids(rlq_stream *stream, uint32_t count, uint64_t put_at_
     rlq_entry_id last = stream->tail.before.last.id;
     if (count == 0)
         return make_stamp(stream, put_at_ms);
+    if (unlikely(tail_is_behind_memo(stream)))
+        return -ESTALE;
     return likely(id_is_before(last, id_plus(last, count))) ? 0 : fail_no_id_left(stream);
 }
 

@@ -43,6 +43,15 @@ static void front_let_go(rlq_stream *stream)
         pin_unuse(&stream->queue.pins, stream_ring(stream)->take.pin);
 }
 
+void front_free_passed(rlq_stream *stream)
+{
+    struct ring_view *ring = stream_ring(stream);
+    block_ref head = atomic_load(&ring->shared->head);
+    (void)ring_state(ring);
+    if (atomic_load(&ring->shared->head) != head)
+        announce_room(&stream->queue);
+}
+
 int front_describe(rlq_stream *stream, struct stamp *first)
 {
     struct sighting seen;
@@ -193,8 +202,10 @@ static int remove_entry(rlq_stream *stream, struct cursor cell, const struct vie
     int rc = source_from_spot(&stream->queue, &(struct spot){cell, entry->word, cell.offset, 0},
                               &source);
     source.is_exact = true;
-    if (memo != NULL)
+    if (memo != NULL) {
         history_include(&memo->value.history, entry->stamp);
+        history_include(&memo->value.history, stream->tail.before.last);
+    }
     return rc != 0 ? rc
                    : transfer_run(
                          &(struct transfer){.source = &source, .events = counted, .memo = memo});
@@ -331,7 +342,7 @@ int rlq_stream_delete(rlq_stream *stream, rlq_entry_id id)
 {
     rlq_queue *queue = (rlq_queue *)stream;
     int rc = handle_check_live(queue);
-    if (rc != 0)
+    if (rc != 0 || (rc = tail_update(stream)) != 0)
         return rc;
 
     struct finger finger = {0};
@@ -348,6 +359,8 @@ int rlq_stream_delete(rlq_stream *stream, rlq_entry_id id)
                     &finger); /* Only a walk from the start shows every trimmed run. */
     }
     finger_lift(&queue->pins, &finger);
+    if (rc == 0)
+        front_free_passed(stream);
     if (rc == -ENOENT)
         return fail(ENOENT, "the stream '%s' has no entry %" PRIu64 "-%" PRIu64,
                     queue->shared->settings.name, id.ms, id.sequence);

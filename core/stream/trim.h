@@ -22,6 +22,9 @@
  */
 int front_hold(rlq_stream *stream, struct sighting *seen);
 
+/* Moves the ring's head past entries that have been deleted. */
+void front_free_passed(rlq_stream *stream);
+
 /* Sets *first to the first entry's stamp. If there is none, that is 0-0 with the next number. */
 int front_describe(rlq_stream *stream, struct stamp *first);
 

@@ -93,12 +93,11 @@ static char *write_record(char *to, rlq_queue *journal, const rlq_queue *queue,
                                                                   : AT_LANE_END),
         .cause = extra->cause,
         .hops = extra->hops,
-        .flags =
-            (extra->is_suspect ? ENTRY_IS_SUSPECT : 0U) |
-            (parcel->block != 0 ? ENTRY_HAS_PARTS : 0U) |
-            (parcel->block != 0 && heap_is_shared(queue->pins.heap, parcel->block) ? ENTRY_IS_SHARED
-                                                                                   : 0U) |
-            (queue->role == ROLE_GROUP ? ENTRY_IN_GROUP : 0U),
+        .flags = (extra->is_suspect ? ENTRY_IS_SUSPECT : 0U) |
+                 (parcel->block != 0 ? ENTRY_HAS_PARTS : 0U) |
+                 (queue->role == ROLE_STREAM ? ENTRY_IN_STREAM : 0U) |
+                 (queue->role == ROLE_GROUP ? ENTRY_IN_GROUP : 0U),
+        .shared_block = parcel->block != 0 ? heap_shared_name(queue->pins.heap, parcel->block) : 0,
     };
     char *next = append_bytes((char *)(entry + 1), parcel->note, extra->note_bytes);
     if (is_parked && target->kind == KIND_SCHEDULE)
@@ -118,10 +117,7 @@ static char *write_record(char *to, rlq_queue *journal, const rlq_queue *queue,
 
 static char *write_memo(char *to, const rlq_queue *queue, const union memo *memo)
 {
-    *(struct record_entry *)to = (struct record_entry){.head = {MEMO_BYTES, ENTRY_RECORD},
-                                                       .queue = queue->shared->settings.id,
-                                                       .note_bytes = sizeof *memo,
-                                                       .place = AT_MEMO};
+    *(struct record_entry *)to = memo_entry(queue->shared->settings.id);
     return mempcpy(to + sizeof(struct record_entry), memo, sizeof *memo);
 }
 

@@ -104,7 +104,7 @@ enum record_entry_flags {
     ENTRY_IS_SUSPECT = 1 << 0,
     ENTRY_IS_TAKEN = 1 << 1,  /* That delivery is not in `deliveries`. */
     ENTRY_HAS_PARTS = 1 << 2, /* It counts only if the entries after it bring all of its payload. */
-    ENTRY_IS_SHARED = 1 << 3, /* Other queues had the same payload, in one block. */
+    ENTRY_IN_STREAM = 1 << 3, /* Its note is a stamp, and it never changes. */
     ENTRY_IN_GROUP = 1 << 4,  /* Its id is unique only in its queue. */
 };
 
@@ -128,7 +128,8 @@ struct record_entry {
     uint8_t cause;
     uint8_t hops;
     uint32_t flags;
-    uint32_t unused;
+    uint32_t shared_block; /* Records whose payloads were one block have the same, and others 0. A
+                              hint. */
 };
 
 /* Followed by bytes of the payload, from `offset` on. */
@@ -184,6 +185,16 @@ static inline uint64_t entry_payload_bytes(const struct record_entry *entry)
 static inline const char *entry_note(const struct record_entry *entry)
 {
     return (const char *)(entry + 1);
+}
+
+/* The memo is to follow it. */
+static inline struct record_entry memo_entry(uint64_t queue_id)
+{
+    return (struct record_entry){
+        .head = {sizeof(struct record_entry) + sizeof(union memo), ENTRY_RECORD},
+        .queue = queue_id,
+        .note_bytes = sizeof(union memo),
+        .place = AT_MEMO};
 }
 
 static inline bool entry_is_message(const struct record_entry *entry)

@@ -14,9 +14,6 @@
 
 #include <ringlane/jobs.h>
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -158,13 +155,19 @@ static struct parcel parcel_of(const struct loader *loader, const struct record_
     };
 }
 
+/* A stream's history only rises, and may come in more than one memo. */
 static int put_memo(rlq_queue *queue, const struct record_entry *entry)
 {
+    union memo logged;
+    memcpy(&logged, entry_note(entry), sizeof logged);
     struct memo_version memo;
     int rc;
     do {
         memo_read(queue, &memo);
-        memcpy(&memo.value, entry_note(entry), sizeof memo.value);
+        if (queue->role == ROLE_STREAM)
+            history_merge(&memo.value.history, &logged.history);
+        else
+            memo.value = logged;
     } while ((rc = memo_write(queue, &memo)) == SOURCE_GONE);
     return rc;
 }
@@ -214,32 +217,6 @@ static bool belongs(const struct loader *loader, struct record_entry *entry)
     }
 }
 
-/* Its hash is that of the payload. */
-struct shared_body {
-    struct map_link link;
-    struct block block; /* Its latest share. */
-};
-
-/* Or what fitted in the store when it was published might not fit again. */
-static int share_if_known(struct loader *loader, size_t bytes)
-{
-    const struct block own = loader->block->block;
-    uint64_t hash = XXH3_64bits(own.data, bytes);
-    struct shared_body *known = map_find(&loader->shared_bodies, hash, NULL);
-    struct pin *share = NULL;
-    if (known != NULL && known->block.bytes == own.bytes)
-        (void)body_share(loader->queue, known->block, &share);
-    if (share != NULL) {
-        bool is_same = memcmp(share->block.data, own.data, bytes) == 0;
-        body_free(loader->queue, is_same ? loader->block : share);
-        loader->block = is_same ? share : loader->block;
-    }
-    if (known == NULL && (known = map_add(&loader->shared_bodies, hash, sizeof *known)) == NULL)
-        return -ENOMEM;
-    known->block = loader->block->block;
-    return 0;
-}
-
 static int put_record(struct loader *loader, struct record_entry *entry)
 {
     struct parcel parcel = parcel_of(loader, entry);
@@ -282,12 +259,58 @@ static int put_record(struct loader *loader, struct record_entry *entry)
     return rc == NAME_TAKEN ? -EUCLEAN : rc;
 }
 
+/* Payloads in blocks ---------------------------------------------------------- */
+
+/* Queues share a block again, or what fitted in the store when it was published might not now. */
+struct shared_body {
+    struct map_link link;
+    struct block block; /* Its latest share. */
+};
+
+static uint64_t share_hash(const struct record_entry *entry)
+{
+    return entry_payload_bytes(entry) << 32 | entry->shared_block;
+}
+
+static int remember_share(struct loader *loader)
+{
+    uint64_t hash = share_hash(&loader->record.entry);
+    struct shared_body *known = map_find(&loader->shared_bodies, hash, NULL);
+    if (known == NULL && (known = map_add(&loader->shared_bodies, hash, sizeof *known)) == NULL)
+        return -ENOMEM;
+    known->block = loader->block->block;
+    return 0;
+}
+
+static int new_block(struct loader *loader, struct pin **out)
+{
+    const struct record_entry *entry = &loader->record.entry;
+    int rc;
+    do
+        rc = (entry->shared_block != 0 ? body_new_shared
+                                       : body_new)(loader->queue, entry_payload_bytes(entry), out);
+    while (make_room(loader, &rc));
+    loader->is_share = false;
+    return rc;
+}
+
+/* For a share whose payload turns out to be another. */
+static int part_ways(struct loader *loader)
+{
+    struct pin *own;
+    int rc = new_block(loader, &own);
+    if (rc != 0)
+        return rc;
+    memcpy(own->block.data, loader->block->block.data, loader->bytes_come);
+    body_free(loader->queue, loader->block);
+    loader->block = own;
+    return 0;
+}
+
 /* Once its payload has come. */
 static int finish_record(struct loader *loader, struct record_entry *entry)
 {
-    int rc = loader->block != NULL && entry->flags & ENTRY_IS_SHARED
-                 ? share_if_known(loader, entry_payload_bytes(entry))
-                 : 0;
+    int rc = loader->block != NULL && entry->shared_block != 0 ? remember_share(loader) : 0;
     if (rc == 0 && belongs(loader, entry))
         rc = entry->place == AT_MEMO ? put_memo(loader->queue, entry) : put_record(loader, entry);
     if (loader->block != NULL)
@@ -305,13 +328,11 @@ static int add_record(struct loader *loader, struct record_entry *entry)
 
     memcpy(&loader->record, entry, entry->head.bytes);
     loader->bytes_come = 0;
-    int rc;
-    do
-        rc = entry->flags & ENTRY_IS_SHARED
-                 ? body_new_shared(loader->queue, entry_payload_bytes(entry), 1, &loader->block)
-                 : body_new(loader->queue, entry_payload_bytes(entry), &loader->block);
-    while (make_room(loader, &rc));
-    return rc;
+    const struct shared_body *known = map_find(&loader->shared_bodies, share_hash(entry), NULL);
+    loader->is_share = known != NULL &&
+                       body_share(loader->queue, known->block, &loader->block) == 0 &&
+                       loader->block != NULL;
+    return loader->is_share ? 0 : new_block(loader, &loader->block);
 }
 
 static int add_part(struct loader *loader, const struct part_entry *part)
@@ -320,7 +341,14 @@ static int add_part(struct loader *loader, const struct part_entry *part)
     size_t bytes = part->head.bytes - sizeof *part;
     if (part->offset != loader->bytes_come || part->offset + bytes > entry_payload_bytes(record))
         return -EUCLEAN;
-    memcpy(loader->block->block.data + part->offset, part + 1, bytes);
+    int rc =
+        loader->is_share && memcmp(loader->block->block.data + part->offset, part + 1, bytes) != 0
+            ? part_ways(loader)
+            : 0;
+    if (rc != 0)
+        return rc;
+    if (!loader->is_share)
+        memcpy(loader->block->block.data + part->offset, part + 1, bytes);
     loader->bytes_come += bytes;
     return loader->bytes_come == entry_payload_bytes(record) ? finish_record(loader, record) : 0;
 }

@@ -23,6 +23,7 @@ struct loader {
     /* A record whose parts are coming. */
     rlq_queue *queue;
     struct pin *block;
+    bool is_share; /* Of an earlier record's block, so the parts are only compared. */
     uint64_t bytes_come;
     union {
         struct record_entry entry;

@@ -98,6 +98,21 @@ static void judge(struct sifter *sifter, uint64_t id, uint64_t checkpoint, uint6
     }
 }
 
+/* The first copy stands, or else the first change, which keeps a stream in order whatever is
+ * repeated or lost. */
+static void judge_stream_entry(struct sifter *sifter, const struct record_entry *record)
+{
+    struct verdict *verdict = verdict_on(sifter, record->id);
+    bool is_copy = record->checkpoint != 0;
+    if (is_removed(verdict) || (is_copy && !copies_count(sifter->survey, record->checkpoint)))
+        return;
+    if (verdict->entry == 0 || (is_copy && verdict->is_changed))
+        *verdict =
+            (struct verdict){.id = record->id, .entry = sifter->number, .is_changed = !is_copy};
+    if (is_copy)
+        sifter->last_copy = sifter->number;
+}
+
 static int remember_queue(struct sifter *sifter, const struct queue_entry *entry, uint32_t number)
 {
     int rc = ARRAY_RESERVE(sifter->queues, sifter->queue_capacity, sifter->queue_count + 1);
@@ -168,7 +183,9 @@ static int judge_entry(struct log_entry *entry, void *context)
 
     const struct record_entry *record = &sifter->record;
     sifter->wants_parts = sifter->bytes_come < entry_payload_bytes(record);
-    if (sifter->bytes_come == entry_payload_bytes(record))
+    if (sifter->bytes_come == entry_payload_bytes(record) && record->flags & ENTRY_IN_STREAM)
+        judge_stream_entry(sifter, record);
+    else if (sifter->bytes_come == entry_payload_bytes(record))
         judge(sifter, sifter->identity, record->checkpoint,
               record->flags & ENTRY_IS_TAKEN ? record->deliveries + UINT64_C(1) : 0);
     return sifter->survey->salvage != NULL ? stand_in_for_queue(sifter, record->queue) : 0;
@@ -232,6 +249,19 @@ static int hand_on_queues(struct sifter *sifter)
     return rc;
 }
 
+/* Its body had gone before it could be written, and so may the memo that should have kept its id.
+ */
+static int hand_on_stamp(struct sifter *sifter, const struct record_entry *record)
+{
+    struct {
+        struct record_entry entry;
+        union memo memo;
+    } history = {.entry = memo_entry(record->queue)};
+    memcpy(&history.memo, entry_note(record),
+           MIN(record->note_bytes, offsetof(rlq_stream_history, max_deleted_id)));
+    return sifter->visit(&history.entry.head, sifter->context);
+}
+
 /* Positive: no more copies count. */
 #define PASS_IS_OVER 1
 
@@ -253,8 +283,13 @@ static int hand_on_record(struct log_entry *entry, void *context)
         return 0;
     begin_record(sifter, record);
     const struct verdict *verdict = look_up(sifter, sifter->identity);
-    if (verdict->entry != sifter->number || look_up(sifter, record->queue)->entry == 0)
+    if (look_up(sifter, record->queue)->entry == 0)
         return 0;
+    if (verdict->entry != sifter->number)
+        return record->flags & ENTRY_IN_STREAM && record->checkpoint == 0 && verdict->entry == 0 &&
+                       !verdict->is_changed
+                   ? hand_on_stamp(sifter, record)
+                   : 0;
 
     record->checkpoint = 0;
     if (verdict->attempt > record->deliveries && record->place < AT_PARKING) {

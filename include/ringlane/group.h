@@ -161,6 +161,7 @@ RLQ_API int rlq_group_claim(rlq_group *group, const char *consumer, rlq_entry_id
 /**
  * Claim up to `capacity` taken entries that have been idle for long enough, by rising id from
  * *cursor. That is then where to go on from, or 0-0 at the end. Costs as rlq_list_pending().
+ * RLQ_CLAIM_FORCE is refused.
  *
  * Returns 0, with *count possibly 0; or -ENOSPC if there was no room for the first.
  */
@@ -227,7 +228,10 @@ typedef struct rlq_group_stats {
     rlq_entry_id position; /**< It goes on with the entries after this id. */
     uint64_t entries_read; /**< The number of the last entry up to there. */
     uint64_t lag;          /**< How many entries the stream has after there. */
-    /** Entries that left the stream's start before the group came to them. */
+    /**
+     * Entries that left the stream's start before the group came to them. If its position was past
+     * the stream's last id, this may include some from before that position.
+     */
     uint64_t missed;
 
     /* The pending list, by state. */
