@@ -14,8 +14,12 @@
 
 #define STREAM "events"
 #define GROUP "team"
-#define REJECTS                                                                                    \
-    "rejects" /* The queue for the group's dead letters, and an exchange that feeds it. */
+
+/* For the group's dead letters: a queue, and an exchange that feeds it. */
+#define REJECTS "rejects"
+
+/* A second queue, and the key by which that exchange feeds both. */
+#define MORE_REJECTS "more"
 
 #define SEQUENCE_BITS 20
 #define MAX_ANNALS (1U << (SEQUENCE_BITS - 1))
@@ -39,7 +43,7 @@ struct annal {
     _Atomic uint32_t acked_at;
     _Atomic uint32_t forced_claims;
     struct bounds acks;
-    uint32_t dead_letters;
+    uint32_t dead_letters[2];
     bool is_pending;
 };
 

@@ -6,20 +6,28 @@
 
 #define MOST_REJECTS 300
 
-void clerks_create(rlq_store *store, rlq_group_options options)
+static void create_rejects(rlq_store *store, const char *name, const char *pattern)
 {
     rlq_queue_options limits = {
         .struct_size = sizeof limits, .flags = ledger_queue_kind(), .max_messages = MOST_REJECTS};
     rlq_queue *rejects;
-    REQUIRE_OK(rlq_queue_open(store, REJECTS, &limits, &rejects));
+    REQUIRE_OK(rlq_queue_open(store, name, &limits, &rejects));
     rlq_queue_close(rejects);
-    if (options.dead_letter_exchange != NULL) {
-        rlq_binding all = {.struct_size = sizeof all, .destination = REJECTS, .key = "#"};
-        rlq_exchange *exchange;
-        REQUIRE_OK(rlq_exchange_open(store, REJECTS, NULL, &exchange));
-        REQUIRE_OK(rlq_bind(exchange, &all));
-        rlq_exchange_close(exchange);
-    }
+    if (pattern == NULL)
+        return;
+
+    rlq_binding binding = {.struct_size = sizeof binding, .destination = name, .key = pattern};
+    rlq_exchange *exchange;
+    REQUIRE_OK(rlq_exchange_open(store, REJECTS, NULL, &exchange));
+    REQUIRE_OK(rlq_bind(exchange, &binding));
+    rlq_exchange_close(exchange);
+}
+
+void clerks_create(rlq_store *store, rlq_group_options options)
+{
+    create_rejects(store, REJECTS, options.dead_letter_exchange != NULL ? "#" : NULL);
+    if (options.dead_letter_key != NULL)
+        create_rejects(store, MORE_REJECTS, MORE_REJECTS);
 
     options.struct_size = sizeof options;
     options.backoff = RLQ_BACKOFF_FIXED;

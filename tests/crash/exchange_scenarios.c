@@ -30,10 +30,12 @@ static void close_hub(struct stage *stage)
     publisher_close(PUBLISHER);
 }
 
+/* Large bodies would roll the log several times. */
 static void publish_past(struct stage *stage)
 {
+    size_t size = the_ledger->is_durable ? SMALL : SHARED_BODY;
     REQUIRE(publisher_publish(PUBLISHER, TO_ONE, SMALL) &&
-                publisher_publish(PUBLISHER, TO_MANY, SHARED_BODY),
+                publisher_publish(PUBLISHER, TO_MANY, size),
             "a publish is blocked: %s", rlq_last_error());
     publisher_repeat_keyed(PUBLISHER);
     exchange_drain(stage->store);
@@ -127,10 +129,11 @@ const struct scenario exchange_scenarios[] = {
     ONE(publishing, letter_to_one, dead_letter_to_one, SMALL, HUB_ALONE),
     ONE(publishing, letter_to_many, dead_letter_to_many, SHARED_BODY, HUB_ALONE),
 
+    DURABLE(durable_exchanges, nothing, publish_to_many, SHARED_BODY, HUB_ALONE),
     DURABLE(durable_exchanges, unbound, bind, SMALL, HUB_ALONE),
     DURABLE(durable_exchanges, nothing, unbind, SMALL, HUB_ALONE),
     DURABLE(durable_exchanges, published, drop_a_bound_queue, SMALL, HUB_ALONE),
-    DURABLE(durable_exchanges, nothing, publish_to_many, SHARED_BODY, HUB_ALONE),
+    DURABLE(durable_exchanges, nothing, add_an_exchange, SMALL, HUB_ALONE),
     DURABLE(durable_exchanges, letter_to_many, dead_letter_to_many, IN_BLOCK, HUB_ALONE),
 
     CONTEST(exchange_contests, nothing, publish_to_many, ack_and_publish, SHARED_BODY, HUB_ALONE),

@@ -32,21 +32,40 @@ static void outlast_group_timers(rlq_store *store, struct review *review)
             "the timer of a pending entry was lost");
 }
 
-static void collect_dead_letters(rlq_store *store, struct review *review)
+static void collect_from(rlq_store *store, const char *name, uint32_t place)
 {
     rlq_queue *rejects;
-    REQUIRE_OK(rlq_queue_open(store, REJECTS, NULL, &rejects));
+    REQUIRE_OK(rlq_queue_open(store, name, NULL, &rejects));
     for (rlq_message letter; REQUIRE_OK_OR(-EAGAIN, rlq_take(rejects, 0, &letter)) == 0;) {
         struct annal *annal = annal_of_body(letter.data, letter.size);
         rlq_details details = {.struct_size = sizeof details};
         REQUIRE_OK(rlq_inspect(rejects, &letter, &details));
         REQUIRE(annal->number == 0 || annal->number == details.origin_id,
                 "the dead letter of entry %u has another's number", annal_name(annal));
-        annal->dead_letters++;
-        review->dead_letters++;
+        annal->dead_letters[place]++;
         REQUIRE_OK(rlq_ack(rejects, &letter));
     }
     rlq_queue_close(rejects);
+}
+
+/* One that has reached only one of two queues is still buried. */
+static uint32_t dead_letters_of(const struct review *review, const struct annal *annal)
+{
+    if (review->group.dead_letter_key[0] == '\0')
+        return annal->dead_letters[0];
+    REQUIRE(annal->dead_letters[0] <= 1 && annal->dead_letters[1] <= 1,
+            "a queue has two dead letters of entry %u", annal_name(annal));
+    return annal->dead_letters[0] & annal->dead_letters[1];
+}
+
+static void collect_dead_letters(rlq_store *store, struct review *review)
+{
+    collect_from(store, REJECTS, 0);
+    if (review->group.dead_letter_key[0] != '\0')
+        collect_from(store, MORE_REJECTS, 1);
+    review->dead_letters = 0;
+    for (struct annal *annal = annals_begin(); annal < annals_end(); annal++)
+        review->dead_letters += dead_letters_of(review, annal);
 }
 
 static int note_pending(const rlq_pending *pending, void *context)
@@ -72,19 +91,21 @@ static void list_pending(struct review *review)
 }
 
 /* Returns whether the group has come to it, and it has no fate. */
-static bool lacks_a_fate(const struct annal *annal, packed_id position)
+static bool lacks_a_fate(const struct review *review, const struct annal *annal)
 {
-    uint64_t fates = annal->is_pending + annal->acks.least + annal->dead_letters;
+    packed_id position = id_pack(review->group.position);
+    uint32_t dead_letters = dead_letters_of(review, annal);
+    uint64_t fates = annal->is_pending + annal->acks.least + dead_letters;
     uint64_t most = (annal->id <= position) + the_chronicle->seeks + annal->forced_claims;
     REQUIRE(fates <= most,
             "entry %u, %s the group's position, is pending %u times, with %" PRIu64
             " acks and %u dead letters",
             annal_name(annal), annal->id <= position ? "before" : "after", annal->is_pending,
-            annal->acks.least, annal->dead_letters);
+            annal->acks.least, dead_letters);
 
     bool is_met = annal->acks.least > 0 && annal->met_at > the_chronicle->rewound_at;
     return annal->id <= position && annal->id > the_chronicle->sought_id && !is_met &&
-           !annal->is_pending && annal->dead_letters == 0 && annal->acks.most == annal->acks.least;
+           !annal->is_pending && dead_letters == 0 && annal->acks.most == annal->acks.least;
 }
 
 static void audit_fates(const struct review *review)
@@ -97,7 +118,7 @@ static void audit_fates(const struct review *review)
             continue;
         bool is_past_the_start =
             review->stream.entries > 0 && annal->id >= id_pack(review->stream.first_id);
-        if (lacks_a_fate(annal, position) && !annal->may_be_deleted) {
+        if (lacks_a_fate(review, annal) && !annal->may_be_deleted) {
             REQUIRE(!is_past_the_start, "the group skipped entry %u", annal_name(annal));
             passed_over++;
         }
@@ -157,8 +178,23 @@ static void review_group(struct review *review)
     audit_counts(review);
 }
 
+/* Enough new handles to get every dead holder's record. Each overwrites its move with another. */
+static void reuse_holders(rlq_store *store)
+{
+    static const char *const names[] = {"first", "second", "third", "fourth"};
+    struct clerk clerks[LENGTH(names)];
+    audit_check(store);
+    for (size_t i = 0; i < LENGTH(names); i++) {
+        clerk_open(&clerks[i], store, names[i]);
+        REQUIRE_OK(rlq_group_add_consumer(clerks[i].group, names[i]));
+    }
+    for (size_t i = 0; i < LENGTH(names); i++)
+        clerk_close(&clerks[i]);
+}
+
 void group_audit(rlq_store *store)
 {
+    reuse_holders(store);
     struct review review = {.stream = scribe_stat(store)};
     clerk_open(&review.clerk, store, "auditor");
     outlast_group_timers(store, &review);

@@ -100,6 +100,10 @@ static void streams_and_exchanges(struct stage *stage)
 #define TIMED UNTIMED, .team = {.ttr_ns = JOB_TIME_NS}
 #define BURYING UNTIMED, .team = {.max_attempts = 1}
 #define DEAD_LETTERING UNTIMED, .team = {.max_attempts = 1, .dead_letter = REJECTS}
+#define TO_TWO_QUEUES                                                                              \
+    UNTIMED, .team = {.max_attempts = 1,                                                           \
+                      .dead_letter_exchange = REJECTS,                                             \
+                      .dead_letter_key = MORE_REJECTS}
 #define TIMED_TO_AN_EXCHANGE                                                                       \
     UNTIMED, .team = {.ttr_ns = JOB_TIME_NS, .max_attempts = 1, .dead_letter_exchange = REJECTS}
 
@@ -112,6 +116,7 @@ const struct scenario group_scenarios[] = {
     ONE(groups, failed, wait_and_take, IN_BLOCK, UNTIMED),
     ONE(groups, taken, report_failure, SMALL, BURYING),
     ONE(groups, taken, report_failure, IN_BLOCK, DEAD_LETTERING),
+    ONE(groups, taken, report_failure, SHARED_BODY, TO_TWO_QUEUES),
     ONE(groups, taken, claim, IN_BLOCK, TIMED),
     ONE(groups, three_entries, force_a_claim, SMALL, UNTIMED),
     ONE(groups, three_taken, claim_the_idle, SMALL, UNTIMED),

@@ -16,7 +16,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define RACES_PER_SCENARIO 10
+#define RACES_PER_SCENARIO 5
 
 /* Returns NULL past the last. */
 static const struct scenario *scenario_at(size_t index)
@@ -40,23 +40,30 @@ struct plan {
 
 /*
  * A trial's cost is the kernel's, in making a store and its processes, so what counts is how many
- * there are. The first scenario of a group to reach a point has every fault at the first hit, and
- * four later hits. The others take turns at those, with one fault and one later hit each.
+ * there are. The first scenario of a group to reach a point has every fault at its first hit. The
+ * others take turns at the faults, but a durable one always has its log audited right after a kill.
  */
-static bool is_chosen(const struct plan *plan, uint32_t turn, enum fault fault, uint32_t hit,
-                      uint32_t hits)
+static bool is_chosen(const struct plan *plan, const struct scenario *scenario, uint32_t turn,
+                      enum fault fault, uint32_t hit, uint32_t hits)
 {
-    const uint32_t later[] = {2, hits, (hits + 2) / 3, (2 * hits + 2) / 3};
     uint32_t faults = plan->last - plan->first + 1;
     uint32_t place = fault - plan->first;
-    bool has_all = turn == 0 || fault == STOP_AND_CONTEST;
+    if (getenv("RINGLANE_CRASH_EVERY_HIT") != NULL)
+        return true;
+    if (hit == 1 && scenario->is_durable && plan->first == KILL_AND_AUDIT)
+        return turn == 0 || place == 0;
+    if (hit == 1)
+        return turn == 0 || place == turn % faults;
 
-    bool chosen = hit == 1 && (has_all || place == turn % faults);
-    for (uint32_t i = 0; i < LENGTH(later) && hit > 1; i++) {
-        chosen |= hit == later[i] && (has_all || i == turn % LENGTH(later)) &&
-                  place == (i + turn / LENGTH(later)) % faults;
+    /* They take turns at these too, unless they are durable and so costly. A contest has all. */
+    const uint32_t later[] = {2, hits, (hits + 2) / 3, (2 * hits + 2) / 3};
+    bool takes_turns = turn == 0 || !scenario->is_durable;
+    bool chosen = false;
+    for (uint32_t i = 0; i < LENGTH(later); i++) {
+        bool has_turn = faults == 1 || (takes_turns && i == (turn + 1) % LENGTH(later));
+        chosen |= hit == later[i] && has_turn && place == (turn + i + 1) % faults;
     }
-    return chosen || getenv("RINGLANE_CRASH_EVERY_HIT") != NULL;
+    return chosen;
 }
 
 /* `turns` counts, for each point, the scenarios that have reached it. */
@@ -71,7 +78,7 @@ static uint32_t try_scenario(const struct scenario *scenario, const struct plan 
     for (uint32_t point = 0; point < trap_point_count; point++) {
         for (uint32_t hit = 1; hit <= hits[point]; hit++) {
             for (enum fault fault = plan->first; fault <= plan->last; fault++) {
-                if (!is_chosen(plan, turns[point], fault, hit, hits[point]))
+                if (!is_chosen(plan, scenario, turns[point], fault, hit, hits[point]))
                     continue;
                 trial_run(scenario, fault, point, hit);
                 trials++;

@@ -21,8 +21,11 @@ static void open_stream(struct stage *stage)
     scribe_open(SCRIBE, stage->store);
 }
 
+/* A reader that has begun must be able to go on, whatever has happened since. */
 static void close_stream(struct stage *stage)
 {
+    if (SCRIBE->last != NULL)
+        scribe_read_all(SCRIBE);
     scribe_close(SCRIBE);
 }
 
@@ -69,10 +72,11 @@ static bool fill_segments(struct stage *stage)
     return count == SEGMENTS_OF_ENTRIES;
 }
 
+ACT(read_one, scribe_read(SCRIBE, 1) == 1)
 ACT(read_all, scribe_read_all(SCRIBE) > 0)
 ACT(seek_and_read, scribe_seek(SCRIBE, NULL, 0), read_all(stage))
 ACT(read_backwards, scribe_seek(SCRIBE, NULL, RLQ_SEEK_BACKWARD | RLQ_SEEK_END), read_all(stage))
-ACT(seek_the_middle, scribe_seek(SCRIBE, middle_annal(), 0), scribe_read(SCRIBE, 1) == 1)
+ACT(seek_the_middle, scribe_seek(SCRIBE, middle_annal(), 0), read_one(stage))
 
 static bool wait_for_an_entry(struct stage *stage)
 {
@@ -101,7 +105,7 @@ ACT(outlast_the_age, sleep_ns(AGE_NS + SECOND), !read_all(stage))
 PREPARATION(many_segments, fill_segments(stage))
 PREPARATION(at_the_limit, three_entries(stage), three_entries(stage))
 PREPARATION(with_a_gap, three_entries(stage), delete_the_middle(stage), append(stage))
-PREPARATION(reading, three_entries(stage), scribe_read(SCRIBE, 1))
+PREPARATION(reading, three_entries(stage), read_one(stage))
 PREPARATION(overtaken, reading(stage), many_segments(stage))
 PREPARATION(with_a_history, with_a_gap(stage), advance(stage), trim_by_id(stage))
 
@@ -154,7 +158,7 @@ const struct scenario stream_scenarios[] = {
     CONTEST(stream_contests, three_entries, delete_the_middle, trim_and_refill, IN_BLOCK,
             UNLIMITED),
     CONTEST(stream_contests, three_entries, trim_all, delete_the_middle, IN_BLOCK, UNLIMITED),
-    CONTEST(stream_contests, at_the_limit, append_a_batch, seek_the_middle, SMALL, LOSSLESS),
+    CONTEST(stream_contests, at_the_limit, append_a_batch, read_one, SMALL, LOSSLESS),
     DURABLE_CONTEST(stream_contests, with_a_history, compact, trim_and_refill, UNLIMITED),
     DURABLE_CONTEST(stream_contests, three_entries, append, append, UNLIMITED),
 

@@ -1,6 +1,8 @@
 #include "tests/crash/subscriber.h"
 
-#include <stdlib.h>
+#include "tests/crash/process.h"
+
+#include <sys/mman.h>
 
 /* The copy that a message has only if it is sent to many. */
 #define TELLING_QUEUE 1
@@ -18,8 +20,7 @@ bool subscriber_open(struct subscriber *subscriber, rlq_store *store)
         return false;
     }
     subscriber->owed = the_ledger->entry_count;
-    subscriber->seen = calloc(LEDGER_ENTRIES, 1);
-    REQUIRE(subscriber->seen != NULL, "out of memory");
+    subscriber->seen = process_share(LEDGER_ENTRIES); /* calloc() might touch it all. */
     return true;
 }
 
@@ -29,7 +30,7 @@ void subscriber_close(struct subscriber *subscriber)
         return;
     rlq_queue_close(subscriber->queue);
     the_wiring->subscriptions_ended++;
-    free(subscriber->seen);
+    munmap(subscriber->seen, LEDGER_ENTRIES);
     *subscriber = (struct subscriber){0};
 }
 
