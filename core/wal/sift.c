@@ -83,6 +83,13 @@ static bool copies_count(const struct survey *survey, uint64_t checkpoint)
            (survey->salvage != NULL && survey->salvage->damaged_count > 0);
 }
 
+/* It does even if the entry's body is unfinished. */
+static bool stamp_counts(const struct sifter *sifter, const struct record_entry *record)
+{
+    return record->flags & ENTRY_IN_STREAM &&
+           (record->checkpoint == 0 || copies_count(sifter->survey, record->checkpoint));
+}
+
 /* `attempt` is that of a delivery which is under way, or 0. */
 static void judge(struct sifter *sifter, uint64_t id, uint64_t checkpoint, uint64_t attempt)
 {
@@ -104,13 +111,11 @@ static void judge_stream_entry(struct sifter *sifter, const struct record_entry 
 {
     struct verdict *verdict = verdict_on(sifter, record->id);
     bool is_copy = record->checkpoint != 0;
-    if (is_removed(verdict) || (is_copy && !copies_count(sifter->survey, record->checkpoint)))
+    if (is_removed(verdict) || !stamp_counts(sifter, record))
         return;
     if (verdict->entry == 0 || (is_copy && verdict->is_changed))
         *verdict =
             (struct verdict){.id = record->id, .entry = sifter->number, .is_changed = !is_copy};
-    if (is_copy)
-        sifter->last_copy = sifter->number;
 }
 
 static int remember_queue(struct sifter *sifter, const struct queue_entry *entry, uint32_t number)
@@ -183,6 +188,8 @@ static int judge_entry(struct log_entry *entry, void *context)
 
     const struct record_entry *record = &sifter->record;
     sifter->wants_parts = sifter->bytes_come < entry_payload_bytes(record);
+    if (record->checkpoint != 0 && stamp_counts(sifter, record))
+        sifter->last_copy = sifter->number;
     if (sifter->bytes_come == entry_payload_bytes(record) && record->flags & ENTRY_IN_STREAM)
         judge_stream_entry(sifter, record);
     else if (sifter->bytes_come == entry_payload_bytes(record))
@@ -286,8 +293,7 @@ static int hand_on_record(struct log_entry *entry, void *context)
     if (look_up(sifter, record->queue)->entry == 0)
         return 0;
     if (verdict->entry != sifter->number)
-        return record->flags & ENTRY_IN_STREAM && record->checkpoint == 0 && verdict->entry == 0 &&
-                       !verdict->is_changed
+        return stamp_counts(sifter, record) && verdict->entry == 0 && !verdict->is_changed
                    ? hand_on_stamp(sifter, record)
                    : 0;
 
