@@ -231,11 +231,13 @@ int client_sync_everything(struct client *client)
     return rc;
 }
 
-static void sync_ticket(struct client *client)
+int client_sync_ticket(struct client *client)
 {
     rlq_queue *queue = client_queue(client, QUEUE_PLAIN);
-    if (client_result(rlq_sync(queue, client->ticket, RLQ_FOREVER), "rlq_sync()") == 0)
+    int rc = client_result(rlq_sync(queue, client->ticket, RLQ_FOREVER), "rlq_sync()");
+    if (rc == 0)
         raise_to64(&oracle->confirmed_ticket, client->ticket);
+    return rc;
 }
 
 int client_compact(struct client *client)
@@ -297,7 +299,7 @@ void client_produce(struct client *client)
     if (roll == 0) {
         client_sync_everything(client);
     } else if (roll == 1) {
-        sync_ticket(client);
+        client_sync_ticket(client);
     } else {
         struct put put = client_random_put(client, entrances[roll % 3]);
         client_put(client, &put);

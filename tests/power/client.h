@@ -81,6 +81,7 @@ void client_succeed_or_cut(int rc, const char *call);
 /* Returns as the library does. */
 int client_put(struct client *client, const struct put *put);
 int client_sync_everything(struct client *client);
+int client_sync_ticket(struct client *client);
 int client_compact(struct client *client);
 
 /* Before a put: numbers its messages, enters each in the oracle, and makes its options. */

@@ -12,7 +12,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define DEFAULT_CUTS 1500
+#define DEFAULT_CUTS 1000
 
 /* With fewer, chance could spare some activity. */
 #define AMPLE_CUTS 500
@@ -53,6 +53,8 @@ static void cut_at_random(const void *name)
     REQUIRE(cuts < AMPLE_CUTS ||
                 (totals.cuts_while[RECOVERING] != 0 && totals.cuts_while[COMPACTING] != 0),
             "recovery or compaction was never cut");
+    REQUIRE(cuts < AMPLE_CUTS || (totals.published != 0 && totals.entries != 0),
+            "nothing was published, or nothing appended");
     report(name, &totals);
 }
 

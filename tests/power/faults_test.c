@@ -96,6 +96,43 @@ Test(faults, a_file_that_cannot_be_made_or_synced_confirms_nothing)
     PLAY(.acts = {fail_new_files}, .rounds = 16, .real_rounds = 4);
 }
 
+/* The entry's record is still unwritten when its body is freed, and is confirmed afterwards. */
+static void trim_unwritten_entry(struct client *client, uint32_t round)
+{
+    streams_create(client, STREAM_SHARED);
+    fail_calls(CALL_WRITE);
+    streams_append_as(client, STREAM_SHARED, &(struct put){.size = 3000, .is_async = true});
+    REQUIRE(client_sync_everything(client) == -EIO, "a failed write was not reported");
+    if (round % 2)
+        streams_trim_all(client, STREAM_SHARED);
+    else
+        streams_delete(client, STREAM_SHARED);
+    client_close_stream(client, STREAM_SHARED); /* It keeps a few freed blocks for itself. */
+    fail_calls(0);
+    sleep_ns(MAX_STALL_NS);
+    REQUIRE_OK(client_sync_ticket(client));
+}
+
+/* In some rounds a checkpoint's copy of it is, and the cut comes before the next checkpoint. */
+static void trim_uncopied_entry(struct client *client, uint32_t round)
+{
+    streams_create(client, STREAM_SHARED);
+    REQUIRE_OK(streams_append_as(client, STREAM_SHARED, &(struct put){.size = 3000}));
+    disk_faults->failure_one_in = 2;
+    disk_faults->failing_calls = CALL_WRITE;
+    client_compact(client);
+    streams_trim_all(client, STREAM_SHARED);
+    client_close_stream(client, STREAM_SHARED);
+    seam_stall(STALL_FOR_CUT, CALL_WRITE, 4 + round % 2 * 3);
+    recover_from_failure(client);
+}
+
+Test(faults, a_stream_that_is_emptied_while_writes_fail_keeps_its_last_id)
+{
+    PLAY(.acts = {trim_unwritten_entry}, .rounds = 2);
+    PLAY(.acts = {trim_uncopied_entry}, .rounds = 30);
+}
+
 /* A full disk ------------------------------------------------------------- */
 
 static uint64_t ready_count(struct client *client)
@@ -217,14 +254,14 @@ Test(faults, a_full_disk_takes_puts_again_once_it_has_room)
 
 static void fill_disk_with_entries(struct client *client, uint32_t round)
 {
-    struct put order = {.size = round % 2 ? 3000 : 20000, .is_async = round % 4 < 2};
+    struct put order = {.size = round % 2 ? 3000 : 20000};
     streams_create(client, STREAM_SHARED);
     groups_create(client, STREAM_SHARED, GROUP_LASTING);
     disk_faults->capacity_bytes = CAPACITY_BYTES;
     int rc;
-    while ((rc = streams_append_as(client, STREAM_SHARED, &order)) == 0 || rc == -EIO)
+    while ((rc = streams_append_as(client, STREAM_SHARED, &order)) == 0)
         groups_take(client, STREAM_SHARED, GROUP_LASTING);
-    REQUIRE(rc == -ENOSPC, "a full disk gave %d", rc);
+    REQUIRE(log_error(client) == ENOSPC, "the disk is not full, after %d", rc);
 }
 
 static void trim_full_disk(struct client *client, uint32_t round)

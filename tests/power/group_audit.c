@@ -106,22 +106,24 @@ static void check_others(const struct group_audit *audit)
     }
 }
 
+/* One that has taken entries is listed, even if a failing log has kept only its removal. */
 static int see_consumer(const rlq_consumer_stats *stats, void *context)
 {
-    ((bool *)context)[groups_consumer_number(stats->name)] = true;
+    ((outcomes *)context)[groups_consumer_number(stats->name)] =
+        stats->taken != 0 ? PRESENT | GONE : PRESENT;
     return 0;
 }
 
 static void check_consumers(rlq_group *handle, const struct group_audit *audit)
 {
-    bool is_found[CONSUMERS] = {false};
-    REQUIRE_OK(rlq_list_consumers(handle, see_consumer, is_found));
+    outcomes listed[CONSUMERS] = {0};
+    REQUIRE_OK(rlq_list_consumers(handle, see_consumer, listed));
     for (uint32_t consumer = 0; consumer < CONSUMERS; consumer++) {
-        outcomes found = is_found[consumer] ? PRESENT : GONE;
-        REQUIRE(audit->state->consumers[consumer].now & found, "the consumer '%s' of '%s' is %s",
-                consumer_names[consumer], stream_names[audit->stream],
-                found == GONE ? "missing" : "back");
-        oracle_settle(&audit->state->consumers[consumer], found);
+        struct fate *fate = &audit->state->consumers[consumer];
+        outcomes found = listed[consumer] != 0 ? listed[consumer] : GONE;
+        REQUIRE(fate->now & found, "the consumer '%s' of '%s' is %s", consumer_names[consumer],
+                stream_names[audit->stream], found == GONE ? "missing" : "back");
+        oracle_settle(fate, fate->now & found);
     }
 }
 

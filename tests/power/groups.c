@@ -182,15 +182,11 @@ static void begin_adding(const struct target *target, uint32_t consumer)
     oracle_begin_change(&target->state->consumers[consumer], PRESENT);
 }
 
-static int see_consumer(const rlq_consumer_stats *stats, void *context)
+/* A call that fails may have added the consumer first. */
+static void end_adding(const struct target *target, uint32_t consumer, int rc)
 {
-    return strcmp(stats->name, context) == 0;
-}
-
-static void end_consumer_change(const struct target *target, uint32_t consumer)
-{
-    int rc = rlq_list_consumers(target->handle, see_consumer, (void *)consumer_names[consumer]);
-    oracle_end_change(&target->state->consumers[consumer], REQUIRE_OK_OR(1, rc) ? PRESENT : GONE);
+    struct fate *fate = &target->state->consumers[consumer];
+    oracle_end_change(fate, rc == 0 ? PRESENT : fate->now | PRESENT);
 }
 
 static void record_delivery(const struct target *target, uint32_t consumer, const rlq_entry *found)
@@ -220,12 +216,11 @@ void groups_take(struct client *client, enum stream_number stream, enum group_nu
     target.state->taking = HELD_BY(consumer);
     int rc = rlq_group_take(target.handle, consumer_names[consumer], 0, found,
                             1 + random_below(target.random, MAX_TAKE), &count);
-    if (rc != -EAGAIN)
-        client_result(rc, "rlq_group_take()");
+    rc = client_result(rc == -EAGAIN ? 0 : rc, "rlq_group_take()");
     for (size_t i = 0; i < count; i++)
         record_delivery(&target, consumer, &found[i]);
     target.state->taking = 0;
-    end_consumer_change(&target, consumer);
+    end_adding(&target, consumer, rc);
 }
 
 static void ack(const struct target *target, struct entry *entry)
@@ -274,7 +269,7 @@ static void claim(const struct target *target, struct entry *entry)
                                         : found.data == NULL,
                 "the claim of entry %u gave another", entry_index(entry));
     end_change(target, entry, rc < 0 ? fate->now : next);
-    end_consumer_change(target, consumer);
+    end_adding(target, consumer, rc);
 }
 
 /* One that is due another attempt may have been dropped, if it has left the stream. */
@@ -324,6 +319,7 @@ static void remove_consumer(const struct target *target, uint32_t consumer)
     }
     client_succeed_or_cut(rlq_group_remove_consumer(target->handle, consumer_names[consumer], NULL),
                           "rlq_group_remove_consumer()");
+    oracle_end_change(&target->state->consumers[consumer], GONE);
     for (struct entry *entry = NULL; entries_step(target->stream, &entry);) {
         if (is_taken_by(&entry->in_groups[target->group], consumer))
             end_change(target, entry, if_given_back(target, entry, RLQ_READY));
@@ -337,10 +333,10 @@ void groups_change_consumer(struct client *client, enum stream_number stream,
     uint32_t consumer = random_below(target.random, CONSUMERS);
     if (target.state->consumers[consumer].now == PRESENT) {
         remove_consumer(&target, consumer);
-    } else {
-        begin_adding(&target, consumer);
-        client_result(rlq_group_add_consumer(target.handle, consumer_names[consumer]),
-                      "rlq_group_add_consumer()");
+        return;
     }
-    end_consumer_change(&target, consumer);
+    begin_adding(&target, consumer);
+    int rc = rlq_group_add_consumer(target.handle, consumer_names[consumer]);
+    bool was_there = rc == -EEXIST && (target.state->consumers[consumer].now & PRESENT);
+    end_adding(&target, consumer, was_there ? 0 : client_result(rc, "rlq_group_add_consumer()"));
 }

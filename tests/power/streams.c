@@ -242,9 +242,12 @@ static void learn_numbers(struct client *client, enum stream_number stream, rlq_
         size_t found_count;
         int rc = rlq_stream_read(handle, 0, &found, 1, &found_count);
         if (rc == -EOVERFLOW || REQUIRE_OK_OR(-EAGAIN, rc) < 0)
-            return;
+            break;
         entry_recognise(stream, &found);
     }
+
+    /* Lets go of the bytes, so that a removal can free them before they are flushed. */
+    REQUIRE_OK(rlq_stream_seek(handle, first, RLQ_SEEK_END));
 }
 
 int streams_append_as(struct client *client, enum stream_number stream, const struct put *given)
