@@ -265,8 +265,12 @@ static int trim(rlq_stream *stream, struct cut *cut)
                      : GO_ON;
         front_let_go(stream);
     }
-    if (cut->left != left)
+    if (cut->left != left) {
+        if (unlikely(
+                id_is_before(stream->front.before.last.id, stream_memo(stream)->max_deleted_id)))
+            front_free_passed(stream);
         announce_room(&stream->queue);
+    }
     return rc == GO_ON ? 0 : rc;
 }
 
