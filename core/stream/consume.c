@@ -24,7 +24,8 @@ struct handout {
     rlq_entry *out;
     size_t capacity;
     size_t count;
-    struct finger finger; /* For pending entries, which tend to be near each other. */
+    bool claims_only_taken; /* Its scan may be out of date. */
+    struct finger finger;   /* For pending entries, which tend to be near each other. */
 };
 
 static int handout_begin(struct handout *handout, size_t *count)
@@ -319,6 +320,10 @@ static int claim_once(struct handout *handout, rlq_entry_id id, const rlq_claim_
     }
     if (rc != 0)
         return rc == -ENOENT ? fail_not_pending(group, id) : rc;
+    if (handout->claims_only_taken && pending.state != RLQ_TAKEN) {
+        source_let_go(&source);
+        return -EBUSY;
+    }
 
     struct delivery delivery = delivery_for(options, pending.attempts);
     delivery.pending = &source;
@@ -357,8 +362,11 @@ int rlq_group_claim(rlq_group *group, const char *consumer, rlq_entry_id id,
 int rlq_group_claim_idle(rlq_group *group, const char *consumer, const rlq_claim_options *options,
                          rlq_entry_id *cursor, rlq_entry *out, size_t capacity, size_t *count)
 {
-    struct handout handout = {
-        .group = group, .consumer = consumer, .out = out, .capacity = capacity};
+    struct handout handout = {.group = group,
+                              .consumer = consumer,
+                              .out = out,
+                              .capacity = capacity,
+                              .claims_only_taken = true};
     int rc = handout_begin(&handout, count);
     if (rc != 0 || (rc = check_claim(&options)) != 0)
         return rc;
