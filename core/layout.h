@@ -259,6 +259,7 @@ struct holder {
     _Atomic uint64_t doorbell;
     _Atomic uint64_t last_claim; /* In the journal: a position inside its latest cell. */
     _Atomic uint64_t reads_next; /* In a stream: the count of the entry that it is to read; or 0. */
+    _Atomic uint64_t read_bytes; /* Of the entries before that. */
 };
 
 static_assert(sizeof(struct store_header) == 28352, "this needs a new LAYOUT_VERSION");

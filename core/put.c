@@ -40,6 +40,7 @@ ALWAYS_INLINE int publish(rlq_queue *queue, uint32_t lane, const struct run *run
     } while (unlikely(!fill_and_commit(queue, ring, ring_put_place(ring), run, ids)));
     if (unlikely(queue->role == ROLE_STREAM))
         tail_pass_own(queue, run->span, run->tally,
+                      run->stamp != NULL ? run->stamp->block_bytes : 0,
                       run->stamp != NULL ? run->stamp->put_at_ms : run->put_at_ms);
     announce_messages(queue, run->count);
     return 0;

@@ -6,7 +6,7 @@
 #include "core/policy.h"
 #include "core/stream/group.h"
 #include "core/stream/read.h"
-#include "core/stream/trim.h"
+#include "core/stream/retention.h"
 #include "core/take.h"
 
 #include <stdlib.h>

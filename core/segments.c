@@ -9,9 +9,6 @@
 /* More than any exchange of requests and replies can reach. */
 #define STREAMING_BYTES_PER_NS 2
 
-/* A seek walks one segment from its start. */
-#define MAX_STREAM_SEGMENT_BYTES (64 * KIB)
-
 /* Holds two of the largest records. */
 #define RESERVE_SEGMENT_BYTES (8 * KIB)
 

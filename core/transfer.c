@@ -188,7 +188,8 @@ static int enqueue(struct attempt *attempt, const struct target *target)
 
 /* The move ---------------------------------------------------------------- */
 
-/* The rings come last, because their readers wait for a claim. */
+/* The memo comes before the source (stream/trim.h), and the rings last, because their readers wait
+ * for a claim. */
 static int lock_all(struct attempt *attempt)
 {
     struct transfer *transfer = attempt->transfer;
@@ -196,6 +197,9 @@ static int lock_all(struct attempt *attempt)
     int rc = park(attempt, &transfer->message);
     if (rc == 0)
         rc = park(attempt, &transfer->named);
+    if (rc == 0 && transfer->memo != NULL &&
+        !memo_lock(transfer_home(transfer), &attempt->move, transfer->memo))
+        rc = TRY_AGAIN;
     if (rc == 0 && source != NULL && (rc = source_lock(source, &attempt->move)) == -EAGAIN)
         rc = TRY_AGAIN;
 
@@ -206,9 +210,6 @@ static int lock_all(struct attempt *attempt)
         source_let_go(&rival);
         rc = NAME_TAKEN;
     }
-    if (rc == 0 && transfer->memo != NULL &&
-        !memo_lock(transfer_home(transfer), &attempt->move, transfer->memo))
-        rc = TRY_AGAIN;
     if (rc == 0)
         rc = enqueue(attempt, &transfer->message);
     if (rc == 0 && (rc = changes_lock(transfer, &attempt->move, &attempt->logged)) == -EAGAIN)

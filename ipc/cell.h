@@ -134,19 +134,18 @@ static inline uint64_t cell_without(uint64_t taken_word, uint32_t leases)
     return taken_word & ~((uint64_t)leases << 32);
 }
 
-#define SEGMENT_USER_WORDS 8
+#define SEGMENT_USER_WORDS 15
 
 struct segment {
     _Atomic block_ref next;  /* Set once, after the segment is SEALED. */
     uint64_t first_position; /* Positions count CELL_UNITs, and are never reused. */
     int64_t created_ns;
-    uint64_t bytes_before; /* Of the ring's earlier segments, if its user keeps count. */
 
     /* Offsets of run boundaries that each side has reached. They may lag. */
     alignas(CACHE_LINE) _Atomic uint32_t put_hint;
     alignas(CACHE_LINE) _Atomic uint32_t take_hint;
 
-    alignas(CACHE_LINE) _Atomic uint64_t for_user[SEGMENT_USER_WORDS];
+    _Atomic uint64_t for_user[SEGMENT_USER_WORDS]; /* The last 8 have a line to themselves. */
 };
 
 #define FIRST_CELL 256U

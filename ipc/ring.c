@@ -197,7 +197,7 @@ static void format_segment(struct block block, const struct segment_start *start
     memset(block.data, 0, block.bytes);
     struct segment *segment = (struct segment *)block.data;
     segment->first_position = start->first_position;
-    segment->bytes_before = start->bytes_before;
+
     copy_shared(segment->for_user, start->for_user, sizeof start->for_user);
     segment->created_ns = now_ns();
 }

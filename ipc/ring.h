@@ -240,7 +240,7 @@ bool ring_describe_full(struct ring_view *ring, uint32_t *bytes, int64_t *create
 /* What a new segment's header is to say. */
 struct segment_start {
     uint64_t first_position;
-    uint64_t bytes_before;
+
     uint64_t for_user[SEGMENT_USER_WORDS];
 };
 

@@ -2,8 +2,8 @@
 #include "core/draft.h"
 #include "core/limits.h"
 #include "core/put.h"
+#include "core/stream/retention.h"
 #include "core/stream/tail.h"
-#include "core/stream/trim.h"
 #include "core/wal/confirm.h"
 #include "core/wal/flush.h"
 
@@ -42,7 +42,7 @@ static int await_readers(rlq_stream *stream, struct order *order, struct room *r
 {
     int rc = 0;
     while (rc == 0 && stream->queue.policy.flags & POLICY_LOSSLESS &&
-           (rc = retention_apply(stream)) == HELD_BACK) {
+           (rc = retention_check_readers(stream)) == HELD_BACK) {
         stream->queue.shortage = SHORT_OF_READING;
         rc = room_step(room);
     }
@@ -55,7 +55,7 @@ static int await_readers(rlq_stream *stream, struct order *order, struct room *r
 /* After each. The entries are in the stream whatever this returns. */
 static int follow_up(rlq_stream *stream)
 {
-    (void)retention_apply(stream);
+    retention_follow(stream);
     return stream->queue.journal != NULL ? flush_keep_pace(stream->queue.journal) : 0;
 }
 

@@ -12,6 +12,10 @@
 
 #include "core/handle.h"
 
+/* A seek walks one from its start, and a trim may remove one as a single run. */
+#define MAX_STREAM_SEGMENT_BYTES (32 * KIB)
+static_assert(MAX_STREAM_SEGMENT_BYTES - SEGMENT_OVERHEAD <= MAX_RUN_BYTES, "it must be one run");
+
 struct stamp {
     rlq_entry_id id;
     uint64_t number;
@@ -22,6 +26,8 @@ struct progress {
     struct stamp last;
     uint64_t count; /* Since the memory was made. Unlike numbers, counts have no gaps. */
     uint64_t bytes;
+    uint64_t footprint; /* Of the cells. */
+    uint64_t blocks;
 };
 
 /* A segment's for_user words. The two links may have been freed. */
@@ -29,10 +35,11 @@ struct __attribute__((may_alias)) preface {
     struct progress before;
     uint64_t serial;
     block_ref previous;
-    block_ref jump; /* See finger.h. */
+    uint64_t previous_end; /* Where that is sealed. */
+    block_ref jump;        /* See finger.h. */
 };
 
-static_assert(sizeof(struct preface) == SEGMENT_USER_WORDS * sizeof(uint64_t), "it must fit");
+static_assert(sizeof(struct preface) <= SEGMENT_USER_WORDS * sizeof(uint64_t), "it must fit");
 
 static inline const struct preface *preface_of(const struct pin *segment)
 {
@@ -110,9 +117,12 @@ enum sight bookmark_look(const struct pins *pins, struct bookmark *at, struct vi
 
 static inline void bookmark_pass(struct bookmark *at, const struct view *entry)
 {
+    const struct parcel *parcel = &entry->parcel;
+    struct progress *before = &at->before;
     at->offset += entry->span;
-    at->before = (struct progress){entry->stamp, at->before.count + 1,
-                                   at->before.bytes + entry->parcel.size};
+    *before = (struct progress){entry->stamp, before->count + 1, before->bytes + parcel->size,
+                                before->footprint + ring_footprint(parcel_record_bytes(parcel)),
+                                before->blocks + (parcel->block != 0)};
 }
 
 /* How far to go: over each entry that is below any one of the first four, but never past the rest.
@@ -136,15 +146,15 @@ ALWAYS_INLINE bool reach_wants(const struct reach *reach, const struct progress 
 
 /*
  * Passes plain cells that look ready, which is most of them, in a loop that keeps all in registers.
- * Describes them in `out` if that is given. Returns their footprint.
+ * Describes them in `out` if that is given.
  */
-ALWAYS_INLINE uint64_t bookmark_glide(struct bookmark *at, struct reach reach, rlq_entry *out)
+ALWAYS_INLINE void bookmark_glide(struct bookmark *at, struct reach reach, rlq_entry *out)
 {
     char *const segment = at->segment.data;
     const uint32_t end = MIN(reach.max_offset, at->segment.bytes - CACHE_LINE);
     struct progress before = at->before;
     uint32_t offset = at->offset;
-    uint64_t footprint = 0;
+
     while (before.count < reach.max_count) {
         const struct cell *cell = cell_at(segment, offset);
         uint64_t label = cell_label_if_joinable(cell);
@@ -156,13 +166,14 @@ ALWAYS_INLINE uint64_t bookmark_glide(struct bookmark *at, struct reach reach, r
             break;
         if (out != NULL)
             *out++ = (rlq_entry){cell + 1, size, stamp.id, stamp.number, {NULL, 0}, 0};
-        before = (struct progress){stamp, before.count + 1, before.bytes + size};
-        footprint += ring_footprint((uint32_t)sizeof *cell + size);
+        before.last = stamp;
+        before.count++;
+        before.bytes += size;
+        before.footprint += ring_footprint((uint32_t)sizeof *cell + size);
         offset += span;
     }
     at->before = before;
     at->offset = offset;
-    return footprint;
 }
 
 /* Passes entries, removed or not, that are before both `id` and `offset`. Returns what is next. */

@@ -4,7 +4,7 @@
 #include "core/redeliver.h"
 #include "core/stream/pending.h"
 #include "core/stream/read.h"
-#include "core/stream/trim.h"
+#include "core/stream/retention.h"
 #include "core/transfer.h"
 #include "core/wait.h"
 #include "core/wal/flush.h"

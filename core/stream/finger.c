@@ -1,5 +1,7 @@
 #include "core/stream/finger.h"
 
+#include "core/stream/retention.h"
+
 /* Whether the least term of `serial`, as a greedy sum of numbers 2^k - 1, is 1. */
 static bool jumps_by_one(uint64_t serial)
 {
@@ -13,9 +15,13 @@ static struct pin *borrow_link(struct pins *pins, block_ref link)
     return link != 0 ? pin_borrow(pins, link) : NULL;
 }
 
-struct preface preface_after(struct pins *pins, const struct pin *last, struct progress end)
+struct preface preface_after(struct pins *pins, const struct pin *last, const struct bookmark *end)
 {
-    struct preface preface = {end, preface_of(last)->serial + 1, last->block.ref, last->block.ref};
+    struct preface preface = {.before = end->before,
+                              .serial = preface_of(last)->serial + 1,
+                              .previous = last->block.ref,
+                              .previous_end = end->offset,
+                              .jump = last->block.ref};
     if (jumps_by_one(preface.serial))
         return preface;
 
@@ -75,6 +81,8 @@ enum sight finger_seek(rlq_queue *queue, struct finger *finger, rlq_entry_id id,
 int finger_find_entry(rlq_queue *queue, struct finger *finger, rlq_entry_id id, struct view *out)
 {
     enum sight sight = finger_seek(queue, finger, id, out);
+    if (sight == SIGHT_ENTRY && retention_may_lag_at(as_stream(queue), finger))
+        (void)retention_apply(as_stream(queue));
     if (sight == SIGHT_DAMAGE)
         return ring_fail_damaged();
     return sight == SIGHT_ENTRY && id_is_same(out->stamp.id, id) && !finger_is_overtaken(finger)

@@ -15,8 +15,8 @@ struct finger {
     struct bookmark at;
 };
 
-/* The preface of the segment that is to follow `last`, whose entries end at `end`. */
-struct preface preface_after(struct pins *pins, const struct pin *last, struct progress end);
+/* The preface of the segment that is to follow `last`, which is sealed at `end`. */
+struct preface preface_after(struct pins *pins, const struct pin *last, const struct bookmark *end);
 
 /* Takes over one use of `pin`, which may be NULL. */
 void finger_move(struct pins *pins, struct finger *finger, struct pin *pin);

@@ -2,8 +2,8 @@
 
 #include "core/array.h"
 #include "core/poller.h"
+#include "core/stream/retention.h"
 #include "core/stream/tail.h"
-#include "core/stream/trim.h"
 #include "core/sweep.h"
 #include "core/wait.h"
 
@@ -35,6 +35,7 @@ static void post(rlq_stream *stream, uint64_t reads_next)
 
 static void post_place(rlq_stream *stream)
 {
+    store_relaxed(&stream->queue.holder->read_bytes, stream->reader.finger.at.before.bytes);
     post(stream, stream->reader.finger.at.before.count + 1);
 }
 
@@ -49,8 +50,8 @@ static int rejoin(rlq_stream *stream, uint64_t count)
 {
     struct reader *reader = &stream->reader;
     struct ring_view *ring = stream_ring(stream);
-    int rc = front_hold(stream, &(struct sighting){0});
-    if (rc != 0 || ring->take.pin == NULL)
+    int rc = MIN(retention_apply(stream), 0);
+    if (rc != 0 || (rc = front_hold(stream, &(struct sighting){0})) != 0 || ring->take.pin == NULL)
         return rc;
 
     const struct progress *front = &stream->front.before;
@@ -63,6 +64,13 @@ static int rejoin(rlq_stream *stream, uint64_t count)
     }
     pin_unuse(ring->pins, ring->take.pin);
     return has_come;
+}
+
+static bool may_be_overtaken(rlq_stream *stream)
+{
+    const struct finger *finger = &stream->reader.finger;
+    return finger->pin == NULL || finger_is_overtaken(finger) ||
+           (!holds_writers_back(stream) && retention_may_lag_at(stream, finger));
 }
 
 /* They were trimmed if the front has come this far, and otherwise deleted. */
@@ -89,7 +97,9 @@ static int go_to_next_segment(rlq_stream *stream)
     struct pin *pin = pin_borrow(pins, next);
     if (pin != NULL) {
         finger_move(pins, finger, pin);
-        return 1;
+        return may_be_overtaken(stream) && rejoin(stream, finger->at.before.count) < 0
+                   ? ring_fail_damaged()
+                   : 1;
     }
     int rc = rejoin(stream, finger->at.before.count);
     return rc != 0 ? rc : ring_fail_damaged();
@@ -100,9 +110,7 @@ int reader_peek(rlq_stream *stream, struct view *next)
     struct reader *reader = &stream->reader;
     struct bookmark *at = &reader->finger.at;
     const struct pins *pins = &stream->queue.pins;
-    int rc = reader->finger.pin == NULL || finger_is_overtaken(&reader->finger)
-                 ? rejoin(stream, at->before.count)
-                 : 0;
+    int rc = may_be_overtaken(stream) ? rejoin(stream, at->before.count) : 0;
     while (rc >= 0 && reader->finger.pin != NULL) {
         enum sight sight = reader->is_short
                                ? bookmark_skip(pins, at, &reader->bound, UINT32_MAX, next)
@@ -136,6 +144,7 @@ static int seek_forward(rlq_stream *stream, rlq_entry_id id)
     if (reader->state == READER_BACKWARD) /* Its finger has no counts. */
         finger_lift(&stream->queue.pins, &reader->finger);
     if (holds_writers_back(stream)) {
+        store_relaxed(&stream->queue.holder->read_bytes, 0);
         post(stream, 1);
         rc = front_stop_trimmers(stream);
     }
@@ -164,6 +173,8 @@ int reader_seek(rlq_stream *stream, rlq_entry_id id, uint32_t flags)
     bool is_backward = flags & RLQ_SEEK_BACKWARD;
     bool is_exclusive = flags & RLQ_SEEK_EXCLUSIVE;
     int rc = handle_ensure_pins(&stream->queue);
+    if (rc == 0 && holds_writers_back(stream)) /* Before it starts to hold retention back. */
+        rc = MIN(retention_apply(stream), 0);
     if (rc == 0 && flags & RLQ_SEEK_END) {
         rc = tail_update(stream);
         id = stream->tail.before.last.id;
@@ -273,9 +284,8 @@ static int read_forward(void *context)
     rlq_stream *stream = request->stream;
     struct reader *reader = &stream->reader;
     struct finger *finger = &reader->finger;
-    bool may_have_entry = finger->pin != NULL && !reader->is_short && reader->missed == 0 &&
-                          finger->at.offset >= finger->at.removed_until &&
-                          !finger_is_overtaken(finger);
+    bool may_have_entry = !may_be_overtaken(stream) && !reader->is_short && reader->missed == 0 &&
+                          finger->at.offset >= finger->at.removed_until;
     int rc = may_have_entry ? 1 : peek_forward(stream);
     while (rc > 0 && (rc = gather(&stream->queue, finger, request->out, request->capacity)) == 0)
         rc = peek_forward(stream);
@@ -343,7 +353,7 @@ static int read_backward(const struct request *request)
 {
     rlq_stream *stream = request->stream;
     int count = 0;
-    int rc = 0;
+    int rc = MIN(retention_apply(stream), 0);
     for (int bodies = 0;
          rc >= 0 && (size_t)count < request->capacity && bodies < MAX_BODIES_PER_READ;) {
         if (stream->reader.trail_length > 0)

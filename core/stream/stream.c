@@ -3,8 +3,8 @@
 #include "core/open.h"
 #include "core/source.h"
 #include "core/stats.h"
+#include "core/stream/retention.h"
 #include "core/stream/tail.h"
-#include "core/stream/trim.h"
 #include "core/wal/upkeep.h"
 
 #define SETTING_FLAGS (RLQ_STREAM_MEMORY | RLQ_STREAM_LOSSLESS | RLQ_STREAM_LOSSY)
@@ -57,7 +57,8 @@ int rlq_stream_configure(rlq_store *store, const char *name, const rlq_stream_op
     if (rc != 0 || (rc = handle_attach_by_name(store, (struct catalog_name){ROLE_STREAM, name, 0},
                                                &queue)) != 0)
         return rc;
-    if ((rc = open_configure(queue, &wishes)) == 0 && (rc = handle_check_owner(queue)) == 0)
+    if ((rc = MIN(retention_apply(as_stream(queue)), 0)) == 0 &&
+        (rc = open_configure(queue, &wishes)) == 0 && (rc = handle_check_owner(queue)) == 0)
         rc = MIN(retention_apply(as_stream(queue)), 0);
     handle_detach(queue);
     return rc;
@@ -95,8 +96,8 @@ static int read_stats(rlq_queue *queue, rlq_stream_stats *out)
 {
     rlq_stream *stream = as_stream(queue);
     struct stamp first;
-    int rc = MIN(retention_apply(stream), 0);
-    if (rc != 0 || (rc = front_describe(stream, &first)) != 0)
+    int rc = front_describe(stream, &first);
+    if (rc != 0)
         return rc;
 
     const struct queue_settings *settings = &queue->shared->settings;

@@ -27,8 +27,10 @@ struct rlq_stream {
 
     /* Retention. */
     int64_t aged_at_ns;
+    struct progress head_end; /* Of the segment that the front was last seen in. */
     struct slowest {
-        uint64_t count; /* Every reader has passed this many entries, */
+        uint64_t count; /* Every reader has passed this many entries and bytes, */
+        uint64_t bytes;
         uint64_t as_of; /* unless there has been a seek or a new policy since. */
     } slowest;
 

@@ -63,9 +63,8 @@ int tail_preface(rlq_queue *queue, struct segment_start *start)
     if (rc == RING_NEEDS_SEGMENT && !cursor_wake(put, &stream_ring(stream)->shared->tail))
         rc = 0;
     if (rc == RING_NEEDS_SEGMENT) {
-        struct preface preface = preface_after(&queue->pins, put->pin, stream->tail.before);
+        struct preface preface = preface_after(&queue->pins, put->pin, &stream->tail);
         memcpy(start->for_user, &preface, sizeof preface);
-        start->bytes_before = cursor_segment(put)->bytes_before + put->pin->block.bytes;
     }
     pin_unuse(&queue->pins, put->pin);
     return rc;
@@ -74,7 +73,7 @@ int tail_preface(rlq_queue *queue, struct segment_start *start)
 static uint64_t bytes_before(struct pins *pins, _Atomic block_ref *end)
 {
     struct pin *pin = pin_follow(pins, end);
-    uint64_t bytes = pin != NULL ? ((const struct segment *)pin->block.data)->bytes_before : 0;
+    uint64_t bytes = pin != NULL ? preface_of(pin)->before.footprint : 0;
     if (pin != NULL)
         pin_unuse(pins, pin);
     return bytes;
@@ -182,7 +181,8 @@ int tail_claim_stamped(rlq_queue *queue, uint32_t span, uint64_t put_at_ms, enum
     return claim(as_stream(queue), span, 0, put_at_ms, purpose);
 }
 
-void tail_pass_own(rlq_queue *queue, uint32_t span, struct tally tally, uint64_t put_at_ms)
+void tail_pass_own(rlq_queue *queue, uint32_t span, struct tally tally, uint32_t block_bytes,
+                   uint64_t put_at_ms)
 {
     rlq_stream *stream = as_stream(queue);
     struct progress *before = &stream->tail.before;
@@ -190,6 +190,8 @@ void tail_pass_own(rlq_queue *queue, uint32_t span, struct tally tally, uint64_t
     stream->stamp = stamp_after(before->last, put_at_ms);
     *before = (struct progress){{id_plus(stream->stamp.id, count - 1), before->last.number + count},
                                 before->count + count,
-                                before->bytes + tally.of[GAUGE_BYTES]};
+                                before->bytes + tally.of[GAUGE_BYTES],
+                                before->footprint + tally.of[GAUGE_MEMORY] - block_bytes,
+                                before->blocks + (block_bytes != 0)};
     stream->tail.offset += span;
 }

@@ -26,7 +26,8 @@ static inline bool tail_is_behind_memo(rlq_stream *stream)
 int tail_claim(rlq_queue *queue, uint32_t span, uint32_t count, enum purpose purpose);
 
 /* After those have been committed. */
-void tail_pass_own(rlq_queue *queue, uint32_t span, struct tally tally, uint64_t put_at_ms);
+void tail_pass_own(rlq_queue *queue, uint32_t span, struct tally tally, uint32_t block_bytes,
+                   uint64_t put_at_ms);
 
 /* As tail_claim(), for an entry that carries the stream's `stamp`, which this sets. */
 int tail_claim_stamped(rlq_queue *queue, uint32_t span, uint64_t put_at_ms, enum purpose purpose);

@@ -3,6 +3,7 @@
 #include "core/limits.h"
 #include "core/policy.h"
 #include "core/settle.h"
+#include "core/stream/retention.h"
 #include "core/stream/tail.h"
 #include "core/sweep.h"
 #include "core/transfer.h"
@@ -14,96 +15,14 @@
 /* Positive, beside HELD_BACK. */
 #define GO_ON 2
 
-int front_hold(rlq_stream *stream, struct sighting *seen)
-{
-    struct ring_view *ring = stream_ring(stream);
-    for (int rc; (rc = ring_peek(ring, seen)) != 0; pin_unuse(ring->pins, ring->take.pin)) {
-        seen->label = 0;
-        if (rc < 0 || ring->take.pin == NULL)
-            return MIN(rc, 0);
-        if (cursor_wake(&ring->take, &ring->shared->head))
-            break;
-    }
-
-    struct bookmark *front = &stream->front;
-    bookmark_enter(front, &ring->take);
-    if (front->offset > ring->take.offset) /* It went on over void cells. */
-        *front = bookmark_at_start(ring->take.pin);
-    if (likely(front->offset == ring->take.offset) ||
-        bookmark_skip(ring->pins, front, NULL, ring->take.offset, &(struct view){0}) !=
-            SIGHT_DAMAGE)
-        return 0;
-    pin_unuse(ring->pins, ring->take.pin);
-    return ring_fail_damaged();
-}
-
-static void front_let_go(rlq_stream *stream)
-{
-    if (stream_ring(stream)->take.pin != NULL)
-        pin_unuse(&stream->queue.pins, stream_ring(stream)->take.pin);
-}
-
-void front_free_passed(rlq_stream *stream)
-{
-    struct ring_view *ring = stream_ring(stream);
-    block_ref head = atomic_load(&ring->shared->head);
-    (void)ring_state(ring);
-    if (atomic_load(&ring->shared->head) != head)
-        announce_room(&stream->queue);
-}
-
-int front_describe(rlq_stream *stream, struct stamp *first)
-{
-    struct sighting seen;
-    int rc = tail_update(stream);
-    *first = (struct stamp){.number = tail_history(stream).entries_added + 1};
-    if (rc != 0 || (rc = front_hold(stream, &seen)) != 0)
-        return rc;
-
-    struct bookmark at = stream->front;
-    struct view entry;
-    if (seen.label != 0 && bookmark_look(&stream->queue.pins, &at, &entry) <= SIGHT_REMOVED)
-        *first = entry.stamp;
-    front_let_go(stream);
-    return 0;
-}
-
-int front_stop_trimmers(rlq_stream *stream)
-{
-    atomic_fetch_add(&stream->queue.shared->seeks, 1);
-    CRASH_POINT("trim.seek_counted");
-    for (bool is_done = false; !is_done; front_let_go(stream)) {
-        struct sighting seen;
-        int rc = front_hold(stream, &seen);
-        if (rc != 0)
-            return rc;
-        is_done = seen.label == 0 ||
-                  cas64(cursor_word(&stream_ring(stream)->take), seen.word, seen.word + CELL_NUDGE);
-    }
-    return 0;
-}
-
 /* How far a trim may go ---------------------------------------------------- */
 
-struct cut {
-    uint64_t keep[GAUGE_MEMORY]; /* The most entries and bytes to leave. */
-    uint64_t before_ms;
-    rlq_entry_id before_id;
-    uint64_t left; /* The most entries that may still be removed. */
-    bool spares_readers;
-};
-
-static uint64_t date_before_ms(int64_t age_ns)
-{
-    return (uint64_t)MAX(wall_now_ns() - age_ns, 0) / MILLISECOND;
-}
-
-/* Never too much. Bookmarks are quicker than the ledgers, but know nothing of deletions. */
+/* Never too much. Bookmarks are quicker than the ledgers. */
 static uint64_t held(rlq_stream *stream, enum gauge gauge)
 {
     const struct progress *front = &stream->front.before;
     const struct progress *tail = &stream->tail.before;
-    if (id_is_before(front->last.id, stream_memo(stream)->max_deleted_id))
+    if (trim_may_meet_gaps(stream))
         return queue_least_usage(stream->queue.store, stream->queue.ref.index, gauge);
     return gauge == GAUGE_MESSAGES ? less(tail->count, front->count)
                                    : less(tail->bytes, front->bytes);
@@ -114,31 +33,39 @@ static uint64_t excess(rlq_stream *stream, const struct cut *cut, enum gauge gau
     return cut->keep[gauge] != UINT64_MAX ? less(held(stream, gauge), cut->keep[gauge]) : 0;
 }
 
-static uint64_t slowest_reader_count(rlq_stream *stream)
+const struct slowest *trim_slowest(rlq_stream *stream, uint64_t count)
 {
     rlq_queue *queue = &stream->queue;
     struct slowest *slowest = &stream->slowest;
     uint64_t as_of = (uint64_t)atomic_load(&queue->shared->seeks) << 32 | queue->policy_version;
-    if (slowest->as_of == as_of && slowest->count > stream->front.before.count)
-        return slowest->count;
+    if (likely(slowest->as_of == as_of && slowest->count > count))
+        return slowest;
 
-    *slowest = (struct slowest){UINT64_MAX, as_of};
-    FOR_EACH_BOARD (id, &queue->pins.roster) /* 0, for no reader, wraps round. */
-        slowest->count =
-            MIN(atomic_load(&store_holder(queue->store, id)->reads_next) - 1, slowest->count);
-    return slowest->count;
+    *slowest = (struct slowest){UINT64_MAX, UINT64_MAX, as_of};
+    FOR_EACH_BOARD (id, &queue->pins.roster) {
+        const struct holder *holder = store_holder(queue->store, id);
+        uint64_t reads_next = atomic_load(&holder->reads_next);
+        if (reads_next != 0) {
+            slowest->count = MIN(reads_next - 1, slowest->count);
+            slowest->bytes = MIN(load_relaxed(&holder->read_bytes), slowest->bytes);
+        }
+    }
+    return slowest;
 }
 
 static struct reach reach_of(rlq_stream *stream, const struct cut *cut)
 {
     const struct progress *front = &stream->front.before;
+    uint64_t count = front->count + excess(stream, cut, GAUGE_MESSAGES);
     uint64_t max_count = front->count + MIN(cut->left, (uint64_t)UINT32_MAX);
+    if (cut->spares_readers)
+        max_count = MIN(trim_slowest(stream, MAX(count, stream->head_end.count))->count, max_count);
     return (struct reach){
-        .count = front->count + excess(stream, cut, GAUGE_MESSAGES),
+        .count = count,
         .bytes = front->bytes + excess(stream, cut, GAUGE_BYTES),
         .put_at_ms = cut->before_ms,
         .id = cut->before_id,
-        .max_count = cut->spares_readers ? MIN(slowest_reader_count(stream), max_count) : max_count,
+        .max_count = max_count,
         .max_offset = stream->front.offset + MAX_RUN_BYTES,
     };
 }
@@ -165,33 +92,63 @@ static bool may_remove(const rlq_stream *stream, struct bookmark at, const struc
 /* A rival came first. */
 #define LOST_RACE (-EAGAIN)
 
-static int remove_run(rlq_stream *stream, uint64_t word, const struct reach *reach)
+/* From the front to `end`. `cells` has the word, and what is known of bodies in blocks. */
+static int remove_up_to(rlq_stream *stream, const struct bookmark *end, struct untaken cells)
 {
     struct ring_view *ring = stream_ring(stream);
     const struct progress *front = &stream->front.before;
-    struct untaken cells = {.run = ring->take, .word = word};
-    struct bookmark at = stream->front;
-    for (struct view entry;; bookmark_pass(&at, &entry)) {
-        cells.tally.of[GAUGE_MEMORY] += bookmark_glide(&at, *reach, NULL);
-        uint64_t place = at.before.count - front->count;
-        if (!may_remove(stream, at, reach, &entry) ||
-            (entry.parcel.block != 0 && place >= MAX_RUN_CELLS))
-            break;
-        cells.tally.of[GAUGE_MEMORY] += parcel_footprint(&entry.parcel, false);
-        cells.in_blocks |= entry.parcel.block != 0 ? UINT32_C(1) << place : 0;
-    }
-
-    cells.span = at.offset - stream->front.offset;
-    cells.tally.of[GAUGE_MESSAGES] = at.before.count - front->count;
-    cells.tally.of[GAUGE_BYTES] = at.before.bytes - front->bytes;
+    cells.run = ring->take;
+    cells.span = end->offset - stream->front.offset;
+    cells.tally.of[GAUGE_MESSAGES] = end->before.count - front->count;
+    cells.tally.of[GAUGE_BYTES] = end->before.bytes - front->bytes;
+    cells.tally.of[GAUGE_MEMORY] += end->before.footprint - front->footprint;
     if (cells.span == 0)
         return 0;
     if (!settle_untaken(&stream->queue, &cells))
         return LOST_RACE;
-    stream->front = at;
-    ring->take.offset = at.offset;
-    raise_to32(&cursor_segment(&ring->take)->take_hint, at.offset);
+    stream->front = *end;
+    ring->take.offset = end->offset;
+    raise_to32(&cursor_segment(&ring->take)->take_hint, end->offset);
     return (int)cells.tally.of[GAUGE_MESSAGES];
+}
+
+/* Also sets stream->head_end. */
+static int remove_segment(rlq_stream *stream, uint64_t word, const struct reach *reach)
+{
+    struct pins *pins = &stream->queue.pins;
+    block_ref link = atomic_load(&cursor_segment(&stream_ring(stream)->take)->next);
+    struct pin *next = link != 0 ? pin_borrow(pins, link) : NULL;
+    if (next == NULL)
+        return 0;
+    struct bookmark end = {stream->front.segment, (uint32_t)preface_of(next)->previous_end, 0,
+                           preface_of(next)->before};
+    pin_unuse(pins, next);
+
+    const struct progress *last = &end.before;
+    stream->head_end = *last;
+    bool may_go = (last->count <= reach->count || last->bytes < reach->bytes ||
+                   id_is_before(last->last.id, reach->id)) &&
+                  last->count <= reach->max_count && last->blocks == stream->front.before.blocks &&
+                  end.offset - stream->front.offset <= MAX_RUN_BYTES &&
+                  end.offset <= end.segment.bytes - CACHE_LINE && !trim_may_meet_gaps(stream);
+    return may_go ? remove_up_to(stream, &end, (struct untaken){.word = word}) : 0;
+}
+
+static int remove_run(rlq_stream *stream, uint64_t word, const struct reach *reach)
+{
+    struct untaken cells = {.word = word};
+    struct bookmark at = stream->front;
+    for (struct view entry;; bookmark_pass(&at, &entry)) {
+        bookmark_glide(&at, *reach, NULL);
+        uint64_t place = at.before.count - stream->front.before.count;
+        if (!may_remove(stream, at, reach, &entry) ||
+            (entry.parcel.block != 0 && place >= MAX_RUN_CELLS))
+            break;
+        cells.tally.of[GAUGE_MEMORY] += entry.parcel.block_bytes;
+        cells.in_blocks |= entry.parcel.block != 0 ? UINT32_C(1) << place : 0;
+    }
+    cell_prefetch_after(bookmark_cell(&stream->front), at.offset - stream->front.offset);
+    return remove_up_to(stream, &at, cells);
 }
 
 /* With `memo`, the stream's history takes the entry in. Returns as transfer_run() does. */
@@ -237,21 +194,27 @@ static int trim_some(rlq_stream *stream, struct cut *cut, uint64_t word)
     const struct progress front = stream->front.before;
     struct reach reach = reach_of(stream, cut);
     CRASH_POINT("trim.measured");
+    bool may_reach_end = cut->only_segments || reach.count > front.count + MAX_RUN_CELLS ||
+                         reach.bytes > front.bytes + MAX_INLINE_BYTES ||
+                         id_is_before(front.last.id, reach.id);
     int rc = stream->queue.is_logged ? remove_and_log(stream, word, &reach)
-                                     : remove_run(stream, word, &reach);
+             : may_reach_end         ? remove_segment(stream, word, &reach)
+                                     : 0;
+    if (rc == 0 && !stream->queue.is_logged && !cut->only_segments)
+        rc = remove_run(stream, word, &reach);
     if (rc < 0)
         return rc == LOST_RACE ? GO_ON : rc;
     cut->left -= (uint64_t)rc;
 
     if (rc > 0)
-        return reaches_past(&reach, &stream->front.before) ? GO_ON : 0;
+        return cut->only_segments || reaches_past(&reach, &stream->front.before) ? GO_ON : 0;
     if (atomic_load(cursor_word(&stream_ring(stream)->take)) != word)
         return GO_ON;
     bool is_over = front.count < reach.count || front.bytes < reach.bytes;
     return is_over && front.count >= reach.max_count ? HELD_BACK : 0;
 }
 
-static int trim(rlq_stream *stream, struct cut *cut)
+int trim(rlq_stream *stream, struct cut *cut)
 {
     uint64_t left = cut->left;
     int rc = GO_ON;
@@ -272,29 +235,6 @@ static int trim(rlq_stream *stream, struct cut *cut)
         announce_room(&stream->queue);
     }
     return rc == GO_ON ? 0 : rc;
-}
-
-int retention_apply(rlq_stream *stream)
-{
-    const struct policy *policy = &stream->queue.policy;
-    const uint64_t *keep = policy->retention;
-    if ((keep[GAUGE_MESSAGES] | keep[GAUGE_BYTES] | (uint64_t)policy->max_age_ns) == 0)
-        return 0;
-
-    struct cut cut = {.before_ms = policy->max_age_ns != 0 ? date_before_ms(policy->max_age_ns) : 0,
-                      .left = UINT64_MAX,
-                      .spares_readers = policy->flags & POLICY_LOSSLESS};
-    for (enum gauge gauge = 0; gauge < GAUGE_MEMORY; gauge++)
-        cut.keep[gauge] = keep[gauge] != 0 ? keep[gauge] : UINT64_MAX;
-    int rc = tail_update(stream);
-
-    /* The real front is no earlier than ours, so this may be all that it takes to know. */
-    const struct progress *front = &stream->front.before;
-    const struct progress *tail = &stream->tail.before;
-    bool is_within = cut.before_ms == 0 &&
-                     less(tail->count, front->count) <= cut.keep[GAUGE_MESSAGES] &&
-                     less(tail->bytes, front->bytes) <= cut.keep[GAUGE_BYTES];
-    return rc != 0 || is_within ? rc : trim(stream, &cut);
 }
 
 /* The calls ----------------------------------------------------------------- */
@@ -330,7 +270,8 @@ int rlq_stream_trim(rlq_stream *stream, const rlq_trim_options *options, uint64_
         *count = 0;
     struct cut cut;
     int rc = handle_check_live((rlq_queue *)stream);
-    if (rc != 0 || (rc = read_cut(options, &cut)) != 0 || (rc = tail_update(stream)) != 0)
+    if (rc != 0 || (rc = read_cut(options, &cut)) != 0 ||
+        (rc = MIN(retention_apply(stream), 0)) != 0 || (rc = tail_update(stream)) != 0)
         return rc;
 
     /* It ends even if producers go on. */

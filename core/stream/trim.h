@@ -5,42 +5,46 @@
  * with one exchange on that word. If that succeeds nobody else has trimmed meanwhile, so any number
  * may trim at once and never remove too many.
  *
+ * The rest of a segment can go as one run, by the next one's preface, with no look at its cells. A
+ * deleter locks the memo before it changes that first word, so such a trimmer sees one or the
+ * other.
+ *
  * In a lossless stream each reader posts how far it has read. To go back, it posts that, counts a
  * seek, and changes the first entry's word: a trimmer either sees the count or fails its exchange.
  */
 #ifndef CORE_STREAM_TRIM_H
 #define CORE_STREAM_TRIM_H
 
-#include "core/stream/stream.h"
+#include "core/stream/front.h"
 
 /* Positive: the stream is over a limit, for the sake of a reader. */
 #define HELD_BACK 1
 
-/*
- * Moves stream->front to the first entry. Returns 0, with a use of the take cursor's pin unless the
- * stream has no segment; or -EUCLEAN. seen->label is 0 if there is no entry.
- */
-int front_hold(rlq_stream *stream, struct sighting *seen);
+struct cut {
+    uint64_t keep[GAUGE_MEMORY]; /* The most entries and bytes to leave. */
+    uint64_t before_ms;
+    rlq_entry_id before_id;
+    uint64_t left; /* The most entries that may still be removed. */
+    bool spares_readers;
+    bool only_segments; /* It stops at the first that cannot go whole. */
+};
 
-/* Moves the ring's head past entries that have been deleted. */
-void front_free_passed(rlq_stream *stream);
-
-/* Sets *first to the first entry's stamp. If there is none, that is 0-0 with the next number. */
-int front_describe(rlq_stream *stream, struct stamp *first);
-
-/* For a reader of a lossless stream that has just posted an earlier place. */
-int front_stop_trimmers(rlq_stream *stream);
-
-/* Returns 0, HELD_BACK or an error. */
-int retention_apply(rlq_stream *stream);
-
-/* For a reader, which must not be given an entry that is too old. Returns 0 or an error. */
-static inline int retention_keep_age(rlq_stream *stream, int64_t coarse_ns)
+static inline uint64_t date_before_ms(int64_t age_ns)
 {
-    if (likely(stream->queue.policy.max_age_ns == 0) || stream->aged_at_ns == coarse_ns)
-        return 0;
-    stream->aged_at_ns = coarse_ns;
-    return MIN(retention_apply(stream), 0);
+    return (uint64_t)MAX(wall_now_ns() - age_ns, 0) / MILLISECOND;
 }
+
+/* Whether an entry after stream->front may have been deleted, which bookmarks know nothing of. */
+static inline bool trim_may_meet_gaps(rlq_stream *stream)
+{
+    return id_is_before(stream->front.before.last.id, stream_memo(stream)->max_deleted_id);
+}
+
+/* Brings stream->slowest up to date if there has been a seek, or if it is no further than `count`.
+ */
+const struct slowest *trim_slowest(rlq_stream *stream, uint64_t count);
+
+/* Goes by stream->tail as it is. Returns 0, HELD_BACK or an error. */
+int trim(rlq_stream *stream, struct cut *cut);
 
 #endif

@@ -1,0 +1,75 @@
+#include "core/stream/retention.h"
+
+#include "core/stream/tail.h"
+
+/* Below this, the segment that a writer would leave is too large a part of the stream. */
+#define MIN_LONG_FOOTPRINT (4 * MAX_STREAM_SEGMENT_BYTES)
+
+/* Whether the stream would be within its limits if it began after `count` entries and `bytes`. */
+static bool fits_from(const rlq_stream *stream, uint64_t count, uint64_t bytes)
+{
+    const uint64_t *keep = stream->queue.policy.retention;
+    const struct progress *tail = &stream->tail.before;
+    return (keep[GAUGE_MESSAGES] == 0 || less(tail->count, count) <= keep[GAUGE_MESSAGES]) &&
+           (keep[GAUGE_BYTES] == 0 || less(tail->bytes, bytes) <= keep[GAUGE_BYTES]);
+}
+
+static struct cut cut_of(const struct policy *policy)
+{
+    struct cut cut = {.left = UINT64_MAX, .spares_readers = policy->flags & POLICY_LOSSLESS};
+    for (enum gauge gauge = 0; gauge < GAUGE_MEMORY; gauge++)
+        cut.keep[gauge] = policy->retention[gauge] != 0 ? policy->retention[gauge] : UINT64_MAX;
+    return cut;
+}
+
+int retention_apply(rlq_stream *stream)
+{
+    const struct policy *policy = &stream->queue.policy;
+    if (!retention_has_limit(stream) && policy->max_age_ns == 0)
+        return 0;
+
+    /* The real front is no earlier than ours. */
+    int rc = tail_update(stream);
+    if (rc != 0 || (policy->max_age_ns == 0 &&
+                    fits_from(stream, stream->front.before.count, stream->front.before.bytes)))
+        return rc;
+    struct cut cut = cut_of(policy);
+    cut.before_ms = policy->max_age_ns != 0 ? date_before_ms(policy->max_age_ns) : 0;
+    return trim(stream, &cut);
+}
+
+static bool may_lag(rlq_stream *stream)
+{
+    const struct progress *front = &stream->front.before;
+    const struct progress *tail = &stream->tail.before;
+    return !stream->queue.is_logged && tail->blocks == front->blocks &&
+           less(tail->footprint, front->footprint) >= MIN_LONG_FOOTPRINT &&
+           !trim_may_meet_gaps(stream);
+}
+
+void retention_follow(rlq_stream *stream)
+{
+    if (stream->queue.policy.max_age_ns != 0)
+        (void)retention_keep_age(stream, coarse_now_ns());
+    if (!retention_has_limit(stream) ||
+        (stream->naming != NAMING_BY_DATE && tail_update(stream) != 0))
+        return;
+
+    if (may_lag(stream) && !fits_from(stream, stream->head_end.count, stream->head_end.bytes)) {
+        struct cut cut = cut_of(&stream->queue.policy);
+        cut.only_segments = true;
+        (void)trim(stream, &cut);
+    }
+    if (!may_lag(stream))
+        (void)retention_apply(stream);
+}
+
+int retention_check_readers(rlq_stream *stream)
+{
+    int rc = tail_update(stream);
+    const struct slowest *slowest = trim_slowest(stream, 0);
+    if (rc != 0 || fits_from(stream, slowest->count, slowest->bytes))
+        return rc;
+    slowest = trim_slowest(stream, UINT64_MAX);
+    return fits_from(stream, slowest->count, slowest->bytes) ? 0 : retention_apply(stream);
+}

@@ -1,0 +1,46 @@
+/*
+ * Retention: the trim that a stream's settings call for.
+ *
+ * To remove entries as it adds others, a writer would have to fetch their cells back from its
+ * readers' caches, which can halve its rate. So where the stream is long and in memory alone, it
+ * removes only whole segments. What is over the limits is then in the head segment, and whoever
+ * looks there or counts applies retention first. So it is exact as far as anyone can tell.
+ */
+#ifndef CORE_STREAM_RETENTION_H
+#define CORE_STREAM_RETENTION_H
+
+#include "core/stream/trim.h"
+
+/* Returns 0, HELD_BACK or an error. */
+int retention_apply(rlq_stream *stream);
+
+/* After an append. */
+void retention_follow(rlq_stream *stream);
+
+/* Before one, in a lossless stream. Returns as retention_apply() does. */
+int retention_check_readers(rlq_stream *stream);
+
+static inline bool retention_has_limit(const rlq_stream *stream)
+{
+    const uint64_t *keep = stream->queue.policy.retention;
+    return (keep[GAUGE_MESSAGES] | keep[GAUGE_BYTES]) != 0;
+}
+
+/* Whether a finger is where entries may be over the limits and still there. */
+static inline bool retention_may_lag_at(rlq_stream *stream, const struct finger *finger)
+{
+    const struct ring *ring = stream_ring(stream)->shared;
+    return retention_has_limit(stream) && atomic_load(&ring->head) == finger->at.segment.ref &&
+           atomic_load(&ring->tail) != finger->at.segment.ref;
+}
+
+/* Applies max_age_ns, once for each tick of the coarse clock. Returns 0 or an error. */
+static inline int retention_keep_age(rlq_stream *stream, int64_t coarse_ns)
+{
+    if (likely(stream->queue.policy.max_age_ns == 0) || stream->aged_at_ns == coarse_ns)
+        return 0;
+    stream->aged_at_ns = coarse_ns;
+    return MIN(retention_apply(stream), 0);
+}
+
+#endif
