@@ -35,7 +35,7 @@ target_link_libraries(crash_support PUBLIC crash_library)
 target_link_options(crash_support PUBLIC
                     LINKER:--wrap=clock_gettime,--wrap=nanosleep,--wrap=syscall)
 
-add_executable(test-crash exchange_scenarios.c group_scenarios.c interleavings_test.c
+add_executable(test-crash edges_test.c exchange_scenarios.c group_scenarios.c interleavings_test.c
                points_test.c scenarios.c sleepers_test.c steady_log.c stream_scenarios.c
                transitions.c trial.c witness.c)
 target_link_libraries(test-crash PRIVATE crash_support PkgConfig::CRITERION)

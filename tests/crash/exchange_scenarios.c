@@ -106,7 +106,7 @@ static void room_for_one(struct stage *stage)
     tracked_close(side);
 }
 
-#define HUB_ALONE .subject = &exchanges
+#define HUB_ALONE .subject = (&exchanges)
 #define LIMITED HUB_ALONE, .settings = {.max_messages = MOST_MESSAGES, .max_bytes = 400 * KIB}
 
 const struct scenario exchange_scenarios[] = {

@@ -96,7 +96,7 @@ static void streams_and_exchanges(struct stage *stage)
     close_group(stage);
 }
 
-#define UNTIMED .subject = &groups
+#define UNTIMED .subject = (&groups)
 #define TIMED UNTIMED, .team = {.ttr_ns = JOB_TIME_NS}
 #define BURYING UNTIMED, .team = {.max_attempts = 1}
 #define DEAD_LETTERING UNTIMED, .team = {.max_attempts = 1, .dead_letter = REJECTS}

@@ -109,7 +109,7 @@ PREPARATION(reading, three_entries(stage), read_one(stage))
 PREPARATION(overtaken, reading(stage), many_segments(stage))
 PREPARATION(with_a_history, with_a_gap(stage), advance(stage), trim_by_id(stage))
 
-#define UNLIMITED .subject = &streams
+#define UNLIMITED .subject = (&streams)
 #define COUNTED UNLIMITED, .stream = {.max_entries = KEPT_ENTRIES}
 #define WEIGHED UNLIMITED, .stream = {.max_bytes = KEPT_ENTRIES * IN_BLOCK}
 #define AGED UNLIMITED, .stream = {.max_age_ns = AGE_NS}
