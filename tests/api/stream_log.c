@@ -53,6 +53,15 @@ RESTART_TEST(stream_log, an_empty_stream_keeps_its_history_though_the_date_goes_
     require_eq(read_next(stream).number, 71);
 }
 
+RESTART_TEST(stream_log, a_stream_that_was_trimmed_away_keeps_its_last_id)
+{
+    append_range(stream, 1, 5, size);
+    trim_to(stream, 0);
+    rlq_stream_history history = events_stats(restart(store, variant.restart)).history;
+    require_id(history.last_id, NTH(5));
+    require_eq(history.entries_added, 5);
+}
+
 RESTART_TEST(stream_log, what_retention_removed_stays_gone_when_the_limit_is_lifted,
              .max_entries = 10)
 {

@@ -79,8 +79,10 @@ static bool task_file_starts_with(const struct path *task, const char *name, con
 
 pid_t child_fork_when_idle(void)
 {
+    if (!SANITIZED)
+        return child_fork();
     struct listing tasks = directory_list("/proc/self/task");
-    for (size_t i = 0; SANITIZED && i < tasks.count; i++) {
+    for (size_t i = 0; i < tasks.count; i++) {
         await(!task_file_starts_with(&tasks.paths[i], "comm", "ringlane-log") ||
               task_file_starts_with(&tasks.paths[i], "syscall", FORMAT("%d ", SYS_futex)));
     }
