@@ -287,7 +287,9 @@ int rlq_stream_delete(rlq_stream *stream, rlq_entry_id id)
 {
     rlq_queue *queue = (rlq_queue *)stream;
     int rc = handle_check_live(queue);
-    if (rc != 0 || (rc = tail_update(stream)) != 0)
+
+    /* Or an entry that is over the limits would take this one's place. */
+    if (rc != 0 || (rc = MIN(retention_apply(stream), 0)) != 0 || (rc = tail_update(stream)) != 0)
         return rc;
 
     struct finger finger = {0};
