@@ -3,6 +3,7 @@
 #include "core/lanes.h"
 #include "core/limits.h"
 #include "core/poller.h"
+#include "core/stream/retention.h"
 #include "core/sweep.h"
 #include "core/transfer.h"
 #include "core/wal/service.h"
@@ -10,6 +11,8 @@
 /* From the lowest lane, since those are the messages that matter least. */
 bool room_by_dropping(rlq_queue *queue)
 {
+    if (queue->role == ROLE_STREAM)
+        return queue->shortage == GAUGE_MEMORY && retention_makes_room(as_stream(queue));
     if (queue->shortage == SHORT_OF_BUDGET || !(queue->policy.flags & RLQ_QUEUE_DROP_OLDEST))
         return false;
 

@@ -51,8 +51,10 @@ void retention_follow(rlq_stream *stream)
 {
     if (stream->queue.policy.max_age_ns != 0)
         (void)retention_keep_age(stream, coarse_now_ns());
+
+    /* An append that carries its stamp leaves the tail just before its entry. */
     if (!retention_has_limit(stream) ||
-        (stream->naming != NAMING_BY_DATE && tail_update(stream) != 0))
+        (id_is_before(stream->tail.before.last.id, stream->stamp.id) && tail_update(stream) != 0))
         return;
 
     if (may_lag(stream) && !fits_from(stream, stream->head_end.count, stream->head_end.bytes)) {
@@ -62,6 +64,13 @@ void retention_follow(rlq_stream *stream)
     }
     if (!may_lag(stream))
         (void)retention_apply(stream);
+}
+
+bool retention_makes_room(rlq_stream *stream)
+{
+    uint64_t count = stream->front.before.count;
+    return !stream->queue.is_logged && retention_apply(stream) >= 0 &&
+           stream->front.before.count != count;
 }
 
 int retention_check_readers(rlq_stream *stream)

@@ -17,6 +17,9 @@ int retention_apply(rlq_stream *stream);
 /* After an append. */
 void retention_follow(rlq_stream *stream);
 
+/* After one that found the share full, of which entries over the limits may have some. */
+bool retention_makes_room(rlq_stream *stream);
+
 /* Before one, in a lossless stream. Returns as retention_apply() does. */
 int retention_check_readers(rlq_stream *stream);
 
