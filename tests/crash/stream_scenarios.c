@@ -9,6 +9,9 @@
 /* Enough of LARGEST_INLINE to fill several segments. */
 #define SEGMENTS_OF_ENTRIES 24
 
+/* Of LARGEST_INLINE: so many that a writer trims only whole segments. */
+#define LONG_ENTRIES 70
+
 /* The subject ---------------------------------------------------------------- */
 
 static void create_stream(rlq_store *store, const struct scenario *scenario)
@@ -106,12 +109,15 @@ PREPARATION(many_segments, fill_segments(stage))
 PREPARATION(at_the_limit, three_entries(stage), three_entries(stage))
 PREPARATION(with_a_gap, three_entries(stage), delete_the_middle(stage), append(stage))
 PREPARATION(reading, three_entries(stage), read_one(stage))
+PREPARATION(long_and_reading, reading(stage), fill_segments(stage), fill_segments(stage),
+            fill_segments(stage))
 PREPARATION(overtaken, reading(stage), many_segments(stage))
 PREPARATION(with_a_history, with_a_gap(stage), advance(stage), trim_by_id(stage))
 
 #define UNLIMITED .subject = (&streams)
 #define COUNTED UNLIMITED, .stream = {.max_entries = KEPT_ENTRIES}
 #define WEIGHED UNLIMITED, .stream = {.max_bytes = KEPT_ENTRIES * IN_BLOCK}
+#define LONG UNLIMITED, .stream = {.max_entries = LONG_ENTRIES}
 #define AGED UNLIMITED, .stream = {.max_age_ns = AGE_NS}
 #define LOSSLESS UNLIMITED, .stream = {.flags = RLQ_STREAM_LOSSLESS, .max_entries = KEPT_ENTRIES}
 
@@ -131,6 +137,7 @@ const struct scenario stream_scenarios[] = {
 
     BOTH(trimming, at_the_limit, append_a_batch, COUNTED),
     ONE(trimming, at_the_limit, append, IN_BLOCK, WEIGHED),
+    ONE(trimming, long_and_reading, fill_segments, LARGEST_INLINE, LONG),
     ONE(trimming, three_entries, outlast_the_age, IN_BLOCK, AGED),
     ONE(trimming, many_segments, trim_by_id, SMALL, UNLIMITED),
     ONE(trimming, with_a_gap, trim_by_bytes, IN_BLOCK, UNLIMITED),
