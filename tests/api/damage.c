@@ -1,9 +1,11 @@
 /* Damage is a clear error at open, or a finding of rlq_check(); never a crash. */
+#include "support/entries.h"
 #include "support/suite.h"
 
 #include "core/identity.h"
 #include "core/layout.h"
 #include "core/record.h"
+#include "core/stream/bookmark.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -127,14 +129,10 @@ struct anatomy {
     _Atomic uint64_t *block_words;
 };
 
-static struct anatomy dissect(void)
+/* For a store with one queue or stream. It finds no cells. */
+static struct anatomy open_up(rlq_store *store)
 {
     fixture.damaged = true;
-    rlq_store *store = store_open(4 * MIB);
-    rlq_queue *queue = queue_open(store, "jobs");
-    put(queue, 0, SMALL);
-    put(queue, 1, LARGE);
-    rlq_queue_close(queue);
     require_sound(store);
 
     int fd = require_system(open(memory_file_of(store).text, O_RDWR));
@@ -156,6 +154,18 @@ static struct anatomy dissect(void)
     block_ref head = parts.queue->rings[RING_FRESH].head;
     parts.segment =
         (struct segment *)(base + pages_offset(capacity) + block_page(head) * PAGE_BYTES);
+    return parts;
+}
+
+static struct anatomy dissect(void)
+{
+    rlq_store *store = store_open(4 * MIB);
+    rlq_queue *queue = queue_open(store, "jobs");
+    put(queue, 0, SMALL);
+    put(queue, 1, LARGE);
+    rlq_queue_close(queue);
+
+    struct anatomy parts = open_up(store);
     parts.small = cell_at(parts.segment, FIRST_CELL);
     parts.large = cell_at(parts.segment, FIRST_CELL + cell_own_span(parts.small));
     require(label_inline_size(parts.small->label) == SMALL &&
@@ -253,6 +263,28 @@ TEST(damage, check_finds_a_damaged_page_table)
     struct anatomy parts = dissect();
     parts.page_words[block_page(parts.queue->rings[RING_FRESH].head)] |= 7;
     require_finding(&parts, "page");
+}
+
+TEST(damage, check_finds_a_stream_whose_ids_do_not_rise_or_skip_between_segments)
+{
+    rlq_store *store = store_open(4 * MIB);
+    rlq_stream *stream =
+        stream_open_with(store, "events", STREAM_OPTIONS(.flags = RLQ_STREAM_MEMORY));
+    append_range(stream, 1, 100, SMALL);
+    rlq_stream_close(stream);
+    struct anatomy parts = open_up(store);
+    require(parts.segment->next != 0);
+
+    const struct stamp second = {NTH(2), 2};
+    struct stamp *stamp = memmem(parts.segment, MIN_BLOCK_BYTES, &second, sizeof second);
+    require(stamp != NULL);
+    stamp->id = NTH(1);
+    require_finding(&parts, "ids are out of order");
+    *stamp = second;
+    require_sound(store);
+
+    ((struct preface *)parts.segment->for_user)->before.count++;
+    require_finding(&parts, "ids are out of order");
 }
 
 TEST(damage, a_damaged_queue_can_be_dropped)

@@ -128,6 +128,15 @@ TEST(full_targets, a_body_that_one_queue_could_never_hold_goes_to_none)
     require_others_got(&trio, 0);
 }
 
+TEST(full_targets, a_limit_that_has_been_raised_no_longer_refuses_a_body)
+{
+    struct trio trio = trio_open(QUEUE_OPTIONS(.max_bytes = KIB), QUEUE_OPTIONS(.max_bytes = KIB));
+    require_eq(publish(trio.events, "a", 0, SMALL), 3);
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        require_ok(rlq_configure(trio.store, names[i], QUEUE_OPTIONS(.max_bytes = MIB)));
+    require_eq(publish(trio.events, "a", 1, LARGE), 3);
+}
+
 TEST(full_targets, a_full_queue_that_does_not_match_is_no_obstacle)
 {
     struct trio trio = trio_blocked(QUEUE_OPTIONS());
@@ -191,6 +200,29 @@ TEST(full_targets, a_wait_ends_when_the_full_queue_goes)
     rlq_queue_close(trio.queues[TIGHT]);
     child_join(publisher);
     require_others_got(&trio, 1);
+}
+
+TEST(full_targets, a_wait_ends_when_the_full_queue_is_unbound)
+{
+    struct trio trio = trio_blocked(QUEUE_OPTIONS());
+    pid_t publisher = waiting_publisher(&trio, SHARED, 2);
+    require_ok(rlq_unbind(trio.events, BINDING(.destination = "tight", .key = "#")));
+    child_join(publisher);
+    require_others_got(&trio, 1);
+}
+
+TEST(full_targets, a_wait_ends_when_the_exchange_is_dropped)
+{
+    struct trio trio = trio_blocked(QUEUE_OPTIONS());
+    pid_t publisher = child_fork();
+    if (publisher == 0) {
+        require_error(try_publish(events_open(), "a", 0, SMALL, PATIENTLY, NULL), EIDRM, "events");
+        _exit(0);
+    }
+    await(stats_of(trio.store, "tight").waiting_producers == 1);
+    require_ok(rlq_exchange_drop(trio.store, "events"));
+    child_join(publisher);
+    require_others_got(&trio, 0);
 }
 
 TEST(full_targets, a_publisher_that_waits_or_dies_waiting_takes_no_room_from_the_others)

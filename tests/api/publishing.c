@@ -199,3 +199,19 @@ JOB_TEST(publishing, a_poller_hears_when_asynchronous_publishes_are_confirmed)
         require_ok(rlq_sync(handle, ticket, 0));
     }
 }
+
+JOB_TEST(publishing, timers_that_a_publisher_runs_go_by_the_queue_s_latest_settings)
+{
+    rlq_exchange *events = events_open();
+    bind_queue(events, queue, "#");
+    subscribe(store, "#");
+    require_eq(publish(events, "a", 0, SMALL), 2);
+    consume(queue, 0, SMALL);
+
+    rlq_queue *dead = queue_open(store, "dead");
+    require_ok(rlq_configure(store, "jobs", QUEUE_OPTIONS(.dead_letter = "dead")));
+    PUT(queue, 1, SMALL, .delay_ns = MILLISECOND, .ttl_ns = MILLISECOND);
+    time_pass(25 * MILLISECOND); /* Too little for a sweep to come first. */
+    require_eq(publish(events, "a", 2, SMALL), 2);
+    finish(dead, 1, 1);
+}

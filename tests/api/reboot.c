@@ -347,3 +347,25 @@ TEST(reboot, deadlines_pass_while_the_machine_is_off)
 {
     require_deadlines(boot_with_deadlines_after(3 * UPTIME_NS), true);
 }
+
+/* The log knows each by a hash of its name, its kind and its queue's id. */
+TEST(reboot, keys_and_schedules_of_one_name_in_neighbouring_queues_all_survive)
+{
+    rlq_store *store = store_open(0);
+    rlq_queue *queues[8]; /* So that some have consecutive ids. */
+    for (size_t i = 0; i < COUNT_OF(queues); i++)
+        queues[i] = durable_open(store, FORMAT("%zu", i));
+    for (size_t i = 0; i < COUNT_OF(queues); i++) {
+        require_ok(rlq_schedule(queues[i], "name", "", 0, SCHEDULE_OPTIONS(.period_ns = DAY)));
+        PUT(queues[i], i, SMALL, .dedup_key = "name");
+    }
+
+    store = power_cycle();
+    for (size_t i = 0; i < COUNT_OF(queues); i++) {
+        rlq_queue *queue = durable_open(store, FORMAT("%zu", i));
+        int was_duplicate = 0;
+        PUT(queue, i, SMALL, .dedup_key = "name", .was_duplicate = &was_duplicate);
+        require_eq(was_duplicate, 1);
+        require_ok(rlq_unschedule(queue, "name"));
+    }
+}

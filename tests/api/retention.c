@@ -159,6 +159,50 @@ SIZED_STREAM_TEST(retention, a_full_stream_waits_and_can_be_trimmed_or_deleted_f
     require_ge(append_until_full(stream, last + 1, size) - last, first_fill / 2);
 }
 
+/* Appends each entry from `first` and deletes the one before. Returns the last that had room. */
+static uint64_t replace_newest(rlq_stream *stream, uint64_t first, uint64_t last)
+{
+    for (uint64_t n = first; n <= last; n++) {
+        int rc = try_append_nth(stream, n, KIB);
+        if (rc == -EAGAIN)
+            return n - 1;
+        require_ok(rc);
+        require_ok(rlq_stream_delete(stream, NTH(n - 1)));
+    }
+    return last;
+}
+
+STREAM_TEST(retention, deletes_alone_give_memory_back, .max_memory_bytes = 256 * KIB)
+{
+    append_range(stream, 1, 1, KIB);
+    require_eq(replace_newest(stream, 2, 2000), 2000);
+    sync_everything(rlq_stream_handle(stream));
+    require_le(info_of(store).used_bytes, MIB);
+    require_events(store, 2000, 2000);
+}
+
+STREAM_TEST(retention, deleted_entries_behind_a_live_one_fill_the_share_until_that_goes,
+            .max_memory_bytes = 256 * KIB)
+{
+    uint64_t last = 0;
+    for (int is_trimmed = 0; is_trimmed <= 1; is_trimmed++) {
+        uint64_t oldest = last + 1;
+        trim_to(stream, 0);
+        append_range(stream, oldest, oldest + 1, KIB);
+        last = replace_newest(stream, oldest + 2, oldest + 2000);
+        require_between(last - oldest, 128, 320);
+        require_error(try_append_nth(stream, last + 1, KIB), EAGAIN, "deleted entries");
+        require_ge(events_stats(store).memory_bytes, 256 * KIB);
+
+        if (is_trimmed)
+            require_eq(trim_to(stream, 1), 1);
+        else
+            require_ok(rlq_stream_delete(stream, NTH(oldest)));
+        append_range(stream, last + 1, last + 100, KIB);
+        last += 100;
+    }
+}
+
 STREAM_TEST(retention, a_lone_producer_that_waits_gets_the_room_of_entries_that_grow_old,
             .max_age_ns = HOUR, .max_memory_bytes = MIB)
 {

@@ -1,6 +1,6 @@
 /* A large body lies in memory once, for as long as any queue or holder needs it and no longer. */
 #include "support/exchanges.h"
-#include "support/job_suite.h"
+#include "support/stream_suite.h"
 
 /* What a queue may add for its reference to a body. */
 #define REFERENCE_BYTES KIB
@@ -382,4 +382,23 @@ TEST(shared_bodies, it_is_shared_again_after_a_power_loss_and_after_compaction)
         rlq_queue_close(queue);
     }
     require_le(used_bytes(store), MIB);
+}
+
+TEST(shared_bodies, one_that_fitted_only_once_fits_in_a_reboot_and_an_import)
+{
+    const uint64_t budget_bytes = 4 * MIB;
+    const size_t size = budget_bytes * 5 / 8;
+    const char *const names[] = {"first", "second"};
+    rlq_store *store = store_open(budget_bytes);
+    rlq_exchange *events = events_open();
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        bind_queue(events, durable_open(store, names[i]), "#");
+    require_eq(publish(events, "a", 7, size), 2);
+
+    for (enum restart how = 0; how < RESTARTS; how++) {
+        store = restart(store, how);
+        require_eq(info_of(store).budget_bytes, budget_bytes);
+    }
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        consume(durable_open(store, names[i]), 7, size);
 }

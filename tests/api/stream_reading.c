@@ -109,6 +109,24 @@ STREAM_TEST(stream_reading, a_seek_to_the_end_or_beyond_holds_for_later_appends)
     require_reads(stream, 6, 2001);
 }
 
+STREAM_TEST(stream_reading, after_a_seek_beyond_the_end_no_loss_goes_uncounted, .max_entries = 5)
+{
+    rlq_stream *ahead = events_handle(store);
+    require_ok(rlq_stream_seek(ahead, NTH(51), 0));
+    rlq_group *group = WORKERS(store, .after = NTH(50));
+    append_range(stream, 1, 40, size);
+    require_eq(group_stats_of(group).missed, 0);
+
+    append_range(stream, 41, 110, size);
+    size_t missed;
+    require_error(rlq_stream_read(ahead, 0, &(rlq_entry){0}, 1, &missed), EOVERFLOW, "events");
+    require_between(missed, 55, 105);
+    require_reads(ahead, 106, 110);
+    require_between(group_stats_of(group).missed, 55, 105);
+    take_range(group, "ann", 106, 110);
+    require_between(group_stats_of(group).missed, 55, 105);
+}
+
 SIZED_STREAM_TEST(stream_reading, deleted_entries_are_passed_over_in_silence)
 {
     append_range(stream, 1, 300, size);

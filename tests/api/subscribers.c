@@ -167,6 +167,29 @@ TEST(subscribers, a_publisher_that_has_gone_quiet_does_not_keep_what_closed_ones
     await(info_of(store).used_bytes < MIB);
 }
 
+TEST(subscribers, nor_does_it_keep_what_a_closed_or_dead_one_had_taken)
+{
+    rlq_store *store = store_open(0);
+    rlq_exchange *events = events_open();
+    for (int dies = 0; dies <= 1; dies++) {
+        pid_t child = child_fork();
+        if (child == 0) {
+            rlq_queue *queue = subscribe(store_open(0), "#");
+            child_stop();
+            take(queue);
+            if (dies)
+                crash();
+            rlq_queue_close(queue);
+            _exit(0);
+        }
+        child_await_stop(child);
+        require_eq(publish(events, "a", 0, 2 * MIB), 1);
+        child_resume(child);
+        (dies ? child_await_crash : child_join)(child);
+        await(info_of(store).used_bytes < MIB);
+    }
+}
+
 /* Changes under way ------------------------------------------------------- */
 
 TEST(subscribers, a_publisher_follows_a_change_however_many_others_came_after_it)
