@@ -216,7 +216,7 @@ void wiring_resolve(rlq_store *store)
     struct wiring_mark mark = wiring_mark();
     struct destinations known = wiring_since(&mark, TO_MANY);
     for (uint32_t queue = FIXED_QUEUES; queue < LEDGER_QUEUES; queue++) {
-        REQUIRE(counts[queue] ? known.possible >> queue & 1 : !(known.certain >> queue & 1),
+        REQUIRE((counts[queue] ? known.possible : ~known.certain) >> queue & 1,
                 "the latest change to the bindings of queue '%s' was undone", tracked_name(queue));
         struct wire *wire = &the_wiring->wires[queue];
         wire->changes_ended = wire->changes_begun;
