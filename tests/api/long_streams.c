@@ -100,6 +100,26 @@ TEST(long_streams, a_trim_counts_only_what_retention_has_left)
     }
 }
 
+TEST(long_streams, a_trim_may_end_anywhere_in_a_segment)
+{
+    open_full(0);
+    for (int round = 0; round < 150; round++) {
+        require_eq(trim_to(writer, KEPT - 41), 41);
+        first += 41;
+        append_more(41);
+    }
+    require_events(store, first, last);
+}
+
+TEST(long_streams, a_trim_of_whole_segments_does_not_count_their_deleted_entries)
+{
+    open_full(0);
+    for (uint64_t n = 50; n < KEPT; n += 100)
+        require_ok(rlq_stream_delete(writer, NTH(n)));
+    require_eq(TRIM(writer, .flags = RLQ_TRIM_ID, .min_id = NTH(KEPT)), KEPT - 6);
+    require_events(store, KEPT, KEPT);
+}
+
 TEST(long_streams, a_higher_limit_brings_nothing_back)
 {
     open_full(0);
@@ -274,8 +294,8 @@ static void delete_oldest(rlq_store *own)
     }
 }
 
-/* Each entry is read, missed or deleted. The last is never the oldest, so it comes to that. */
-static void read_around_gaps(rlq_store *own)
+/* An entry that is deleted at the stream's start counts as missed. */
+static void read_or_miss(rlq_store *own)
 {
     rlq_stream *stream = events_handle(own);
     require_no_entry(stream);
@@ -297,7 +317,7 @@ static void read_around_gaps(rlq_store *own)
 static void follow(rlq_store *own, size_t index)
 {
     if (index == 0)
-        read_around_gaps(own);
+        read_or_miss(own);
     else
         delete_oldest(own);
 }

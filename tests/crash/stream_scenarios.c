@@ -96,6 +96,7 @@ static bool wait_for_the_reader(struct stage *stage)
 
 ACT(delete_the_middle, scribe_delete(SCRIBE, middle_annal()))
 ACT(delete_the_last, scribe_delete(SCRIBE, &the_chronicle->annals[the_chronicle->last_confirmed]))
+ACT(delete_the_second, scribe_delete(SCRIBE, annals_begin() + 1))
 ACT(trim_by_id,
     scribe_trim(SCRIBE, (rlq_trim_options){.flags = RLQ_TRIM_ID,
                                            .min_id = id_unpack(middle_annal()->id)}) > 0)
@@ -106,6 +107,7 @@ ACT(outlast_the_age, sleep_ns(AGE_NS + SECOND), !read_all(stage))
 /* Preparations --------------------------------------------------------------- */
 
 PREPARATION(many_segments, fill_segments(stage))
+PREPARATION(three_and_many, three_entries(stage), many_segments(stage))
 PREPARATION(at_the_limit, three_entries(stage), three_entries(stage))
 PREPARATION(with_a_gap, three_entries(stage), delete_the_middle(stage), append(stage))
 PREPARATION(reading, three_entries(stage), read_one(stage))
@@ -165,6 +167,8 @@ const struct scenario stream_scenarios[] = {
     CONTEST(stream_contests, three_entries, delete_the_middle, trim_and_refill, IN_BLOCK,
             UNLIMITED),
     CONTEST(stream_contests, three_entries, trim_all, delete_the_middle, IN_BLOCK, UNLIMITED),
+    CONTEST(stream_contests, three_and_many, delete_the_second, trim_by_id, SMALL, UNLIMITED),
+    CONTEST(stream_contests, three_and_many, trim_by_id, delete_the_second, SMALL, UNLIMITED),
     CONTEST(stream_contests, at_the_limit, append_a_batch, read_one, SMALL, LOSSLESS),
     DURABLE_CONTEST(stream_contests, with_a_history, compact, trim_and_refill, UNLIMITED),
     DURABLE_CONTEST(stream_contests, three_entries, append, append, UNLIMITED),
