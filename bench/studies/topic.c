@@ -129,6 +129,7 @@ enum {
     NEXT_PUBLISH,
     UNBIND,
     DURABLE_BIND,
+    FIRST_PUBLISH,
     FILL,
 };
 
@@ -140,10 +141,9 @@ struct change_cost {
 
 /* Add one more binding, use it and remove it, over and over: the rest stay as many as they were. */
 static struct change_cost time_changes(const struct worker *worker, rlq_exchange *exchange,
-                                       struct subject *queue)
+                                       struct subject *queue, size_t count)
 {
     const struct workload *workload = &worker->run->workload;
-    const size_t count = size_min(MAX_TIMED_BINDS, workload->backlog / 1000);
     struct change_cost cost = {0, 0, 0};
 
     for (size_t i = 0; i < count; i++) {
@@ -183,11 +183,13 @@ static void time_binds(struct worker *worker)
     rlq_exchange *exchange = open_bound(&router, worker);
     out[FILL] = (double)(now_ns() - start_ns) / MILLISECOND_NS;
 
-    struct change_cost cost = time_changes(worker, exchange, &owned);
+    const size_t count = size_min(MAX_TIMED_BINDS, worker->run->workload.backlog / 1000);
+    out[FIRST_PUBLISH] = time_changes(worker, exchange, &owned, 1).publish_us;
+    struct change_cost cost = time_changes(worker, exchange, &owned, count);
     out[BIND] = cost.bind_us;
     out[NEXT_PUBLISH] = cost.publish_us;
     out[UNBIND] = cost.unbind_us;
-    out[DURABLE_BIND] = time_changes(worker, exchange, &durable).bind_us;
+    out[DURABLE_BIND] = time_changes(worker, exchange, &durable, count).bind_us;
     router_audit(&router, worker);
 }
 
@@ -196,6 +198,7 @@ static const struct figure bind_figures[] = {
     [NEXT_PUBLISH] = {"next_publish_us", "the first publish after it, us", 1, false},
     [UNBIND] = {"unbind_us", "unbind from an owned queue, us", 1, false},
     [DURABLE_BIND] = {"durable_bind_us", "bind to a durable queue, us", 1, false},
+    [FIRST_PUBLISH] = {"first_publish_us", "a handle's first publish, us", 0, false},
     [FILL] = {"fill_ms", "making the exchange, queues and bindings, ms", 1, false},
 };
 
