@@ -338,6 +338,9 @@ int ring_peek_searching(struct ring_view *ring, struct sighting *out)
             block_ref next = next_segment(ring, take);
             if (next == 0)
                 return give_up(ring, take, RING_EMPTY);
+
+            /* A stream's readers go by the hint, and the last trimmer may have died first. */
+            raise_to32(&cursor_segment(take)->take_hint, take->offset);
             advance_head(ring, take->pin->block.ref, next);
             if (!cursor_move_to_end(ring, take, &ring->shared->head))
                 return ring_fail_damaged();

@@ -15,6 +15,9 @@ int front_hold(rlq_stream *stream, struct sighting *seen)
             break;
     }
 
+    /* A trimmer may have died before it said how far it had gone. */
+    raise_to32(&cursor_segment(&ring->take)->take_hint, ring->take.offset);
+
     struct bookmark *front = &stream->front;
     bookmark_enter(front, &ring->take);
     if (front->offset > ring->take.offset) /* It went on over void cells. */

@@ -108,6 +108,35 @@ static rlq_stream *open_stream(uint32_t flags, uint64_t max_entries)
     return stream;
 }
 
+static void append_kilobytes(void)
+{
+    rlq_stream *stream = open_stream(0, 0);
+    for (int i = 0; i < 100; i++)
+        REQUIRE_OK(rlq_append(stream, body, 1000, NULL));
+}
+
+static void append_kilobytes_until_trapped(void)
+{
+    traps_expose();
+    append_kilobytes();
+}
+
+/* The reader is in the middle of the run, where no cell shows that it has been trimmed. */
+ROUNDS(a_reader_is_overtaken_by_a_trimmer_that_dies)
+{
+    rlq_stream *reader = open_stream(RLQ_STREAM_MEMORY, 200);
+    rlq_entry entry;
+    size_t count;
+    for (int i = 0; i < 4; i++)
+        append_kilobytes();
+    REQUIRE_OK(rlq_stream_read(reader, 0, &entry, 1, &count));
+    run_to(append_kilobytes_until_trapped, "settle.leases_cleared", SIGKILL);
+    append_kilobytes();
+    int rc = rlq_stream_read(reader, 0, &entry, 1, &count);
+    REQUIRE(rc == -EOVERFLOW, "the read returned %d", rc);
+    return false;
+}
+
 static rlq_group *open_group(void)
 {
     rlq_group *group;
