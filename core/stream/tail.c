@@ -96,11 +96,21 @@ int tail_check_share(rlq_queue *queue)
     return -EAGAIN;
 }
 
+/* Whoever takes the empty cell, any claim after it is prepared after the advance. */
 int tail_fence(rlq_stream *stream)
 {
-    int rc = ring_seal(stream_ring(stream));
-    if (rc >= 0 && (rc = find_tail(stream, true)) == 0)
-        pin_unuse(&stream->queue.pins, stream_ring(stream)->put.pin);
+    struct ring_view *ring = stream_ring(stream);
+    int rc = find_tail(stream, true);
+    if (rc != 0)
+        return MIN(rc, 0);
+    if (cursor_fits(&ring->put, CACHE_LINE))
+        cas64(cursor_word(&ring->put), CELL_EMPTY, cell_word(CELL_VOID, CACHE_LINE, 0, 0));
+    else
+        ring_seal_at_cursor(ring);
+    pin_unuse(ring->pins, ring->put.pin);
+
+    if ((rc = find_tail(stream, true)) == 0)
+        pin_unuse(ring->pins, ring->put.pin);
     return MIN(rc, 0);
 }
 

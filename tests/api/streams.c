@@ -284,3 +284,13 @@ STREAM_TEST(streams, an_advance_raises_each_part_of_the_history_and_lowers_none)
     require_eq(read_next(stream).number, 101);
     require_eq(read_next(stream).number, 501);
 }
+
+STREAM_TEST(streams, an_advance_after_each_append_takes_little_memory)
+{
+    for (uint64_t n = 1; n <= 100; n++) {
+        append_range(stream, n, n, size);
+        require_ok(rlq_stream_advance(stream, &(rlq_stream_history){.last_id = NTH(n)}));
+    }
+    require_le(info_of(store).used_bytes, MIB);
+    require_events(store, 1, 100);
+}
