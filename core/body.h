@@ -15,7 +15,8 @@ int body_new(rlq_queue *queue, size_t bytes, struct pin **out);
 /* The same, for a block that queues are to have in common. */
 int body_new_shared(rlq_queue *queue, size_t bytes, struct pin **out);
 
-/* The same, for a share of the block that `from` is a share of. Sets *out to NULL if there is none.
+/*
+ * The same, for a share of the block that `from` is a share of. Sets *out to NULL if there is none.
  */
 int body_share(rlq_queue *queue, struct block from, struct pin **out);
 

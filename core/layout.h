@@ -154,7 +154,8 @@ enum policy_flags {
     POLICY_LOSSLESS = 1 << 17,
 };
 
-/* The settings that can be changed, with the defaults filled in. A limit, ttr or ttl of 0 is none.
+/*
+ * The settings that can be changed, with the defaults filled in. A limit, ttr or ttl of 0 is none.
  */
 struct policy {
     uint32_t flags;

@@ -1,4 +1,5 @@
-/* A private hash table of items that start with a link. Its user compares keys. Start it as zeros.
+/*
+ * A private hash table of items that start with a link. Its user compares keys. Start it as zeros.
  */
 #ifndef CORE_MAP_H
 #define CORE_MAP_H

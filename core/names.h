@@ -10,7 +10,8 @@ int name_check(const char *what, const char *name);
 /* The same, for a routing key or a pattern, which may be empty. */
 int key_check(const char *what, const char *key);
 
-/* XXH64 of the name, seeded with 8 times `seed` plus `sort`, with the top bit set: no message's id.
+/*
+ * XXH64 of the name, seeded with 8 times `seed` plus `sort`, with the top bit set: no message's id.
  */
 uint64_t name_hash(uint64_t seed, uint32_t sort, const char *name);
 

@@ -24,7 +24,8 @@ void policy_set_defaults(struct policy *policy);
 int policy_apply(struct policy *policy, const struct queue_settings *settings,
                  const struct wishes *wishes);
 
-/* For a policy that is about to be in force. Returns 0, or -EINVAL if it makes no sense as a whole.
+/*
+ * For a policy that is about to be in force. Returns 0, or -EINVAL if it makes no sense as a whole.
  */
 int policy_check(const struct policy *policy);
 

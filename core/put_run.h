@@ -100,7 +100,8 @@ ALWAYS_INLINE uint64_t write_record(struct cell *record, const struct run *run, 
     return label_for(run->headers.size != 0 ? RECORD_HAS_EXTRA : 0, body.iov_len, run->put_at_ms);
 }
 
-/* Writes all but the first cell's word and label, and returns that label. The last has any padding.
+/*
+ * Writes all but the first cell's word and label, and returns that label. The last has any padding.
  */
 ALWAYS_INLINE uint64_t write_run(struct cell *first, const struct run *run)
 {

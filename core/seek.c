@@ -39,7 +39,8 @@ static uint64_t first_position_of(const struct pin *segment)
     return ((const struct segment *)segment->block.data)->first_position;
 }
 
-/* The next segment is gone if consumers have overtaken us, and unready if it is still being linked.
+/*
+ * The next segment is gone if consumers have overtaken us, and unready if it is still being linked.
  */
 static struct pin *step_to_next(struct pins *pins, struct ring *ring, struct pin *segment)
 {

@@ -7,7 +7,8 @@
 
 #include "core/timers.h"
 
-/* Recovers from deaths, frees dropped queues, and tidies and runs the timers of some of the others.
+/*
+ * Recovers from deaths, frees dropped queues, and tidies and runs the timers of some of the others.
  */
 void sweep(rlq_store *store);
 

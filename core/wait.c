@@ -242,7 +242,7 @@ int wait_to_take(rlq_queue *queue, int64_t timeout_ns, int (*try)(void *context)
         wait_end(&wait, rc > 0);
     }
     if (rc > 0)
- leader->streak = MIN(leader->streak + (uint32_t)rc, (uint32_t)MAX_STREAK);
+        leader->streak = MIN(leader->streak + (uint32_t)rc, (uint32_t)MAX_STREAK);
     else if (rc == -EAGAIN)
         error_set("no entry was ready");
     return rc;

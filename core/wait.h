@@ -46,8 +46,7 @@ ALWAYS_INLINE void extend_streak(rlq_queue *queue)
 /* For a consumer that has just caught up with its producers. */
 void wait_back_off(rlq_queue *queue, int64_t timeout_ns);
 
-/* Calls `try` until that returns non-zero or the wait ends, for the readers and groups of a stream.
- */
+/* For a stream's readers and groups: calls `try` until it returns non-zero or the wait ends. */
 int wait_to_take(rlq_queue *queue, int64_t timeout_ns, int (*try)(void *context), void *context);
 
 /* Asks to be woken. The caller must then try once more. */

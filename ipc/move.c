@@ -97,7 +97,8 @@ bool move_await(const struct roster *roster, _Atomic uint64_t *cell, uint64_t wo
     return atomic_load(cell) != word;
 }
 
-/* The stores here and in move_lock_word() are published by the exchange that leads anyone to them.
+/*
+ * The stores here and in move_lock_word() are published by the exchange that leads anyone to them.
  */
 static struct party *join(struct move *move, struct pins *pins)
 {

@@ -50,7 +50,8 @@ static inline void move_begin(struct move *move)
     move->party_count = 0;
 }
 
-/* Fails if the word is no longer as seen. `change.at` is left out for a word that is in no block.
+/*
+ * Fails if the word is no longer as seen. `change.at` is left out for a word that is in no block.
  */
 bool move_lock_word(struct move *move, struct pins *pins, _Atomic uint64_t *word,
                     struct change change);

@@ -242,7 +242,8 @@ ALWAYS_INLINE bool follow_rules(const struct trie_node *node, const rlq_headers 
     return has_matched;
 }
 
-/* Adds a node to a set, with the `#` below it, which may stand for no word. Returns the set's end.
+/*
+ * Adds a node to a set, with the `#` below it, which may stand for no word. Returns the set's end.
  */
 ALWAYS_INLINE struct trie_node **enter(struct trie_node **end, struct trie_node *node,
                                        uint64_t step)

@@ -125,7 +125,8 @@ static inline void bookmark_pass(struct bookmark *at, const struct view *entry)
                                 before->blocks + (parcel->block != 0)};
 }
 
-/* How far to go: over each entry that is below any one of the first four, but never past the rest.
+/*
+ * How far to go: over each entry that is below any one of the first four, but never past the rest.
  */
 struct reach {
     uint64_t count;

@@ -32,7 +32,8 @@ void tail_pass_own(rlq_queue *queue, uint32_t span, struct tally tally, uint32_t
 /* As tail_claim(), for an entry that carries the stream's `stamp`, which this sets. */
 int tail_claim_stamped(rlq_queue *queue, uint32_t span, uint64_t put_at_ms, enum purpose purpose);
 
-/* Returns RING_NEEDS_SEGMENT having filled in `start`, 0 if none is needed after all, or an error.
+/*
+ * Returns RING_NEEDS_SEGMENT having filled in `start`, 0 if none is needed after all, or an error.
  */
 int tail_preface(rlq_queue *queue, struct segment_start *start);
 

@@ -40,8 +40,7 @@ static inline bool trim_may_meet_gaps(rlq_stream *stream)
     return id_is_before(stream->front.before.last.id, stream_memo(stream)->max_deleted_id);
 }
 
-/* Brings stream->slowest up to date if there has been a seek, or if it is no further than `count`.
- */
+/* Updates stream->slowest if there has been a seek, or if it is no further than `count`. */
 const struct slowest *trim_slowest(rlq_stream *stream, uint64_t count);
 
 /* Goes by stream->tail as it is. Returns 0, HELD_BACK or an error. */

@@ -35,7 +35,8 @@ void confirm_log_drop(rlq_store *store, const struct queue_settings *settings);
 /* After any of those, with the lock let go: waits for the disk. */
 int confirm_catalog(rlq_store *store);
 
-/* Flushes what this client has logged, does any upkeep that is due, and frees its side of the log.
+/*
+ * Flushes what this client has logged, does any upkeep that is due, and frees its side of the log.
  */
 void log_close(rlq_store *store);
 

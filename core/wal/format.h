@@ -209,7 +209,8 @@ uint64_t pending_identity(uint64_t group_id, uint64_t id);
 /* What REMOVE would call it. */
 uint64_t entry_identity(const struct record_entry *entry);
 
-/* Completes a frame whose entries end at `bytes`, given the rest of its header. Returns its span.
+/*
+ * Completes a frame whose entries end at `bytes`, given the rest of its header. Returns its span.
  */
 uint32_t frame_seal(struct frame *frame, uint32_t bytes);
 

@@ -256,7 +256,8 @@ static int hand_on_queues(struct sifter *sifter)
     return rc;
 }
 
-/* Its body had gone before it could be written, and so may the memo that should have kept its id.
+/*
+ * Its body had gone before it could be written, and so may the memo that should have kept its id.
  */
 static int hand_on_stamp(struct sifter *sifter, const struct record_entry *record)
 {

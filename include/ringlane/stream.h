@@ -174,9 +174,9 @@ RLQ_API int rlq_stream_seek(rlq_stream *stream, rlq_entry_id id, uint32_t flags)
  * Returns 0 with *count at least 1, or:
  *   -EOVERFLOW  the handle has been overtaken: *count entries were removed from the stream's
  *               start before it read them. None is returned; the next call goes on from the oldest.
- * After a seek past the last id, the count may include entries from before that id. -EAGAIN nothing
- * came within timeout_ns. Backward, there is no older entry: it never waits. -ECANCELED
- * rlq_cancel() ended the wait
+ *               After a seek past the last id, the count may include entries before that id.
+ *   -EAGAIN     nothing came within timeout_ns. Backward, there is no older entry: it never waits.
+ *   -ECANCELED  rlq_cancel() ended the wait
  */
 RLQ_API int rlq_stream_read(rlq_stream *stream, int64_t timeout_ns, rlq_entry *out, size_t capacity,
                             size_t *count);
@@ -195,8 +195,8 @@ enum rlq_trim_flags {
 
 typedef struct rlq_trim_options {
     uint32_t struct_size;
-    uint32_t
-        flags; /**< enum rlq_trim_flags: which of the next four apply, even if 0. At least one. */
+    /** enum rlq_trim_flags: which of the next four apply, even if 0. At least one. */
+    uint32_t flags;
     uint64_t max_entries;
     uint64_t max_bytes;
     int64_t max_age_ns;
