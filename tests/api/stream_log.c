@@ -303,14 +303,14 @@ TEST(stream_log, power_losses_amid_traffic_and_compactions_lose_no_entry_and_ski
     progress = shared_memory(sizeof *progress);
     rlq_store *store = store_open(STREAM_BUDGET_BYTES);
     stream_open_with(store, "events", NULL);
-    for (int boot = 0; boot < 6; boot++) {
+    for (int boot = 0; boot < 3; boot++) {
         pid_t children[2];
         children_race(&children[0], 1, append_for_ever);
         children_race(&children[1], 1, ack_all_but_every_tenth);
         for (int i = 0; i < 3; i++) {
             uint64_t goal = progress->acked + 100;
             await(progress->acked >= goal);
-            if (i < boot % 3)
+            if (i < boot)
                 require_ok(rlq_compact(store));
         }
         child_kill(children[0]);

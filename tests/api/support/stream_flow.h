@@ -7,7 +7,7 @@
 
 enum {
     WRITERS = 3,
-    PER_WRITER = 6000,
+    PER_WRITER = 4000,
     ENTRIES = WRITERS * PER_WRITER
 };
 

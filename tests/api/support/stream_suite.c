@@ -77,15 +77,21 @@ static bool task_file_starts_with(const struct path *task, const char *name, con
     return strncmp(text, start, strlen(start)) == 0;
 }
 
+/* A wait that was interrupted goes on as restart_syscall(). */
+static bool is_busy_log_thread(const struct path *task)
+{
+    return task_file_starts_with(task, "comm", "ringlane-log") &&
+           !task_file_starts_with(task, "syscall", FORMAT("%d ", SYS_futex)) &&
+           !task_file_starts_with(task, "syscall", FORMAT("%d ", SYS_restart_syscall));
+}
+
 pid_t child_fork_when_idle(void)
 {
     if (!SANITIZED)
         return child_fork();
     struct listing tasks = directory_list("/proc/self/task");
-    for (size_t i = 0; i < tasks.count; i++) {
-        await(!task_file_starts_with(&tasks.paths[i], "comm", "ringlane-log") ||
-              task_file_starts_with(&tasks.paths[i], "syscall", FORMAT("%d ", SYS_futex)));
-    }
+    for (size_t i = 0; i < tasks.count; i++)
+        await(!is_busy_log_thread(&tasks.paths[i]));
     return child_fork();
 }
 
