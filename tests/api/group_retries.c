@@ -48,7 +48,7 @@ STREAM_TEST(group_retries, a_waiting_consumer_gets_a_dead_ones_entry_and_its_own
 {
     rlq_group *group = WORKERS(store, .ttr_ns = 30 * MILLISECOND, .backoff_ns = 10 * MILLISECOND);
     append_range(stream, 1, 1, size);
-    pid_t child = child_fork_when_idle();
+    pid_t child = child_fork();
     if (child == 0) {
         take_nth(WORKERS(store_open(0)), "ann", 1, 1);
         crash();

@@ -117,7 +117,7 @@ STREAM_TEST(groups, an_ack_settles_what_it_can_and_tells_of_the_rest)
 STREAM_TEST(groups, a_consumer_keeps_its_entries_when_its_process_is_killed_or_its_handle_closes)
 {
     append_range(stream, 1, 6, size);
-    pid_t child = child_fork_when_idle();
+    pid_t child = child_fork();
     if (child == 0) {
         take_range(WORKERS(store_open(0)), "ann", 1, 3);
         crash();

@@ -65,7 +65,7 @@ STREAM_TEST(lossless, a_reader_lets_go_by_closing_seeking_backward_or_dying, TEN
     rlq_stream *turning = events_handle(store);
     require_no_entry(closing);
     require_no_entry(turning);
-    pid_t child = child_fork_when_idle();
+    pid_t child = child_fork();
     if (child == 0) {
         require_no_entry(events_handle(store_open(0)));
         child_stop();

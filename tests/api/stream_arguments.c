@@ -265,7 +265,7 @@ STREAM_TEST(stream_arguments, every_call_refuses_a_handle_that_is_null_inherited
     rlq_group *group = WORKERS(store);
     take_nth(group, "ann", 1, 1);
     require_reads(stream, 1, 1);
-    pid_t child = child_fork_when_idle();
+    pid_t child = child_fork();
     if (child == 0) {
         require_each_call_fails(stream, group, ECHILD, "fork");
         require_error(OPEN_STREAM(), ECHILD, "fork");

@@ -57,7 +57,7 @@ TEST(streams, an_open_can_wait_for_the_stream_to_be_created)
     rlq_store *store = store_open(0);
     rlq_stream *stream;
     require_error(REOPEN(.flags = RLQ_STREAM_EXISTING), ENOENT, "events");
-    pid_t child = child_fork_when_idle();
+    pid_t child = child_fork();
     if (child == 0) {
         store = store_open(0);
         child_stop();
@@ -169,7 +169,7 @@ SIZED_STREAM_TEST(streams, a_draft_takes_its_place_and_its_id_at_commit)
 STREAM_TEST(streams, a_dead_writers_draft_is_never_seen_and_is_freed)
 {
     uint64_t empty_bytes = events_stats(store).memory_bytes;
-    pid_t child = child_fork_when_idle();
+    pid_t child = child_fork();
     if (child == 0) {
         require_ok(rlq_stream_reserve(events_handle(store_open(0)), MIB, NULL, &(rlq_draft){0}));
         crash();

@@ -104,7 +104,7 @@ TEST(tight_targets, publishers_leave_each_queue_a_place_for_a_consumer_in_a_full
 /* Once resumed, the child waits to publish the tag 7, which must reach `count` queues. */
 static pid_t stopped_publisher(const struct pair *pair, size_t size, uint32_t count)
 {
-    pid_t child = child_fork_when_idle();
+    pid_t child = child_fork();
     if (child == 0) {
         rlq_exchange *events = events_open();
         require_eq(publish(events, "a", 0, SMALL), 2);

@@ -1,6 +1,8 @@
 /* Starting, confining and ending the children and threads of a test. */
 #include "process.h"
 
+#include "fixture.h"
+
 #include <fcntl.h>
 #include <grp.h>
 #include <inttypes.h>
@@ -22,8 +24,41 @@ static void die_with_parent(void)
     require_system(prctl(PR_SET_PDEATHSIG, SIGKILL));
 }
 
+/* A thread that has ended has no such file. */
+static bool task_file_starts_with(const struct path *task, const char *name, const char *start)
+{
+    char text[32] = "";
+    FILE *file = fopen(FORMAT("%s/%s", task->text, name), "r");
+    if (file != NULL) {
+        fgets(text, sizeof text, file);
+        fclose(file);
+    }
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
+/* A wait that was interrupted goes on as restart_syscall(). */
+static bool is_busy_log_thread(const struct path *task)
+{
+    return task_file_starts_with(task, "comm", "ringlane-log") &&
+           !task_file_starts_with(task, "syscall", FORMAT("%d ", SYS_futex)) &&
+           !task_file_starts_with(task, "syscall", FORMAT("%d ", SYS_restart_syscall));
+}
+
+/*
+ * AddressSanitizer's allocator does not prepare for a fork, so a child would inherit any of its
+ * locks that the log's thread held, and hang.
+ */
+static void await_idle_log_threads(void)
+{
+    struct listing tasks = directory_list("/proc/self/task");
+    for (size_t i = 0; i < tasks.count; i++)
+        await(!is_busy_log_thread(&tasks.paths[i]));
+}
+
 pid_t child_fork(void)
 {
+    if (SANITIZED)
+        await_idle_log_threads();
     pid_t child = require_system(fork());
     if (child == 0)
         die_with_parent();

@@ -2,7 +2,6 @@
 #include "stream_suite.h"
 
 #include <fcntl.h>
-#include <sys/syscall.h>
 
 struct variant variant;
 
@@ -65,40 +64,10 @@ rlq_store *restart(rlq_store *store, enum restart how)
     return power_cycle();
 }
 
-/* A thread that has ended has no such file. */
-static bool task_file_starts_with(const struct path *task, const char *name, const char *start)
-{
-    char text[32] = "";
-    FILE *file = fopen(FORMAT("%s/%s", task->text, name), "r");
-    if (file != NULL) {
-        fgets(text, sizeof text, file);
-        fclose(file);
-    }
-    return strncmp(text, start, strlen(start)) == 0;
-}
-
-/* A wait that was interrupted goes on as restart_syscall(). */
-static bool is_busy_log_thread(const struct path *task)
-{
-    return task_file_starts_with(task, "comm", "ringlane-log") &&
-           !task_file_starts_with(task, "syscall", FORMAT("%d ", SYS_futex)) &&
-           !task_file_starts_with(task, "syscall", FORMAT("%d ", SYS_restart_syscall));
-}
-
-pid_t child_fork_when_idle(void)
-{
-    if (!SANITIZED)
-        return child_fork();
-    struct listing tasks = directory_list("/proc/self/task");
-    for (size_t i = 0; i < tasks.count; i++)
-        await(!is_busy_log_thread(&tasks.paths[i]));
-    return child_fork();
-}
-
 void children_race(pid_t *children, size_t count, void (*work)(rlq_store *store, size_t index))
 {
     for (size_t i = 0; i < count; i++) {
-        if ((children[i] = child_fork_when_idle()) == 0) {
+        if ((children[i] = child_fork()) == 0) {
             rlq_store *store = store_open(0);
             child_stop();
             work(store, i);

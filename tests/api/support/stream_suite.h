@@ -58,12 +58,6 @@ void run_stream_test(stream_test *body, const rlq_stream_options *options, enum 
 #define RESTART_TEST(suite, name, ...) DEFINE_STREAM_TEST(suite, name, EACH_RESTART, __VA_ARGS__)
 
 /*
- * As child_fork(), once the log's thread is idle. AddressSanitizer's allocator does not prepare for
- * a fork, so a child would inherit any of its locks that the thread held, and hang.
- */
-pid_t child_fork_when_idle(void);
-
-/*
  * Runs `work` in `count` children, which start together. Each has a client of its own, and its
  * index. `children` is for children_join().
  */
