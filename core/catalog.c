@@ -222,8 +222,10 @@ int catalog_add(rlq_store *store, const struct queue_settings *settings,
     return 0;
 }
 
-/* Logged first, so that its messages come after it. If we die in between, a reboot brings it,
- * empty. */
+/*
+ * Logged first, so that its messages come after it. If we die in between, a reboot brings it,
+ * empty.
+ */
 static int log_and_add(rlq_store *store, struct queue_settings *settings,
                        const struct policy *policy, struct queue_ref *out)
 {

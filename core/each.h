@@ -12,8 +12,10 @@
 #define NAMED_RECORDS (ALL_STATES + 1)    /* Keys, schedules and members. Needs IN_ANY_ORDER. */
 #define IN_ANY_ORDER (NAMED_RECORDS << 1) /* Saves sorting the parked ones. */
 
-/* Ends at the first non-zero result of `visit`, and returns it. It may end after `enough` parked
- * ones. */
+/*
+ * Ends at the first non-zero result of `visit`, and returns it. It may end after `enough` parked
+ * ones.
+ */
 int each_message(rlq_queue *queue, uint32_t states, uint64_t enough,
                  int (*visit)(struct source *message, void *context), void *context);
 

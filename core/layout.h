@@ -63,8 +63,10 @@ struct store_header {
 
 /* Queues ------------------------------------------------------------------ */
 
-/* A catalog word: bits 0-1 state, 2-31 generation, 32-63 a detail. If DYING that is a client, and
- * if LIVE the name's hash, with QUEUE_HAS_OWNER as its lowest bit. */
+/*
+ * A catalog word: bits 0-1 state, 2-31 generation, 32-63 a detail. If DYING that is a client, and
+ * if LIVE the name's hash, with QUEUE_HAS_OWNER as its lowest bit.
+ */
 enum queue_state {
     QUEUE_FREE,
     QUEUE_LIVE,

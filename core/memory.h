@@ -23,8 +23,10 @@ enum memory_absence {
 /* Maps the live memory. The caller holds LOCK_ATTACHED. */
 int memory_join(rlq_store *store);
 
-/* These make new memory, and then let others find it. The caller holds LOCK_BUILDER, and
- * LOCK_ATTACHED exclusively. */
+/*
+ * These make new memory, and then let others find it. The caller holds LOCK_BUILDER, and
+ * LOCK_ATTACHED exclusively.
+ */
 int memory_build(rlq_store *store);
 int memory_publish(rlq_store *store);
 

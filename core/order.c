@@ -64,8 +64,10 @@ int order_check_body(const rlq_queue *queue, const struct order *order, const vo
     return limits_check_size(queue, size, order->header_bytes);
 }
 
-/* The date is read first, so that the result errs late. One producer's equal times keep their
- * order. */
+/*
+ * The date is read first, so that the result errs late. One producer's equal times keep their
+ * order.
+ */
 static int64_t due_ns_for_date(rlq_queue *queue, int64_t date_ns)
 {
     int64_t left_ns = date_ns - wall_now_ns();

@@ -88,8 +88,10 @@ static inline bool order_is_plain(const rlq_queue *queue, const struct order *or
            order->stamp == NULL;
 }
 
-/* The message as it would be if it were put now, inline. Returns when it is due, or 0 if it is
- * ready. */
+/*
+ * The message as it would be if it were put now, inline. Returns when it is due, or 0 if it is
+ * ready.
+ */
 int64_t order_stamp(rlq_queue *queue, const struct order *order, const void *data, size_t size,
                     struct parcel *out);
 

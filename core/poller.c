@@ -158,8 +158,10 @@ static int64_t next_timer_ns(const rlq_poller *poller)
     return next_ns;
 }
 
-/* An armed handle has no message unless its waker died or a timer is due, so it is skipped if we
- * `trust` that. */
+/*
+ * An armed handle has no message unless its waker died or a timer is due, so it is skipped if we
+ * `trust` that.
+ */
 static bool has_message(rlq_queue *queue, bool arm, bool trust, int64_t coarse_ns)
 {
     bool armed = is_armed(queue, SIDE_TAKE);

@@ -16,8 +16,10 @@ bool put_quickly_with_headers(rlq_queue *queue, uint32_t lane, const void *data,
 /* Returns whether the order's key is in use, and if so completes the order. */
 bool put_is_duplicate(rlq_queue *queue, const struct order *order, int *rc);
 
-/* Puts the first of `bodies`, and any that can go with it. Returns how many; 0 if order->ack is
- * gone. */
+/*
+ * Puts the first of `bodies`, and any that can go with it. Returns how many; 0 if order->ack is
+ * gone.
+ */
 int put_some(rlq_queue *queue, const struct order *order, const struct iovec *bodies, size_t count,
              struct room *room);
 

@@ -82,12 +82,16 @@ void source_let_go(struct source *source);
  */
 int source_watch_payload(struct source *source, struct pin **pin);
 
-/* Copies its bytes to the handle, where they stay until the next copy. Returns 0, SOURCE_GONE or an
- * error. */
+/*
+ * Copies its bytes to the handle, where they stay until the next copy. Returns 0, SOURCE_GONE or an
+ * error.
+ */
 int source_copy(struct source *source, struct parcel *out);
 
-/* Locks it for a move that removes it. Returns 0, -EAGAIN if that may work next time, or
- * SOURCE_GONE. */
+/*
+ * Locks it for a move that removes it. Returns 0, -EAGAIN if that may work next time, or
+ * SOURCE_GONE.
+ */
 int source_lock(struct source *source, struct move *move);
 
 /* After a move that failed: whether it is still there as it was. */

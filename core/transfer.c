@@ -188,8 +188,10 @@ static int enqueue(struct attempt *attempt, const struct target *target)
 
 /* The move ---------------------------------------------------------------- */
 
-/* The memo comes before the source (stream/trim.h), and the rings last, because their readers wait
- * for a claim. */
+/*
+ * The memo comes before the source (stream/trim.h), and the rings last, because their readers wait
+ * for a claim.
+ */
 static int lock_all(struct attempt *attempt)
 {
     struct transfer *transfer = attempt->transfer;
@@ -362,6 +364,7 @@ int transfer_run(struct transfer *transfer)
             handle_note_ttl(transfer->to);
     }
 
+    rlq_queue *home = transfer_home(transfer);
     bool has_flushed = false;
     for (int64_t pause_ns = 64;; pause_ns = MIN(2 * pause_ns, MAX_RETRY_PAUSE_NS)) {
         int rc = try_transfer(transfer);
@@ -372,10 +375,11 @@ int transfer_run(struct transfer *transfer)
         if (rc != TRY_AGAIN)
             return rc;
         if ((transfer->source != NULL && !source_stands(transfer->source)) ||
-            (transfer->memo != NULL && !memo_stands(transfer_home(transfer), transfer->memo)))
+            (transfer->memo != NULL && !memo_stands(home, transfer->memo)))
             return SOURCE_GONE;
-        spin_ns(
-            (int64_t)(clock_noise() % (uint64_t)pause_ns)); /* Or two abort each other in step. */
+
+        /* Or two abort each other in step. */
+        spin_ns((int64_t)(clock_noise() % (uint64_t)pause_ns));
     }
 }
 

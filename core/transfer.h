@@ -51,12 +51,16 @@ static inline rlq_queue *transfer_home(const struct transfer *transfer)
     return transfer->to != NULL ? transfer->to : transfer->source->queue;
 }
 
-/* Returns 0, SOURCE_GONE, NAME_TAKEN, -EAGAIN with to->shortage set, or an error. Never waits for
- * room. */
+/*
+ * Returns 0, SOURCE_GONE, NAME_TAKEN, -EAGAIN with to->shortage set, or an error. Never waits for
+ * room.
+ */
 int transfer_run(struct transfer *transfer);
 
-/* Gives a new message its id now, if that is needed or its queue is durable. transfer_run() does
- * too. */
+/*
+ * Gives a new message its id now, if that is needed or its queue is durable. transfer_run() does
+ * too.
+ */
 int transfer_give_id(rlq_queue *to, struct parcel *message, bool is_needed);
 
 /* Removes the source. */

@@ -31,8 +31,10 @@
 
 #define LENGTH(array) (sizeof(array) / sizeof((array)[0]))
 
-/* Unlike the usual ones, these evaluate each argument once: a shared word may change between two
- * reads. */
+/*
+ * Unlike the usual ones, these evaluate each argument once: a shared word may change between two
+ * reads.
+ */
 #undef MIN
 #undef MAX
 #define MIN(a, b) PICK(a, b, <, __COUNTER__)

@@ -35,8 +35,10 @@ static inline struct cell *record_of(const struct bay *bay)
 /* The earliest time in a group of bays, or NEVER. Sets *bay to where that is. */
 int64_t slab_earliest_in_group(const struct node *slab, uint32_t group, uint32_t *bay);
 
-/* Raises the hints from a group upwards, as route_raise() does. `slab` is NULL if the route's link
- * was empty. */
+/*
+ * Raises the hints from a group upwards, as route_raise() does. `slab` is NULL if the route's link
+ * was empty.
+ */
 void slab_raise_hints(const struct lot *lot, const struct route *route, const struct pin *slab,
                       uint32_t group, int64_t removed_ns);
 

@@ -107,8 +107,10 @@ uint32_t earliest_of(const _Atomic int64_t *hints, uint32_t count);
 
 int64_t earliest_time(const _Atomic int64_t *hints, uint32_t count);
 
-/* Calls `visit` for each slab's link whose hint is no later than `limit_ns`, until it returns
- * non-zero. Counts the nodes. */
+/*
+ * Calls `visit` for each slab's link whose hint is no later than `limit_ns`, until it returns
+ * non-zero. Counts the nodes.
+ */
 int forest_visit(const struct heap *heap, struct forest *forest, int64_t limit_ns,
                  int (*visit)(const struct route *route, void *context), void *context,
                  uint64_t *nodes);

@@ -227,7 +227,7 @@ static int count_lag(rlq_group *group, rlq_entry_id after, uint64_t *lag)
 {
     rlq_stream *stream = group->stream;
     struct bookmark *at = &stream->reader.finger.at;
-    struct view next;
+    struct view next = {0};
     int rc = group_peek_after(group, after, &next);
     if (rc <= 0 || (rc = tail_update(stream)) != 0)
         return rc;

@@ -41,16 +41,20 @@ int group_peek_after(rlq_group *group, rlq_entry_id id, struct view *next);
 /* Whether the stream has an entry after the position, or there is an error to report. */
 bool group_has_next(rlq_group *group);
 
-/* Adds the consumer, or notes that it has been seen. Returns 0, -EEXIST with no sentence, or an
- * error. */
+/*
+ * Adds the consumer, or notes that it has been seen. Returns 0, -EEXIST with no sentence, or an
+ * error.
+ */
 int group_greet(rlq_group *group, const char *consumer);
 
 /* Acks an entry, or with `ending` redelivers it. Returns as rlq_group_ack() does. */
 int group_settle(rlq_group *group, const char *consumer, rlq_entry_id id,
                  const struct ending *ending);
 
-/* How many entries after a position left the stream's start, given what front_describe() has just
- * said. */
+/*
+ * How many entries after a position left the stream's start, given what front_describe() has just
+ * said.
+ */
 static inline uint64_t group_gap(const rlq_group *group, const struct position *position,
                                  uint64_t first_number)
 {

@@ -1,5 +1,7 @@
-/* The message that stands for a group's pending entry. Its consumer's name takes the place of
- * headers. */
+/*
+ * The message that stands for a group's pending entry. Its consumer's name takes the place of
+ * headers.
+ */
 #ifndef CORE_STREAM_PENDING_H
 #define CORE_STREAM_PENDING_H
 

@@ -224,8 +224,10 @@ int entry_lend(rlq_queue *queue, struct finger *finger, const struct view *entry
     return 1;
 }
 
-/* Lends the entries from a finger on, up to the first that is removed. Returns how many, or an
- * error. */
+/*
+ * Lends the entries from a finger on, up to the first that is removed. Returns how many, or an
+ * error.
+ */
 static int gather(rlq_queue *queue, struct finger *finger, rlq_entry *out, size_t capacity)
 {
     struct bookmark *at = &finger->at;

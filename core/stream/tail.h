@@ -40,8 +40,10 @@ int tail_preface(rlq_queue *queue, struct segment_start *start);
 /* After an advance: decides every claim so far, and fails any that was prepared before it. */
 int tail_fence(rlq_stream *stream);
 
-/* The memory of the whole segments from head to tail, where the ledgers leave deleted entries out;
- * else 0. */
+/*
+ * The memory of the whole segments from head to tail, where the ledgers leave deleted entries out;
+ * else 0.
+ */
 uint64_t tail_kept_bytes(rlq_stream *stream);
 
 /* Returns 0, or -EAGAIN with queue->shortage set if those have filled the share. */

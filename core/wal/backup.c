@@ -40,8 +40,10 @@ static int close_tape(struct tape *tape, uint64_t *messages, int rc)
     return rc;
 }
 
-/* Returns how many bytes it moved, which is fewer only at the end of the input, or a negative
- * errno. */
+/*
+ * Returns how many bytes it moved, which is fewer only at the end of the input, or a negative
+ * errno.
+ */
 static ssize_t move_bytes(struct tape *tape, bool writes, char *bytes, size_t count)
 {
     size_t done = 0;

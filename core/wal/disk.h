@@ -22,8 +22,10 @@ struct disk_writer *disk_writer_new(bool wants_io_uring);
 void disk_writer_free(struct disk_writer *writer);
 bool disk_writer_has_io_uring(const struct disk_writer *writer);
 
-/* Makes a file that reads as `bytes` of zeros, durably but for its name. Leaves nothing if it
- * fails. */
+/*
+ * Makes a file that reads as `bytes` of zeros, durably but for its name. Leaves nothing if it
+ * fails.
+ */
 int disk_create(int dir_fd, const char *name, uint64_t bytes, const struct ownership *ownership);
 
 /* Opens a file for disk_write_begin(), with O_DIRECT if its file system allows. */

@@ -46,15 +46,19 @@ int files_add_segment(rlq_store *store, uint32_t number, bool is_rescue);
 /* Sets *out to 0 if there is no such segment. */
 int files_highest_below(const rlq_store *store, uint32_t number, uint32_t *out);
 
-/* Removes segments that do not count, durably. They never become spares: their numbers may come
- * again. */
+/*
+ * Removes segments that do not count, durably. They never become spares: their numbers may come
+ * again.
+ */
 int files_abandon(rlq_store *store, uint32_t first, uint32_t last);
 
 /* Retires every segment before this one. With `wipe`, no old file is kept even as a spare. */
 int files_retire_before(rlq_store *store, uint32_t number, bool wipe);
 
-/* Makes the rescue file and the reserve if they are missing or small, and sets is_full by whether
- * that worked. */
+/*
+ * Makes the rescue file and the reserve if they are missing or small, and sets is_full by whether
+ * that worked.
+ */
 int files_keep_reserve(rlq_store *store);
 
 /* 0 if there is none. */

@@ -115,8 +115,10 @@ static void note_success(struct flush *flush)
     store_relaxed(&log->flush_bytes, (uint32_t)average);
 }
 
-/* With the turn, we can also remove what earlier flushers left after the tail: we may need the
- * room. */
+/*
+ * With the turn, we can also remove what earlier flushers left after the tail: we may need the
+ * room.
+ */
 static void undo(struct flush *flush, struct log_place tail, int cause)
 {
     uint32_t first = flush->writing.first_added;

@@ -197,8 +197,10 @@ static bool keep_stamp(rlq_stream *stream, const struct record_entry *entry)
     return true;
 }
 
-/* Readies a record for its queue's role. It may not belong there, if a repair has made up that
- * queue. */
+/*
+ * Readies a record for its queue's role. It may not belong there, if a repair has made up that
+ * queue.
+ */
 static bool belongs(const struct loader *loader, struct record_entry *entry)
 {
     bool is_member = entry->place == AT_PARKING + KIND_MEMBER;

@@ -105,8 +105,10 @@ static void judge(struct sifter *sifter, uint64_t id, uint64_t checkpoint, uint6
     }
 }
 
-/* The first copy stands, or else the first change, which keeps a stream in order whatever is
- * repeated or lost. */
+/*
+ * The first copy stands, or else the first change, which keeps a stream in order whatever is
+ * repeated or lost.
+ */
 static void judge_stream_entry(struct sifter *sifter, const struct record_entry *record)
 {
     struct verdict *verdict = verdict_on(sifter, record->id);

@@ -254,7 +254,10 @@ typedef struct rlq_stream_stats {
     uint64_t total_deleted;
 } rlq_stream_stats;
 
-/** Set out->struct_size first. Returns 0, or -ENOENT if there is no such stream. */
+/**
+ * Set out->struct_size first. The figures are read one by one, so beside a running writer `entries`
+ * and `bytes` can be over the limits. Returns 0, or -ENOENT if there is no such stream.
+ */
 RLQ_API int rlq_stream_stat(rlq_store *store, const char *name, rlq_stream_stats *out);
 
 /** As rlq_list(), for streams. */
