@@ -125,6 +125,8 @@ static bool entry_is_sound(const struct log_entry *entry)
         return entry->bytes % sizeof(struct take) == sizeof *entry;
     case ENTRY_CHECKPOINT:
         return entry->bytes == sizeof(struct checkpoint_entry);
+    case ENTRY_SAME_PARTS:
+        return entry->bytes == sizeof(struct same_parts_entry);
     default:
         return false;
     }

@@ -70,6 +70,7 @@ enum entry_type {
     ENTRY_REMOVE,
     ENTRY_TAKE,
     ENTRY_CHECKPOINT,
+    ENTRY_SAME_PARTS,
 };
 
 /* Entries start at multiples of 8, and none spans two frames. */
@@ -128,8 +129,7 @@ struct record_entry {
     uint8_t cause;
     uint8_t hops;
     uint32_t flags;
-    uint32_t shared_block; /* Records whose payloads were one block have the same, and others 0. A
-                              hint. */
+    uint32_t shared_block; /* A hint: the same in records whose payloads were one block; else 0. */
 };
 
 /* Followed by bytes of the payload, from `offset` on. */
@@ -137,6 +137,14 @@ struct part_entry {
     struct log_entry head;
     uint64_t id;
     uint64_t offset;
+};
+
+/* Stands for all the parts of a payload that an earlier record in this segment has too. */
+struct same_parts_entry {
+    struct log_entry head;
+    uint64_t id;
+    uint32_t frame; /* Where in the segment the first of them is, and its frame. */
+    uint32_t first;
 };
 
 /* Of records or queues. */
@@ -163,7 +171,7 @@ struct checkpoint_entry {
 
 static_assert(sizeof(struct frame) == 64 && sizeof(struct queue_entry) == 1048 &&
                   sizeof(struct record_entry) == 80 && sizeof(struct part_entry) == 24 &&
-                  sizeof(struct checkpoint_entry) == 24,
+                  sizeof(struct checkpoint_entry) == 24 && sizeof(struct same_parts_entry) == 24,
               "this needs a new LOG_VERSION");
 
 static inline uint32_t entry_span(const struct log_entry *entry)

@@ -136,9 +136,10 @@ static void note_entries(struct survey *survey, struct frame *frame, struct find
         const struct checkpoint_entry *checkpoint = (const struct checkpoint_entry *)entry;
         if (entry->type == ENTRY_REMOVE || entry->type == ENTRY_TAKE)
             survey->ids += entry_id_count(entry);
-        else if (entry->type != ENTRY_CHECKPOINT)
-            survey->ids += entry->type == ENTRY_PART ? 0U : 1U + (survey->salvage != NULL);
-        else if (is_later(checkpoint, findings->latest.start, findings->latest.id))
+        else if (entry->type == ENTRY_QUEUE || entry->type == ENTRY_RECORD)
+            survey->ids += 1U + (survey->salvage != NULL);
+        else if (entry->type == ENTRY_CHECKPOINT &&
+                 is_later(checkpoint, findings->latest.start, findings->latest.id))
             findings->latest = *checkpoint;
     }
     if (frame->flags & FRAME_COMMITS) {
@@ -268,9 +269,46 @@ void survey_free(struct survey *survey)
 
 /* Reading ----------------------------------------------------------------- */
 
-static int read_entries(const struct file *file, uint32_t offset, uint32_t end,
-                        int (*visit)(struct log_entry *entry, void *context), void *context)
+/* One pass over a segment. */
+struct pass {
+    struct file file;
+    int (*visit)(struct log_entry *entry, void *context);
+    void *context;
+
+    /* The frames so far, by their first block. Their checksums do not outlast a visit. */
+    bool is_sound[MAX_LOG_SEGMENT_BYTES / DISK_BLOCK_BYTES];
+};
+
+static bool has_passed_frame(const struct pass *pass, uint32_t offset)
 {
+    return offset < pass->file.bytes && offset % DISK_BLOCK_BYTES == 0 &&
+           pass->is_sound[offset / DISK_BLOCK_BYTES];
+}
+
+/* What damage has taken is left out, which cancels this record as it did the first. */
+static int repeat_parts(const struct pass *pass, const struct same_parts_entry *same)
+{
+    char *segment = pass->file.survey->buffer;
+    for (uint32_t offset = same->frame; has_passed_frame(pass, offset);) {
+        struct frame *frame = (struct frame *)(segment + offset);
+        FOR_EACH_ENTRY (entry, frame) {
+            if ((char *)entry - segment < same->first)
+                continue;
+            if (entry->type != ENTRY_PART)
+                return 0;
+            ((struct part_entry *)entry)->id = same->id;
+            int rc = pass->visit(entry, pass->context);
+            if (rc != 0)
+                return rc;
+        }
+        offset += frame_span(frame);
+    }
+    return 0;
+}
+
+static int read_entries(struct pass *pass, uint32_t offset, uint32_t end)
+{
+    const struct file *file = &pass->file;
     bool skips_damage = file->survey->salvage != NULL;
     while (offset < end) {
         struct frame *frame = next_frame(file, offset);
@@ -283,8 +321,11 @@ static int read_entries(const struct file *file, uint32_t offset, uint32_t end,
         offset = frame->place.offset + frame_span(frame);
         if (!is_sound)
             continue;
+        pass->is_sound[frame->place.offset / DISK_BLOCK_BYTES] = true;
         FOR_EACH_ENTRY (entry, frame) {
-            int rc = visit(entry, context);
+            int rc = entry->type == ENTRY_SAME_PARTS
+                         ? repeat_parts(pass, (const struct same_parts_entry *)entry)
+                         : pass->visit(entry, pass->context);
             if (rc != 0)
                 return rc;
         }
@@ -298,12 +339,10 @@ int survey_read(struct survey *survey, enum reading reading,
     int rc = 0;
     for (size_t i = survey->count; rc == 0 && i-- > 0;) {
         struct log_place end = survey->ends[i];
-        struct file file;
-        rc = read_file(survey, end, reading, &file);
-        if (rc == 0)
-            rc =
-                read_entries(&file, end.segment == survey->start.segment ? survey->start.offset : 0,
-                             end.offset, visit, context);
+        uint32_t start = end.segment == survey->start.segment ? survey->start.offset : 0;
+        struct pass pass = {.visit = visit, .context = context};
+        if ((rc = read_file(survey, end, reading, &pass.file)) == 0)
+            rc = read_entries(&pass, start, end.offset);
     }
     return rc;
 }

@@ -1,5 +1,6 @@
 /* A large body lies in memory once, for as long as any queue or holder needs it and no longer. */
 #include "support/exchanges.h"
+#include "support/log_files.h"
 #include "support/stream_suite.h"
 
 /* What a queue may add for its reference to a body. */
@@ -353,13 +354,19 @@ enum {
     DURABLE_QUEUES = 8
 };
 
+static rlq_exchange *bind_durable_queues(rlq_store *store)
+{
+    rlq_exchange *events = events_open();
+    for (int i = 0; i < DURABLE_QUEUES; i++)
+        bind_queue(events, durable_open(store, FORMAT("%d", i)), "#");
+    return events;
+}
+
 /* The first queue has consumed the first of the two bodies. */
 static void publish_to_durable_queues(void)
 {
     rlq_store *store = store_open(0);
-    rlq_exchange *events = events_open();
-    for (int i = 0; i < DURABLE_QUEUES; i++)
-        bind_queue(events, durable_open(store, FORMAT("%d", i)), "#");
+    rlq_exchange *events = bind_durable_queues(store);
     publish(events, "a", 0, MIB);
     publish(events, "a", 1, MIB);
     consume(durable_open(store, "0"), 0, MIB);
@@ -382,6 +389,75 @@ TEST(shared_bodies, it_is_shared_again_after_a_power_loss_and_after_compaction)
         rlq_queue_close(queue);
     }
     require_le(used_bytes(store), MIB);
+}
+
+/* From the first on, leaving out the tags that have a bit in `lost`. */
+static void consume_from_each(rlq_store *store, uint64_t count, size_t size, uint64_t lost)
+{
+    for (int i = 0; i < DURABLE_QUEUES; i++) {
+        rlq_queue *queue = durable_open(store, FORMAT("%d", i));
+        for (uint64_t tag = 0; tag < count; tag++) {
+            if (!(lost >> tag & 1))
+                consume(queue, tag, size);
+        }
+        require_empty(queue);
+    }
+}
+
+TEST(shared_bodies, the_log_gets_it_once_but_for_the_ends_of_segments)
+{
+    const uint64_t count = 12;
+    for (size_t size = 20 * KIB; size < 2 * MIB; size *= 8) {
+        rlq_store *store = store_open(256 * MIB);
+        rlq_exchange *events = bind_durable_queues(store);
+        for (uint64_t tag = 0; tag < count; tag++)
+            publish(events, "a", tag, size);
+        power_off();
+
+        struct frames frames = log_frames();
+        uint64_t logged_bytes = 0;
+        for (size_t i = 0; i < frames.count; i++)
+            logged_bytes += frames.sites[i].bytes;
+        require_le(logged_bytes, (count + last_frame().segment) * (size + 2 * KIB));
+
+        consume_from_each(store_open(0), count, size, 0);
+        power_off();
+        require_ok(rlq_destroy(fixture.store.text));
+    }
+}
+
+TEST(shared_bodies, bodies_that_reuse_one_block_in_one_flush_stay_apart)
+{
+    rlq_store *store = store_open(0);
+    rlq_exchange *events = bind_durable_queues(store);
+    rlq_queue *queues[DURABLE_QUEUES];
+    for (int i = 0; i < DURABLE_QUEUES; i++)
+        queues[i] = durable_open(store, FORMAT("%d", i));
+    for (uint64_t tag = 0; tag < 40; tag++) {
+        require_ok(
+            try_publish(events, "a", tag, 20 * KIB, PUT_OPTIONS(.flags = RLQ_PUT_ASYNC), NULL));
+        for (int i = 0; tag >= 20 && i < DURABLE_QUEUES; i++)
+            consume(queues[i], tag - 20, 20 * KIB);
+    }
+    sync_everything(rlq_exchange_handle(events));
+    consume_from_each(power_cycle(), 40, 20 * KIB, (1 << 20) - 1);
+}
+
+TEST(shared_bodies, a_repair_of_its_only_copy_loses_it_alone)
+{
+    const size_t size = 20 * KIB;
+    rlq_exchange *events = bind_durable_queues(store_open(0));
+    publish(events, "a", 0, size);
+    publish(events, "a", 1, size);
+    struct frame_site site = last_frame();
+    require(site.entry_types & 1U << ENTRY_SAME_PARTS);
+    publish(events, "a", 2, size);
+    power_off();
+
+    file_flip_bits(site.file.text, site.offset + site.bytes / 2, 0x10);
+    require_error(store_try(fixture.store.text, NULL), EUCLEAN, "repair");
+    require_ok(rlq_repair(fixture.store.text, NULL, NULL));
+    consume_from_each(store_open(0), 3, size, 1 << 1);
 }
 
 TEST(shared_bodies, one_that_fitted_only_once_fits_in_a_reboot_and_an_import)

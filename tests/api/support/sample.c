@@ -226,6 +226,15 @@ static void add_exchanges(rlq_store *store, const char *prefix)
     require_ok(rlq_publish(topic, "a.b", "matched", 7, NULL, NULL));
     require_ok(rlq_publish(topic, "c", "alternate", 9, PUT_OPTIONS(LABELLED), NULL));
 
+    static char shared_body[40 * KIB];
+    struct path second = path_format("%s.second", prefix);
+    durable_open(store, second.text);
+    require_ok(rlq_bind(topic, TO(second, .key = "a.large")));
+    for (size_t i = 0; i < sizeof shared_body; i++)
+        shared_body[i] = (char)(i / 1009);
+    for (int i = 0; i < 2; i++) /* The end of a segment may split one. */
+        require_ok(rlq_publish(topic, "a.large", shared_body, sizeof shared_body, NULL, NULL));
+
     add_exchange(store, "dropped", RLQ_EXCHANGE_FANOUT, NULL);
     require_ok(rlq_exchange_drop(store, "dropped"));
 }
