@@ -197,7 +197,7 @@ static void print_study_targets(const struct report *report)
             const struct study_target *target = &findings->study->targets[j];
             double value = findings_target_value(findings, target);
 
-            printf("%s  %-11s %-32s", heading, findings->study->name, target->summary);
+            printf("%s  %-14s %-32s", heading, findings->study->name, target->summary);
             print_number(value, 12, 3);
             printf(" %-2s %-4g %s\n", bound_symbol(target->bound), target->limit,
                    bound_verdict(target->bound, target->limit, value));

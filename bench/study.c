@@ -17,9 +17,10 @@
 #define TIMEOUT_DURATIONS 60
 
 const struct study *const studies[] = {
-    &study_delayed, &study_punctuality, &study_memory,   &study_costs,         &study_recovery,
-    &study_direct,  &study_topic,       &study_patterns, &study_bind,          &study_fanout,
-    &study_seek,    &study_backward,    &study_group,    &study_durable_group, NULL,
+    &study_delayed,  &study_punctuality, &study_memory,         &study_costs,
+    &study_recovery, &study_direct,      &study_topic,          &study_patterns,
+    &study_bind,     &study_fanout,      &study_durable_fanout, &study_seek,
+    &study_backward, &study_group,       &study_durable_group,  NULL,
 };
 
 const struct study *study_find(const char *name)

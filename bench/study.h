@@ -52,8 +52,8 @@ struct study {
 };
 
 extern const struct study study_delayed, study_punctuality, study_memory, study_costs,
-    study_recovery, study_direct, study_topic, study_patterns, study_bind, study_fanout, study_seek,
-    study_backward, study_group, study_durable_group;
+    study_recovery, study_direct, study_topic, study_patterns, study_bind, study_fanout,
+    study_durable_fanout, study_seek, study_backward, study_group, study_durable_group;
 
 /* Ending with NULL. */
 extern const struct study *const studies[];

@@ -66,7 +66,7 @@ static void work(struct worker *worker)
     double *out = worker->run->board->figures;
     struct router router;
 
-    router_open(&router, worker, RLQ_QUEUE_MEMORY);
+    router_open(&router, worker, worker->run->peer->durable ? 0 : RLQ_QUEUE_MEMORY);
     for (unsigned i = 0; i < ROUTER_QUEUES; i++)
         router.queues[i].ledger.size_bytes = BODY_BYTES;
     const struct fan one = fan_open(worker, &router, "one", 1);
@@ -105,16 +105,17 @@ static const struct study_target study_targets[] = {
     {"memory, 8 queues / 1", MEMORY_RATIO, 0, false, AT_MOST, 1.2},
 };
 
-const struct study study_fanout = {
-    .name = "fanout",
-    .summary = "1MiB bodies to 8 queues, beside the same to one",
-    .stage_count = 1,
-    .messages = messages,
-    /* Enough for a copy in each queue, so that that would be a miss and not a hang. */
-    .budget_bytes = BODY_BYTES * HELD_MESSAGES * (1 + ROUTER_QUEUES),
-    .work = work,
-    .figures = figures,
-    .figure_count = COUNT_OF(figures),
-    .targets = study_targets,
-    .target_count = COUNT_OF(study_targets),
-};
+/* Enough for a copy in each queue, so that that would be a miss and not a hang. */
+#define BUDGET_BYTES (BODY_BYTES * HELD_MESSAGES * (1 + ROUTER_QUEUES))
+
+#define FANOUT_STUDY(study_name, kind, is_durable)                                                 \
+    {                                                                                              \
+        .name = (study_name),                                                                      \
+        .summary = "1MiB bodies to 8 " kind " queues, beside the same to one", .stage_count = 1,   \
+        .durable = (is_durable), .messages = messages, .budget_bytes = BUDGET_BYTES, .work = work, \
+        .figures = figures, .figure_count = COUNT_OF(figures), .targets = study_targets,           \
+        .target_count = COUNT_OF(study_targets),                                                   \
+    }
+
+const struct study study_fanout = FANOUT_STUDY("fanout", "memory", false);
+const struct study study_durable_fanout = FANOUT_STUDY("durable-fanout", "durable", true);
