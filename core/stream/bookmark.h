@@ -165,8 +165,11 @@ ALWAYS_INLINE void bookmark_glide(struct bookmark *at, struct reach reach, rlq_e
         if (unlikely(label & RECORD_FLAGS || span < sizeof *cell + size || offset + span > end ||
                      !reach_wants(&reach, &before, stamp.id, label_put_at_ms(label))))
             break;
-        if (out != NULL)
+        if (out != NULL) {
             *out++ = (rlq_entry){cell + 1, size, stamp.id, stamp.number, {NULL, 0}, 0};
+            __builtin_prefetch((const char *)cell + PREFETCH_BYTES); /* Others read it too. */
+            __builtin_prefetch((const char *)cell + PREFETCH_BYTES + CACHE_LINE);
+        }
         before.last = stamp;
         before.count++;
         before.bytes += size;
