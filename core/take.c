@@ -13,6 +13,7 @@
 enum look {
     LOOK_TOOK,
     LOOK_FOUND_EMPTY,
+    LOOK_FOUND_CLAIM,
     LOOK_NEEDS_SEARCH
 };
 
@@ -59,7 +60,10 @@ ALWAYS_INLINE enum look take_at_cursor(rlq_queue *queue, struct ring_view *ring,
         }
     }
     pin_unuse_kept(run.pin);
-    return seen.word == CELL_EMPTY ? LOOK_FOUND_EMPTY : LOOK_NEEDS_SEARCH;
+    if (seen.word == CELL_EMPTY)
+        return LOOK_FOUND_EMPTY;
+    return span == 0 && cell_state(seen.word) == CELL_CLAIMED ? LOOK_FOUND_CLAIM
+                                                              : LOOK_NEEDS_SEARCH;
 }
 
 ALWAYS_INLINE bool may_take_quickly(const rlq_queue *queue)
@@ -82,7 +86,7 @@ ALWAYS_INLINE int look_again(const struct wait *wait, rlq_message *out, size_t c
     if (wait->spins > 0 && capacity == 1 && handle_is_at(queue, queue->plain_take_version) &&
         is_one_plain_lane(queue) && may_take_quickly(queue)) {
         enum look look = take_at_cursor(queue, &queue->rings[RING_FRESH], 0, false, out);
-        if (look != LOOK_NEEDS_SEARCH)
+        if (look <= LOOK_FOUND_EMPTY)
             return look == LOOK_TOOK;
     }
     keep_time(queue);
@@ -178,11 +182,23 @@ static NOINLINE int take_one(rlq_queue *queue, int64_t timeout_ns, rlq_message *
 
 /* The quick ways, for one message ------------------------------------------- */
 
+/* A consumer that waits out each put in turn has caught up, though it never finds the ring empty.
+ */
+static NOINLINE int take_after(enum look look, rlq_queue *queue, int64_t timeout_ns,
+                               rlq_message *out)
+{
+    if (look != LOOK_NEEDS_SEARCH && queue->streak >= MAX_STREAK)
+        wait_back_off(queue, timeout_ns);
+    return take_one(queue, timeout_ns, out);
+}
+
 ALWAYS_INLINE int take_plain(rlq_queue *queue, int64_t timeout_ns, rlq_message *out)
 {
-    if (unlikely(!may_take_quickly(queue) ||
-                 take_at_cursor(queue, &queue->rings[RING_FRESH], 0, false, out) != LOOK_TOOK))
-        return take_one(queue, timeout_ns, out);
+    enum look look = likely(may_take_quickly(queue))
+                         ? take_at_cursor(queue, &queue->rings[RING_FRESH], 0, false, out)
+                         : LOOK_NEEDS_SEARCH;
+    if (unlikely(look != LOOK_TOOK))
+        return take_after(look, queue, timeout_ns, out);
     extend_streak(queue);
     return 0;
 }
@@ -203,7 +219,7 @@ static NOINLINE int take_by_lanes(rlq_queue *queue, int64_t timeout_ns, rlq_mess
             note_taken(queue, ring, 1);
             return 0;
         }
-        if (look == LOOK_NEEDS_SEARCH || ring->idle_looks + 1 >= IDLE_LOOKS_BEFORE_CLEARING)
+        if (look != LOOK_FOUND_EMPTY || ring->idle_looks + 1 >= IDLE_LOOKS_BEFORE_CLEARING)
             break;
         ring->idle_looks++;
     }

@@ -279,6 +279,13 @@ bool reader_would_not_wait(rlq_stream *stream)
     return stream->reader.state == READER_BACKWARD || peek_forward(stream) != 0;
 }
 
+/* In a flood it should then back off, which ends the streak, and not wait for that one entry. */
+static bool is_on_writers_heels(const rlq_stream *stream)
+{
+    return stream->queue.streak >= MAX_STREAK &&
+           cell_state(atomic_load(&bookmark_cell(&stream->reader.finger.at)->word)) == CELL_CLAIMED;
+}
+
 /* Returns how many entries it lent, or an error. */
 static int read_forward(void *context)
 {
@@ -289,7 +296,8 @@ static int read_forward(void *context)
     bool may_have_entry = !may_be_overtaken(stream) && !reader->is_short && reader->missed == 0 &&
                           finger->at.offset >= finger->at.removed_until;
     int rc = may_have_entry ? 1 : peek_forward(stream);
-    while (rc > 0 && (rc = gather(&stream->queue, finger, request->out, request->capacity)) == 0)
+    while (rc > 0 && (rc = gather(&stream->queue, finger, request->out, request->capacity)) == 0 &&
+           !is_on_writers_heels(stream))
         rc = peek_forward(stream);
     if (rc > 0)
         post_place(stream);
