@@ -26,6 +26,9 @@
 #define MIN_BACK_OFF_NS 1500
 #define BACK_OFF_NS_PER_TAKE 50
 
+/* Catching up costs a stream's writer more, since each line that it loses must be invalidated. */
+#define MAX_READ_STREAK (4 * MAX_STREAK)
+
 /* On a durable queue the two also contend for the journal, and a put takes ten times as long. */
 #define MIN_LOGGED_BACK_OFF_NS 20000
 
@@ -242,7 +245,7 @@ int wait_to_take(rlq_queue *queue, int64_t timeout_ns, int (*try)(void *context)
         wait_end(&wait, rc > 0);
     }
     if (rc > 0)
-        leader->streak = MIN(leader->streak + (uint32_t)rc, (uint32_t)MAX_STREAK);
+        leader->streak = MIN(leader->streak + (uint32_t)rc, (uint32_t)MAX_READ_STREAK);
     else if (rc == -EAGAIN)
         error_set("no entry was ready");
     return rc;

@@ -122,6 +122,10 @@ static int remove_segment(rlq_stream *stream, uint64_t word, const struct reach 
         return 0;
     struct bookmark end = {stream->front.segment, (uint32_t)preface_of(next)->previous_end, 0,
                            preface_of(next)->before};
+
+    /* The next trim writes these, which readers have in their caches. */
+    prefetch_for_write(&((struct segment *)next->block.data)->take_hint);
+    prefetch_for_write(cell_at(next->block.data, FIRST_CELL));
     pin_unuse(pins, next);
 
     const struct progress *last = &end.before;
