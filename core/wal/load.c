@@ -17,6 +17,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#define PROGRESS_BYTES (16 * (uint64_t)MAX_FRAME_BYTES)
+
 /*
  * After a try that found no room. What was in the store must fit again, though it may be
  * packed less tightly, so a recovery raises the budget if it has to.
@@ -337,6 +339,16 @@ static int add_record(struct loader *loader, struct record_entry *entry)
     return loader->is_share ? 0 : new_block(loader, &loader->block);
 }
 
+/* A segment's shared bodies may come to gigabytes, so one sign for each segment is too few. */
+static void show_progress(struct loader *loader, size_t bytes)
+{
+    loader->unshown_bytes += bytes;
+    if (loader->store->log.is_loading && loader->unshown_bytes >= PROGRESS_BYTES) {
+        store_dir_show_progress(&loader->store->dir);
+        loader->unshown_bytes = 0;
+    }
+}
+
 static int add_part(struct loader *loader, const struct part_entry *part)
 {
     struct record_entry *record = &loader->record.entry;
@@ -352,6 +364,7 @@ static int add_part(struct loader *loader, const struct part_entry *part)
     if (!loader->is_share)
         memcpy(loader->block->block.data + part->offset, part + 1, bytes);
     loader->bytes_come += bytes;
+    show_progress(loader, bytes);
     return loader->bytes_come == entry_payload_bytes(record) ? finish_record(loader, record) : 0;
 }
 

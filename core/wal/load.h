@@ -11,6 +11,7 @@ struct loader {
     rlq_store *store;
     int64_t date_offset_ns;
     uint64_t messages;
+    uint64_t unshown_bytes; /* Of parts, since the last sign of progress. */
 
     struct loaded_queue {
         uint64_t id; /* As its entries have it. */

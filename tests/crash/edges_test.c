@@ -2,25 +2,13 @@
  * Calls on streams and exchanges that are stopped or killed at each of their points in turn, while
  * a rival does the one thing that could catch them out.
  */
-#include "core/store.h"
-#include "tests/crash/actor.h"
-#include "tests/crash/ledger.h"
-#include "tests/crash/process.h"
-#include "tests/crash/require.h"
-#include "tests/crash/tracked.h"
-#include "tests/crash/trap.h"
-#include "tests/crash/virtual_clock.h"
+#include "tests/crash/rounds.h"
 
-#include <criterion/criterion.h>
 #include <ringlane/admin.h>
-#include <ringlane/exchange.h>
 #include <ringlane/group.h>
 
 #include <signal.h>
-#include <string.h>
-#include <unistd.h>
 
-#define OPTIONS(type, ...) (&(type){.struct_size = sizeof(type), __VA_ARGS__})
 #define NO_WAIT OPTIONS(rlq_put_options, .flags = RLQ_PUT_NO_WAIT)
 #define WITH_ID(ms)                                                                                \
     OPTIONS(rlq_append_options, .flags = RLQ_APPEND_GIVEN_ID | RLQ_PUT_NO_WAIT, .id = {ms, 0})
@@ -28,74 +16,6 @@
 #define IN_BLOCK_BYTES 3000
 
 static char body[64 * KIB];
-
-/* The calling process's own client. */
-static rlq_store *store;
-
-/* Actors ------------------------------------------------------------------ */
-
-/* `part` says where its traps begin. The actor never closes the store, which would mend the log. */
-static struct actor start(void (*part)(void))
-{
-    struct actor actor = actor_fork();
-    if (actor.pid == 0) {
-        store = tracked_store(0);
-        part();
-        _exit(0);
-    }
-    return actor;
-}
-
-static struct actor run_to(void (*part)(void), const char *point, int signal_number)
-{
-    trap_set(trap_point_named(point), 1, signal_number);
-    struct actor actor = start(part);
-    actor_await(actor, signal_number);
-    return actor;
-}
-
-static void go_on_to(struct actor actor, const char *point, int signal_number)
-{
-    trap_set(trap_point_named(point), 1, signal_number);
-    kill(actor.pid, SIGCONT);
-    actor_await(actor, signal_number);
-}
-
-/* Returns false if the actor finished in fewer points. */
-static bool run_to_hit(void (*part)(void), uint32_t hit, int signal_number, struct actor *out)
-{
-    trap_set(ANY_POINT, hit, signal_number);
-    *out = start(part);
-    return actor_next_signal(*out) != 0;
-}
-
-/* Each round has a new store, and returns whether there is to be another. */
-typedef bool round_fn(uint32_t hit);
-
-static void play_rounds(const void *round)
-{
-    traps_create();
-    for (uint32_t hit = 1, goes_on = true; goes_on; hit++) {
-        require_context("in round %u", hit);
-        process_expect_progress();
-        virtual_clock_restart();
-        ledger_reset();
-        traps_clear();
-        store = tracked_store(8 * MIB);
-        goes_on = (*(round_fn *const *)round)(hit);
-        REQUIRE_OK(rlq_check(store, NULL, NULL));
-        rlq_close(store);
-        REQUIRE_OK(rlq_destroy(sandbox_store()));
-    }
-}
-
-#define ROUNDS(name)                                                                               \
-    static round_fn name##_round;                                                                  \
-    Test(edges, name)                                                                              \
-    {                                                                                              \
-        cr_assert(sandbox_run(play_rounds, &(round_fn *){name##_round}));                          \
-    }                                                                                              \
-    static bool name##_round(__attribute__((unused)) uint32_t hit)
 
 /* Streams and groups -------------------------------------------------------- */
 
@@ -315,22 +235,6 @@ ROUNDS(a_stopped_backward_read_leaves_no_hole_after_a_trim)
 
 /* Power cuts ---------------------------------------------------------------- */
 
-static char memory_file[sizeof store->memory_file];
-
-/* Before there is anything that closing could write. */
-static void leave_store(void)
-{
-    memcpy(memory_file, store->memory_file, sizeof memory_file);
-    rlq_close(store);
-}
-
-/* Once every client has ended. */
-static void cut_power(void)
-{
-    REQUIRE(unlink(memory_file) == 0, "cannot delete %s", memory_file);
-    store = tracked_store(0);
-}
-
 /* Stops with the stream open. After that, removals are left out of the log. */
 static rlq_stream *await_log_failure(void)
 {
@@ -403,23 +307,6 @@ ROUNDS(a_flush_that_is_partly_repeated_leaves_entries_in_order)
 }
 
 /* Exchanges ----------------------------------------------------------------- */
-
-static rlq_exchange *open_exchange(const char *name)
-{
-    rlq_exchange *exchange;
-    REQUIRE_OK(rlq_exchange_open(
-        store, name, OPTIONS(rlq_exchange_options, .type = RLQ_EXCHANGE_FANOUT), &exchange));
-    return exchange;
-}
-
-static rlq_queue *open_bound(rlq_exchange *exchange, const char *name,
-                             const rlq_queue_options *options)
-{
-    rlq_queue *queue;
-    REQUIRE_OK(rlq_queue_open(store, name, options, &queue));
-    REQUIRE_OK(rlq_bind(exchange, OPTIONS(rlq_binding, .destination = name)));
-    return queue;
-}
 
 static void drop_inner(void)
 {
