@@ -74,8 +74,9 @@ struct rlq_queue {
     int64_t swept_clock_ns;
     int64_t coarse_ns;            /* As last read, for the deadlines of leases. */
     int64_t timers_rest_until_ns; /* They found no room. */
-    TAILQ_HEAD(loans, pin)
-    lent; /* The bodies of timed leases, or what an auto-ack take returned. */
+
+    /* The bodies of timed leases, or what an auto-ack take returned. */
+    TAILQ_HEAD(loans, pin) lent;
 
     /* Durability. Positions are in the journal. */
     bool is_logged;

@@ -42,9 +42,10 @@ struct rlq_stream {
             READER_DONE
         } state;
         struct finger finger;
-        rlq_entry_id
-            bound;     /* The least id that it wants; backward, the greatest before its trail. */
-        bool is_short; /* The finger has yet to come to that. */
+
+        /* The least id that it wants; backward, the greatest before its trail. */
+        rlq_entry_id bound;
+        bool is_short;     /* The finger has yet to come to that. */
         bool is_for_group; /* So it holds no writer back. */
         uint64_t missed;   /* And not yet reported. */
 
