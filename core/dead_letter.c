@@ -4,6 +4,7 @@
 #include "core/exchange/router.h"
 #include "core/failure.h"
 #include "core/headers.h"
+#include "core/policy.h"
 #include "core/redeliver.h"
 #include "core/seek.h"
 #include "core/stream/pending.h"
@@ -124,7 +125,7 @@ static struct address address_of(const struct letter *letter)
         .headers = {letter->message.headers, letter->message.extra.header_bytes}};
     const char *exchange;
     route_read(&address.headers, &exchange, &address.key);
-    const char *given_key = letter->source->queue->policy.dead_letter_key;
+    const char *given_key = policy_dead_letter_key(&letter->source->queue->policy);
     if (given_key[0] != '\0' || exchange[0] == '\0')
         address.key = given_key[0] != '\0' ? given_key : letter->sender;
     address.key_bytes = strlen(address.key);

@@ -195,17 +195,19 @@ int holder_add_annex(rlq_store *store, struct queue_ref queue, uint32_t holder, 
     return claim_and_link(store, queue, holder, false, id);
 }
 
-void holder_keep_spare(rlq_store *store, struct queue_ref queue)
+bool holder_keep_spare(rlq_store *store, struct queue_ref queue)
 {
     struct roster roster = store_roster(store, queue.index);
     FOR_EACH_BOARD (id, &roster) {
         if (is_idle_holder(store, queue, id))
-            return;
+            return true;
     }
 
     uint32_t spare;
-    if (claim_and_link(store, queue, 0, false, &spare) == 0)
-        holder_make_idle(store, spare, holder_word(store, spare));
+    if (claim_and_link(store, queue, 0, false, &spare) != 0)
+        return false;
+    holder_make_idle(store, spare, holder_word(store, spare));
+    return true;
 }
 
 void holder_finish_claim(rlq_store *store, uint32_t id, uint64_t word)

@@ -43,8 +43,11 @@ static inline uint64_t holder_word(const rlq_store *store, uint32_t id)
 /* Returns -EIDRM if the queue is no longer live. */
 int holder_claim(rlq_store *store, struct queue_ref queue, uint32_t *id);
 
-/* Leaves an idle holder in the roster, so that a reaper has one however full the store gets. */
-void holder_keep_spare(rlq_store *store, struct queue_ref queue);
+/*
+ * Leaves an idle holder in the roster, so that a reaper has one however full the store gets.
+ * Returns false if there is no room for that.
+ */
+bool holder_keep_spare(rlq_store *store, struct queue_ref queue);
 
 /* Adds a board for more pins. It stays with that holder's record for good. */
 int holder_add_annex(rlq_store *store, struct queue_ref queue, uint32_t holder, uint32_t *id);

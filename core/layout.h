@@ -156,6 +156,10 @@ enum policy_flags {
     POLICY_LOSSLESS = 1 << 17,
 };
 
+/* Of a dead-letter exchange's name and key together. Every queue, however idle, has room for two.
+ */
+#define MAX_DEAD_LETTER_BYTES 286
+
 /*
  * The settings that can be changed, with the defaults filled in. A limit, ttr or ttl of 0 is none.
  */
@@ -173,8 +177,9 @@ struct policy {
     int64_t max_age_ns;
     uint64_t weight_count;
     rlq_lane_weight weights[RLQ_MAX_WEIGHTS]; /* Highest lane first. */
-    char dead_letter[RLQ_MAX_NAME_BYTES + 1]; /* For an exchange, its alternate. */
-    char dead_letter_key[RLQ_MAX_NAME_BYTES + 1];
+
+    /* A name and then a key, each ended by a NUL. For an exchange, the name is its alternate's. */
+    char dead_letter[MAX_DEAD_LETTER_BYTES + 2];
 };
 
 struct queue {
@@ -253,21 +258,23 @@ struct holder {
 
     _Atomic block_ref spent_block; /* The body that the move on the board would free. */
     _Atomic uint64_t seeking;      /* See seek.h. */
-    _Atomic uint32_t seek_disturbed;
-    _Atomic uint32_t is_taker;
-    _Atomic uint32_t died_in_company; /* Noted before recovery takes its leases away one by one. */
+    _Atomic bool seek_disturbed;
+    _Atomic bool is_taker;
+    _Atomic bool died_in_company; /* Noted before recovery takes its leases away one by one. */
 
     _Atomic uint32_t marks[SIDES]; /* Futexes. */
     _Atomic uint32_t leader;
     _Atomic uint64_t doorbell;
-    _Atomic uint64_t last_claim; /* In the journal: a position inside its latest cell. */
     _Atomic uint64_t reads_next; /* In a stream: the count of the entry that it is to read; or 0. */
-    _Atomic uint64_t read_bytes; /* Of the entries before that. */
+    union {
+        _Atomic uint64_t read_bytes; /* Of the entries before that. */
+        _Atomic uint64_t last_claim; /* In the journal: a position inside its latest cell. */
+    };
 };
 
 static_assert(sizeof(struct store_header) == 28352, "this needs a new LAYOUT_VERSION");
-static_assert(sizeof(struct queue) == 2304, "this needs a new LAYOUT_VERSION");
-static_assert(sizeof(struct holder) == 1152, "this needs a new LAYOUT_VERSION");
+static_assert(sizeof(struct queue) == 1792, "this needs a new LAYOUT_VERSION");
+static_assert(sizeof(struct holder) == 1088, "this needs a new LAYOUT_VERSION");
 
 /* Offsets ----------------------------------------------------------------- */
 

@@ -181,7 +181,12 @@ int open_by_name(rlq_store *store, struct catalog_name name, const struct wishes
     if (queue->is_logged && queue->role != ROLE_EXCHANGE)
         atomic_store(&store->log.uses_durable_queues, true);
     wait_configure(queue, options);
-    holder_keep_spare(store, queue->ref);
+
+    /* Tidying takes a handle too, so it cannot wait until the last one has gone. */
+    if (!holder_keep_spare(store, queue->ref)) {
+        sweep_for_room(store);
+        holder_keep_spare(store, queue->ref);
+    }
 
     store_lock_lists(store);
     LIST_INSERT_HEAD(&store->handles, queue, link);

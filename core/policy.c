@@ -93,23 +93,31 @@ static int apply_weights(struct policy *policy, const rlq_lane_weight *weights, 
     return 0;
 }
 
-static void set_name(char setting[RLQ_MAX_NAME_BYTES + 1], const char *name)
+/* Sets *name to `given`, if it is. "" unsets only a target of its own role. */
+static int choose_dead_letter(struct policy *policy, enum role role, const char *given,
+                              const char **name)
 {
-    memset(setting, 0, RLQ_MAX_NAME_BYTES + 1);
-    memcpy(setting, name, strlen(name) + 1);
+    bool is_own_role = (role == ROLE_EXCHANGE) == ((policy->flags & POLICY_TO_EXCHANGE) != 0);
+    if (given == NULL || (given[0] == '\0' && !is_own_role))
+        return 0;
+    *name = given;
+    policy->flags &= ~(uint32_t)POLICY_TO_EXCHANGE;
+    policy->flags |= role == ROLE_EXCHANGE && given[0] != '\0' ? POLICY_TO_EXCHANGE : 0U;
+    return given[0] != '\0' ? catalog_check_name((struct catalog_name){role, given, 0}) : 0;
 }
 
-/* "" unsets only a target of its own role. */
-static int apply_dead_letter(struct policy *policy, enum role role, const char *name)
+/* Either may be in the policy. */
+static int set_dead_letter(struct policy *policy, const char *name, const char *key)
 {
-    if (name == NULL || (name[0] == '\0' && policy_dead_letter(policy, role)[0] == '\0'))
-        return 0;
-    int rc = name[0] != '\0' ? catalog_check_name((struct catalog_name){role, name, 0}) : 0;
-    if (rc < 0)
-        return rc;
-    set_name(policy->dead_letter, name);
-    policy->flags &= ~(uint32_t)POLICY_TO_EXCHANGE;
-    policy->flags |= role == ROLE_EXCHANGE && name[0] != '\0' ? POLICY_TO_EXCHANGE : 0U;
+    size_t bytes = strlen(name) + strlen(key);
+    if (bytes > MAX_DEAD_LETTER_BYTES)
+        return fail(ENAMETOOLONG,
+                    "the dead-letter target's name and dead_letter_key have %zu bytes together, "
+                    "and the limit is %d",
+                    bytes, MAX_DEAD_LETTER_BYTES);
+    char both[sizeof policy->dead_letter] = "";
+    stpcpy(stpcpy(both, name) + 1, key);
+    memcpy(policy->dead_letter, both, sizeof both);
     return 0;
 }
 
@@ -129,16 +137,17 @@ static int apply_dead_letters(struct policy *policy, const struct queue_settings
         strcmp(options->dead_letter, settings->name) == 0)
         return fail(EINVAL, "the queue '%s' cannot be its own dead-letter queue", settings->name);
 
-    int rc = options->dead_letter_key != NULL
-                 ? key_check("dead_letter_key", options->dead_letter_key)
-                 : 0;
-    if (rc != 0 || (rc = apply_dead_letter(policy, ROLE_QUEUE, options->dead_letter)) != 0)
+    const char *exchange =
+        wishes->exchange != NULL ? wishes->exchange->alternate : options->dead_letter_exchange;
+    const char *name = policy->dead_letter;
+    const char *key = options->dead_letter_key != NULL ? options->dead_letter_key
+                                                       : policy_dead_letter_key(policy);
+    int rc = key_check("dead_letter_key", key);
+    if (rc != 0 ||
+        (rc = choose_dead_letter(policy, ROLE_QUEUE, options->dead_letter, &name)) != 0 ||
+        (rc = choose_dead_letter(policy, ROLE_EXCHANGE, exchange, &name)) != 0)
         return rc;
-    if (options->dead_letter_key != NULL)
-        set_name(policy->dead_letter_key, options->dead_letter_key);
-    return apply_dead_letter(policy, ROLE_EXCHANGE,
-                             wishes->exchange != NULL ? wishes->exchange->alternate
-                                                      : options->dead_letter_exchange);
+    return set_dead_letter(policy, name, key);
 }
 
 static int apply_retention(struct policy *policy, const rlq_stream_options *options)
@@ -252,7 +261,7 @@ int policy_compare(const struct queue_settings *settings, const struct policy *h
          policy_dead_letter(wanted, ROLE_QUEUE)},
         {settings->role == ROLE_EXCHANGE ? "the alternate" : "dead_letter_exchange",
          policy_dead_letter(has, ROLE_EXCHANGE), policy_dead_letter(wanted, ROLE_EXCHANGE)},
-        {"dead_letter_key", has->dead_letter_key, wanted->dead_letter_key},
+        {"dead_letter_key", policy_dead_letter_key(has), policy_dead_letter_key(wanted)},
         {"weights", describe_weights(has, weights[0], sizeof weights[0]),
          describe_weights(wanted, weights[1], sizeof weights[1])},
     };
@@ -264,12 +273,21 @@ int policy_compare(const struct queue_settings *settings, const struct policy *h
     return 0;
 }
 
+/* Whatever shared memory held, both are then strings that are no longer than a name. */
+static void end_dead_letter_texts(struct policy *policy)
+{
+    char *text = policy->dead_letter;
+    size_t name_bytes = strnlen(text, RLQ_MAX_NAME_BYTES);
+    text[name_bytes] = '\0';
+    text[MIN(name_bytes + 1 + RLQ_MAX_NAME_BYTES, sizeof policy->dead_letter - 1)] = '\0';
+}
+
 uint32_t policy_read(const struct queue *queue, struct policy *out)
 {
     for (;;) {
         uint32_t version = atomic_load(&queue->policy_version);
         copy_shared(out, &queue->policies[version % 2], sizeof *out);
-        out->dead_letter[RLQ_MAX_NAME_BYTES] = out->dead_letter_key[RLQ_MAX_NAME_BYTES] = '\0';
+        end_dead_letter_texts(out);
         out->weight_count = MIN(out->weight_count, (uint64_t)RLQ_MAX_WEIGHTS);
         atomic_thread_fence(memory_order_acquire); /* Keeps the copy before the check. */
         if (atomic_load(&queue->policy_version) == version)

@@ -6,6 +6,8 @@
 
 #include <ringlane/exchange.h>
 
+#include <string.h>
+
 /* What an open or a change asks for. What each role has in common with queues is in `queue`. */
 struct wishes {
     rlq_queue_options queue;
@@ -39,6 +41,11 @@ static inline const char *policy_dead_letter(const struct policy *policy, enum r
     return (role == ROLE_EXCHANGE) == ((policy->flags & POLICY_TO_EXCHANGE) != 0)
                ? policy->dead_letter
                : "";
+}
+
+static inline const char *policy_dead_letter_key(const struct policy *policy)
+{
+    return strchr(policy->dead_letter, '\0') + 1;
 }
 
 /* Returns the version that it read. */

@@ -61,7 +61,7 @@ void stats_dead_letters(const struct policy *policy, char *queue, char *exchange
 {
     stpcpy(queue, policy_dead_letter(policy, ROLE_QUEUE));
     stpcpy(exchange, policy_dead_letter(policy, ROLE_EXCHANGE));
-    stpcpy(key, policy->dead_letter_key);
+    stpcpy(key, policy_dead_letter_key(policy));
 }
 
 static void report_policy(const rlq_store *store, const struct policy *policy, rlq_queue_stats *out)

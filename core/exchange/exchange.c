@@ -103,7 +103,7 @@ static void read_stats(rlq_queue *exchange, rlq_exchange_stats *out)
                                 .total_published = totals.of[COUNT_PUBLISHED],
                                 .total_unroutable = totals.of[COUNT_UNROUTABLE]};
     memcpy(out->name, exchange->shared->settings.name, sizeof out->name);
-    memcpy(out->alternate, exchange->policy.dead_letter, sizeof out->alternate);
+    stpcpy(out->alternate, exchange->policy.dead_letter);
 }
 
 int rlq_exchange_stat(rlq_store *store, const char *name, rlq_exchange_stats *out)

@@ -282,8 +282,9 @@ bool reader_would_not_wait(rlq_stream *stream)
 /* In a flood it should then back off, which ends the streak, and not wait for that one entry. */
 static bool is_on_writers_heels(const rlq_stream *stream)
 {
+    struct bookmark at = stream->reader.finger.at;
     return stream->queue.streak >= MAX_STREAK &&
-           cell_state(atomic_load(&bookmark_cell(&stream->reader.finger.at)->word)) == CELL_CLAIMED;
+           bookmark_look(&stream->queue.pins, &at, &(struct view){0}) == SIGHT_WRITER;
 }
 
 /* Returns how many entries it lent, or an error. */

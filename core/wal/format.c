@@ -1,6 +1,7 @@
 #include "core/wal/format.h"
 
 #include "core/names.h"
+#include "core/policy.h"
 #include "ipc/error.h"
 
 #include <ringlane/exchange.h>
@@ -76,7 +77,8 @@ static bool queue_is_sound(const struct queue_entry *queue)
     return queue->head.bytes == sizeof *queue && queue->id != 0 && queue->name[0] != '\0' &&
            is_name(queue->name, sizeof queue->name) &&
            is_name(policy->dead_letter, sizeof policy->dead_letter) &&
-           is_name(policy->dead_letter_key, sizeof policy->dead_letter_key) &&
+           is_name(policy_dead_letter_key(policy),
+                   MAX_DEAD_LETTER_BYTES + 1 - strlen(policy->dead_letter)) &&
            role_is_sound(queue) && is_time(policy->max_age_ns, RLQ_MAX_DELAY_NS) &&
            powerof2(queue->alignment) && queue->alignment <= MAX_ALIGNMENT &&
            policy->weight_count <= RLQ_MAX_WEIGHTS && is_time(policy->ttr_ns, RLQ_MAX_TTR_NS) &&

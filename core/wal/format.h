@@ -169,7 +169,7 @@ struct checkpoint_entry {
     struct log_place start;
 };
 
-static_assert(sizeof(struct frame) == 64 && sizeof(struct queue_entry) == 1048 &&
+static_assert(sizeof(struct frame) == 64 && sizeof(struct queue_entry) == 824 &&
                   sizeof(struct record_entry) == 80 && sizeof(struct part_entry) == 24 &&
                   sizeof(struct checkpoint_entry) == 24 && sizeof(struct same_parts_entry) == 24,
               "this needs a new LOG_VERSION");

@@ -285,17 +285,27 @@ static bool has_passed_frame(const struct pass *pass, uint32_t offset)
            pass->is_sound[offset / DISK_BLOCK_BYTES];
 }
 
+static int end_repeat(const struct pass *pass, const struct same_parts_entry *same, bool has_found)
+{
+    const struct file *file = &pass->file;
+    return has_found || file->survey->salvage != NULL
+               ? 0
+               : found_damage(file, same->frame, file->bytes);
+}
+
 /* What damage has taken is left out, which cancels this record as it did the first. */
 static int repeat_parts(const struct pass *pass, const struct same_parts_entry *same)
 {
     char *segment = pass->file.survey->buffer;
+    bool has_found = false;
     for (uint32_t offset = same->frame; has_passed_frame(pass, offset);) {
         struct frame *frame = (struct frame *)(segment + offset);
         FOR_EACH_ENTRY (entry, frame) {
             if ((char *)entry - segment < same->first)
                 continue;
             if (entry->type != ENTRY_PART)
-                return 0;
+                return end_repeat(pass, same, has_found);
+            has_found = true;
             ((struct part_entry *)entry)->id = same->id;
             int rc = pass->visit(entry, pass->context);
             if (rc != 0)
@@ -303,7 +313,7 @@ static int repeat_parts(const struct pass *pass, const struct same_parts_entry *
         }
         offset += frame_span(frame);
     }
-    return 0;
+    return end_repeat(pass, same, has_found);
 }
 
 static int read_entries(struct pass *pass, uint32_t offset, uint32_t end)

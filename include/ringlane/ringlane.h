@@ -231,7 +231,7 @@ typedef struct rlq_queue_options {
     const char *dead_letter_exchange;
     /**
      * The routing key for that exchange. Default, or "": the one that the message was published
-     * with, or else this queue's name.
+     * with, or else this queue's name. It and the exchange's name may have 286 bytes together.
      */
     const char *dead_letter_key;
     /**

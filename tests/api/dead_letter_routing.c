@@ -205,6 +205,28 @@ JOB_TEST(dead_letter_routing, setting_a_queue_or_an_exchange_unsets_the_other,
     require_states(store, "jobs", .buried = 1);
 }
 
+TEST(dead_letter_routing, the_longest_name_and_key_change_apart_and_survive_a_reboot)
+{
+    struct path longest = text_repeat("x", 255, "");
+    struct path rest = text_repeat("k", 31, "");
+    rlq_store *store = store_open(0);
+    durable_open_with(store, "jobs", QUEUE_OPTIONS(.dead_letter_key = rest.text));
+    require_ok(rlq_configure(store, "jobs", QUEUE_OPTIONS(.dead_letter_exchange = longest.text)));
+    require_error(rlq_configure(store, "jobs", QUEUE_OPTIONS(.dead_letter_key = longest.text)),
+                  ENAMETOOLONG, "286");
+    store = power_cycle();
+    rlq_queue_stats stats = stats_of(store, "jobs");
+    require(strcmp(stats.dead_letter_exchange, longest.text) == 0);
+    require(strcmp(stats.dead_letter_key, rest.text) == 0);
+
+    require_ok(rlq_configure(
+        store, "jobs",
+        QUEUE_OPTIONS(.dead_letter_exchange = rest.text, .dead_letter_key = longest.text)));
+    stats = stats_of(power_cycle(), "jobs");
+    require(strcmp(stats.dead_letter_exchange, rest.text) == 0);
+    require(strcmp(stats.dead_letter_key, longest.text) == 0);
+}
+
 JOB_TEST(dead_letter_routing, bad_or_conflicting_settings_are_refused, ONE_ATTEMPT_THEN_EVENTS,
          .dead_letter_key = "key")
 {
@@ -213,6 +235,8 @@ JOB_TEST(dead_letter_routing, bad_or_conflicting_settings_are_refused, ONE_ATTEM
         QUEUE_OPTIONS(.dead_letter = "failed", .dead_letter_exchange = "events"),
         QUEUE_OPTIONS(.dead_letter_exchange = too_long.text),
         QUEUE_OPTIONS(.dead_letter_key = too_long.text),
+        QUEUE_OPTIONS(.dead_letter_exchange = too_long.text + 1,
+                      .dead_letter_key = too_long.text + 224),
     };
     for (size_t i = 0; i < COUNT_OF(bad); i++) {
         int rc = rlq_configure(store, "jobs", bad[i]);
