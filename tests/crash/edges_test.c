@@ -130,6 +130,35 @@ ROUNDS(a_consumer_keeps_no_entry_that_it_lost_the_race_for)
     return false;
 }
 
+#define FLOOD_ENTRIES 300
+
+static void read_on_after_a_flood(void)
+{
+    rlq_stream *stream = open_stream(0, 0);
+    static rlq_entry entries[FLOOD_ENTRIES];
+    size_t count;
+    for (size_t done = 0; done < FLOOD_ENTRIES; done += count)
+        REQUIRE_OK(rlq_stream_read(stream, 0, entries, FLOOD_ENTRIES - done, &count));
+    traps_expose();
+    int rc = rlq_stream_read(stream, 0, entries, 1, &count);
+    REQUIRE(rc == 0 || rc == -EOVERFLOW, "the read returned %d", rc);
+}
+
+/* In the middle of a trimmed run, a cell's word still looks like a writer's claim. */
+ROUNDS(a_reader_in_a_flood_is_told_of_a_trim_under_it)
+{
+    rlq_stream *stream = open_stream(RLQ_STREAM_MEMORY, 0);
+    for (int i = 0; i < FLOOD_ENTRIES + 2; i++)
+        REQUIRE_OK(rlq_append(stream, body, i < FLOOD_ENTRIES - 1 ? 1 : IN_BLOCK_BYTES, NULL));
+    struct actor reader;
+    if (!run_to_hit(read_on_after_a_flood, hit, SIGSTOP, &reader))
+        return false;
+    trim_all(stream);
+    rlq_stream_close(stream);
+    actor_finish(reader);
+    return true;
+}
+
 static void append_by_date(void)
 {
     rlq_stream *stream = open_stream(0, 0);
