@@ -182,6 +182,10 @@ int rlq_group_open(rlq_store *store, const char *stream_name, const char *name,
         handle_detach(stream);
         return rc;
     }
+
+    /* A handle with a leader uses the leader's journal, and this one may have trimmed already. */
+    handle_detach(stream->journal);
+    stream->journal = NULL;
     stream->leader = &(*out)->queue;
     (*out)->stream = as_stream(stream);
     return 0;

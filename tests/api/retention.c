@@ -71,6 +71,17 @@ STREAM_TEST(retention, a_group_gets_no_entry_that_is_too_old, .max_age_ns = HOUR
     require_eq(group_stats_of(group).missed, 5);
 }
 
+/* The sanitizers' search for leaks is what checks the handle that did the trimming. */
+STREAM_TEST(retention, opening_a_group_trims_what_a_reader_had_kept, .flags = RLQ_STREAM_LOSSLESS,
+            .max_entries = 1)
+{
+    require_ok(rlq_stream_seek(stream, NO_ID, 0));
+    append_range(stream, 1, 2, size);
+    rlq_stream_close(stream);
+    require_eq(group_stats_of(WORKERS(store)).lag, 1);
+    require_eq(events_stats(store).total_trimmed, 1);
+}
+
 STREAM_TEST(retention, new_limits_apply_at_once_and_to_open_handles)
 {
     append_range(stream, 1, 100, size);
