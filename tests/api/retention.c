@@ -76,7 +76,7 @@ STREAM_TEST(retention, opening_a_group_trims_what_a_reader_had_kept, .flags = RL
             .max_entries = 1)
 {
     require_ok(rlq_stream_seek(stream, NO_ID, 0));
-    append_range(stream, 1, 2, size);
+    append_range(stream, 1, 2, 1500); /* In two segments. */
     rlq_stream_close(stream);
     require_eq(group_stats_of(WORKERS(store)).lag, 1);
     require_eq(events_stats(store).total_trimmed, 1);
