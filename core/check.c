@@ -160,8 +160,7 @@ static const char *check_ring(rlq_queue *queue, struct ring *ring, struct audit 
         struct pin *pin = pin_borrow(pins, segment);
         if (pin == NULL) {
             bool pending =
-                block_is_in_range(pins->heap, segment) &&
-                block_state(atomic_load(block_word(pins->heap, segment)), segment) != BLOCK_FREE;
+                block_is_in_range(pins->heap, segment) && block_is_allocated(pins->heap, segment);
             return pending || atomic_load(&ring->head) != head ? NULL : "a segment is missing";
         }
 

@@ -182,8 +182,7 @@ static NOINLINE int take_one(rlq_queue *queue, int64_t timeout_ns, rlq_message *
 
 /* The quick ways, for one message ------------------------------------------- */
 
-/* A consumer that waits out each put in turn has caught up, though it never finds the ring empty.
- */
+/* A consumer that waits out each put has caught up, though it never finds the ring empty. */
 static NOINLINE int take_after(enum look look, rlq_queue *queue, int64_t timeout_ns,
                                rlq_message *out)
 {

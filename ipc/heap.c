@@ -277,17 +277,12 @@ int heap_alloc(const struct heap *heap, uint64_t bytes, enum heap_zone zone, uin
     return 0;
 }
 
-static bool is_allocated(const struct heap *heap, block_ref ref)
-{
-    return block_state(atomic_load(block_word(heap, ref)), ref) != BLOCK_FREE;
-}
-
 bool heap_share(const struct heap *heap, block_ref from, uint32_t owner, _Atomic uint64_t *claim,
                 struct block *out)
 {
     uint32_t page = block_span_page(heap, from);
     struct request request = {heap, atomic_load(page_word(heap, page)), owner, claim, 0};
-    if (!is_allocated(heap, from) || !shape_is_shared(request.shape))
+    if (!block_is_allocated(heap, from) || !shape_is_shared(request.shape))
         return false;
 
     uint32_t place = bit_field(from, 2, 30) - page * BLOCKS_PER_SPAN;
@@ -295,7 +290,7 @@ bool heap_share(const struct heap *heap, block_ref from, uint32_t owner, _Atomic
         uint64_t seen = atomic_load(block_word(heap, ref_of(page, place, 0)));
         if (is_free(seen) && take_word(&request, page, place, seen)) {
             *out = heap_locate(heap, request.result);
-            return keep_word_if(&request, is_allocated(heap, from));
+            return keep_word_if(&request, block_is_allocated(heap, from));
         }
     }
     return false;

@@ -112,6 +112,11 @@ static inline bool block_is_in_range(const struct heap *heap, block_ref ref)
     return block_page(ref) < table_used(&heap->pages.table);
 }
 
+static inline bool block_is_allocated(const struct heap *heap, block_ref ref)
+{
+    return block_state(atomic_load(block_word(heap, ref)), ref) != BLOCK_FREE;
+}
+
 /* The first page of the span that a block is in. */
 static inline uint32_t block_span_page(const struct heap *heap, block_ref ref)
 {

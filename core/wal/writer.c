@@ -23,7 +23,7 @@ struct log_writer {
 
 /* A shared body whose parts are all in this flush. */
 struct written_body {
-    block_ref share; /* That they were read from; 0 for none. */
+    block_ref share; /* That they were read from. */
     uint32_t name;
     uint64_t bytes;
     struct log_place frame; /* Of the first part. */
@@ -193,11 +193,6 @@ static int make_room(struct stream *stream, uint32_t bytes)
 
 /* Entries ----------------------------------------------------------------- */
 
-static bool is_allocated(const struct heap *heap, block_ref ref)
-{
-    return block_state(atomic_load(block_word(heap, ref)), ref) != BLOCK_FREE;
-}
-
 /*
  * The body is not pinned, so it is read through the file, where a page that has been given
  * back cannot fault, and trusted only if its block is still there afterwards.
@@ -215,7 +210,7 @@ static int read_body(const struct stream *stream, const struct record_block *blo
             return negative_errno();
     }
     CRASH_POINT("writer.body_read");
-    if (!is_allocated(&store->heap, block->ref))
+    if (!block_is_allocated(&store->heap, block->ref))
         return 0;
     return done == bytes ? 1 : -EUCLEAN;
 }
@@ -265,7 +260,7 @@ static bool is_same_body(const struct stream *stream, const struct written_body 
     return body->name == record->shared_block && body->bytes == entry_payload_bytes(record) &&
            body->frame.segment == stream->writing->place.segment &&
            block_span_page(heap, body->share) == block_span_page(heap, share) &&
-           is_allocated(heap, share) && is_allocated(heap, body->share);
+           block_is_allocated(heap, share) && block_is_allocated(heap, body->share);
 }
 
 static int add_payload(struct stream *stream, const struct record_entry *record,
