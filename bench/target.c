@@ -30,6 +30,7 @@ const struct target targets[] = {
     {"routed", "direct / plain", METRIC_RATE, AT_LEAST, {0.5, 0.5}, "ringlane", NULL, "direct"},
     {"stream-batch", "rate / ck_ring", METRIC_RATE, AT_LEAST, {6, 12}, "ck_ring", NULL, NULL},
     {"readers", "CPU / 1 reader", METRIC_SEND_CPU, AT_MOST, {1.25, 1.25}, ALONE, NULL, NULL},
+    {"readers-held", "CPU / 1 reader", METRIC_SEND_CPU, AT_MOST, {1.25, 1.25}, ALONE, NULL, NULL},
     {"readers-paced", "CPU / 1 reader", METRIC_SEND_CPU, AT_MOST, {1.25, 1.25}, ALONE, NULL, NULL},
     {"durable-put", "rate / disk", METRIC_RATE, AT_LEAST, ANYWHERE(0.85), "disk", NULL, NULL},
     {"durable-cycle", "rate / best peer", METRIC_RATE, AT_LEAST, ANYWHERE(3), "*", NULL, NULL},

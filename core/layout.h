@@ -211,6 +211,7 @@ struct queue {
     _Atomic uint32_t attachments; /* Lets a check tell that nobody came while it looked. */
     _Atomic uint32_t last_turn;   /* Where a weighted round stood when a handle last closed. */
     _Atomic uint64_t drops_swept; /* See exchange/state.h. */
+    _Atomic uint64_t resume_at;   /* See stream/retention.h. */
     struct parking parking;
 
     /* The one in force is policy_version % 2, and the other is where the next is written. */

@@ -29,7 +29,8 @@ static void post(rlq_stream *stream, uint64_t reads_next)
     }
     atomic_store(&queue->holder->reads_next, reads_next);
     CRASH_POINT("read.posted");
-    if (unlikely(atomic_load(&queue->shared->waiters[SIDE_PUT])))
+    if (unlikely(atomic_load(&queue->shared->waiters[SIDE_PUT])) &&
+        (reads_next == 0 || retention_may_resume(stream)))
         wake_waiters(queue, SIDE_PUT, 1);
 }
 
@@ -151,6 +152,7 @@ static int seek_forward(rlq_stream *stream, rlq_entry_id id)
     reader->state = READER_FORWARD;
     reader->bound = id;
     reader->is_short = true;
+    reader->was_early_at = 0;
     struct view next;
     if (rc == 0 && finger_seek(&stream->queue, &reader->finger, id, &next) == SIGHT_DAMAGE)
         rc = ring_fail_damaged();

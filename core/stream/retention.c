@@ -79,6 +79,27 @@ int retention_check_readers(rlq_stream *stream)
     const struct slowest *slowest = trim_slowest(stream, 0);
     if (rc != 0 || fits_from(stream, slowest->count, slowest->bytes))
         return rc;
-    slowest = trim_slowest(stream, UINT64_MAX);
-    return fits_from(stream, slowest->count, slowest->bytes) ? 0 : retention_apply(stream);
+
+    _Atomic uint64_t *resume_at = &stream->queue.shared->resume_at;
+    for (;;) {
+        uint64_t posted = atomic_load(resume_at);
+        slowest = trim_slowest(stream, UINT64_MAX);
+        if (fits_from(stream, slowest->count, slowest->bytes))
+            return 0;
+        if (slowest->count < posted)
+            return retention_apply(stream);
+        uint64_t unread = less(stream->tail.before.count, slowest->count);
+        cas64(resume_at, posted, slowest->count + MAX(unread / 4, 1));
+    }
+}
+
+bool retention_may_resume(rlq_stream *stream)
+{
+    uint64_t resume_at = atomic_load(&stream->queue.shared->resume_at);
+    struct reader *reader = &stream->reader;
+    if (reader->finger.at.before.count < resume_at || reader->was_early_at == resume_at)
+        return false;
+    bool is_last = trim_slowest(stream, UINT64_MAX)->count >= resume_at;
+    reader->was_early_at = is_last ? 0 : resume_at;
+    return is_last;
 }

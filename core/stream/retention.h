@@ -5,6 +5,11 @@
  * readers' caches, which can halve its rate. So where the stream is long and in memory alone, it
  * removes only whole segments. What is over the limits is then in the head segment, and whoever
  * looks there or counts applies retention first. So it is exact as far as anyone can tell.
+ *
+ * A wake-up costs a writer as much as a hundred appends. So one that a lossless stream holds back
+ * posts resume_at, a count a quarter of the way from its slowest reader to the tail, and then looks
+ * at the readers again. Each posts its place and then reads resume_at, and the last to get there
+ * wakes the writer. If they stop short of it, the writer's bounded sleep finds what room there is.
  */
 #ifndef CORE_STREAM_RETENTION_H
 #define CORE_STREAM_RETENTION_H
@@ -22,6 +27,9 @@ bool retention_makes_room(rlq_stream *stream);
 
 /* Before one, in a lossless stream. Returns as retention_apply() does. */
 int retention_check_readers(rlq_stream *stream);
+
+/* For a reader that has posted its place and found writers waiting. */
+bool retention_may_resume(rlq_stream *stream);
 
 static inline bool retention_has_limit(const rlq_stream *stream)
 {

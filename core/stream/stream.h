@@ -45,9 +45,10 @@ struct rlq_stream {
 
         /* The least id that it wants; backward, the greatest before its trail. */
         rlq_entry_id bound;
-        bool is_short;     /* The finger has yet to come to that. */
-        bool is_for_group; /* So it holds no writer back. */
-        uint64_t missed;   /* And not yet reported. */
+        bool is_short;         /* The finger has yet to come to that. */
+        bool is_for_group;     /* So it holds no writer back. */
+        uint64_t missed;       /* And not yet reported. */
+        uint64_t was_early_at; /* A resume_at that it came to before some other reader. */
 
         /* Backward: the entries in the finger's segment that it has yet to read. */
         struct step {

@@ -264,6 +264,29 @@ STREAM_TEST(stream_waiting, the_slowest_reader_wakes_a_producer, ONE_LOSSLESS)
     require_prompt(store, 1, hold_back, poll_for_room, catch_up);
 }
 
+static rlq_stream *second_reader;
+
+static void hold_back_twice(const struct handles *own)
+{
+    require_ok(rlq_stream_seek(second_reader, NO_ID, RLQ_SEEK_END));
+    hold_back(own);
+}
+
+static void both_read_a_quarter(const struct handles *own)
+{
+    for (int i = 0; i < 5; i++)
+        require_ok(try_read(own->stream, 0));
+    for (int i = 0; i < 5; i++)
+        require_ok(try_read(second_reader, 0));
+}
+
+STREAM_TEST(stream_waiting, the_last_reader_to_free_a_quarter_wakes_a_producer,
+            .flags = RLQ_STREAM_LOSSLESS, .max_entries = 20)
+{
+    second_reader = events_handle(store);
+    require_prompt(store, 1, hold_back_twice, append_large, both_read_a_quarter);
+}
+
 static void wait_for_the_drop(rlq_store *store, size_t index)
 {
     struct handles own = handles_open(store);
