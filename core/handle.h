@@ -85,7 +85,8 @@ struct rlq_queue {
     uint64_t last_ticket;   /* Of its asynchronous puts. */
     uint64_t reported;      /* How far its poller has said that they are confirmed. */
     uint32_t seen_failures; /* Likewise. */
-    uint64_t unpaced_bytes; /* These two are for a handle on the journal itself. */
+    bool is_unpaced;        /* These three are for a handle on the journal itself. */
+    uint64_t unpaced_bytes;
     uint64_t paced_position;
 
     /* What the latest peek or browse copied. */

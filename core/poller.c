@@ -12,6 +12,8 @@
 #include "core/sweep.h"
 #include "core/wait.h"
 #include "core/wal/confirm.h"
+#include "core/wal/flush.h"
+#include "core/wal/service.h"
 #include "ipc/doorbell.h"
 
 #include <ringlane/poll.h>
@@ -38,6 +40,7 @@ struct rlq_poller {
     uint32_t count;
     uint32_t capacity;
     uint32_t next_turn;
+    rlq_queue *log; /* A member on the journal, for the poller's own tickets. */
 
     LIST_ENTRY(rlq_poller) link;
 };
@@ -101,6 +104,7 @@ void rlq_poller_close(rlq_poller *poller)
         return;
     while (poller->count > 0)
         rlq_poller_remove(poller, poller->members[poller->count - 1]);
+    handle_detach(poller->log);
 
     rlq_store *store = poller->store;
     if (!store_is_inherited(store))
@@ -297,7 +301,8 @@ static size_t gather(rlq_poller *poller, bool arm, rlq_poll_event *out, size_t c
                           (has_room(queue, trust) ? RLQ_POLL_ROOM : 0U) |
                           (has_confirmation(queue, arm) ? RLQ_POLL_CONFIRMED : 0U);
         if (events != 0) {
-            out[found++] = (rlq_poll_event){queue, queue->polled.context, events};
+            out[found++] = (rlq_poll_event){queue != poller->log ? queue : NULL,
+                                            queue->polled.context, events};
             poller->next_turn = turn + 1;
         }
     }
@@ -339,6 +344,45 @@ int rlq_poller_wait(rlq_poller *poller, int64_t timeout_ns, rlq_poll_event *out,
     }
     keep_ringing(poller);
     return 0;
+}
+
+static int watch_log(rlq_poller *poller, const uint64_t *ticket)
+{
+    if (poller == NULL || ticket == NULL)
+        return fail(EINVAL, "this call needs a poller, and somewhere to put the ticket");
+    int rc = store_check_handle(poller->store);
+    if (rc != 0 || poller->log != NULL)
+        return rc;
+
+    rlq_queue *log = NULL;
+    rlq_queue *journal;
+    if ((rc = journal_attach(poller->store, &log)) != 0 || (rc = journal_of(log, &journal)) != 0 ||
+        (rc = rlq_poller_add(poller, log, RLQ_POLL_CONFIRMED, NULL)) != 0) {
+        handle_detach(log);
+        return rc;
+    }
+    atomic_store(&poller->store->log.uses_durable_queues, true);
+    poller->log = log;
+    return 0;
+}
+
+int rlq_poller_ticket(rlq_poller *poller, uint64_t *ticket)
+{
+    int rc = watch_log(poller, ticket);
+    if (rc == 0 && (*ticket = journal_tail(poller->log)) > rlq_confirmed(poller->log)) {
+        service_request(poller->store, WANT_FLUSH_NOW, *ticket);
+        confirm_expect(poller->log, *ticket);
+    }
+    return rc;
+}
+
+int rlq_poller_confirmed(rlq_poller *poller, uint64_t *ticket)
+{
+    int rc = watch_log(poller, ticket);
+    if (rc != 0)
+        return rc;
+    *ticket = rlq_confirmed(poller->log);
+    return atomic_load(&log_of(poller->log)->error) != 0 ? flush_fail_unknown(poller->log) : 0;
 }
 
 int rlq_poller_fd(const rlq_poller *poller)

@@ -238,7 +238,7 @@ int rlq_unschedule(rlq_queue *queue, const char *name)
         rc = transfer_out(&schedule, 0);
         source_let_go(&schedule);
         if (rc != SOURCE_GONE)
-            return rc == 0 && queue->is_logged ? rlq_sync(queue, RLQ_EVERYTHING, RLQ_FOREVER) : rc;
+            return rc == 0 && queue->is_logged ? confirm_change(queue, RLQ_EVERYTHING) : rc;
     }
     return fail(ENOENT, "the queue '%s' has no schedule named '%s'", queue->shared->settings.name,
                 name);

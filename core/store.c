@@ -18,7 +18,8 @@
 #include <stdlib.h>
 
 #define KNOWN_FLAGS                                                                                \
-    (RLQ_STORE_EXISTING | RLQ_STORE_PREFAULT | RLQ_STORE_LOCK | RLQ_STORE_HUGE_PAGES)
+    (RLQ_STORE_EXISTING | RLQ_STORE_PREFAULT | RLQ_STORE_LOCK | RLQ_STORE_HUGE_PAGES |             \
+     RLQ_STORE_ASYNC)
 
 #define MAX_PAUSE_NS (20 * MILLISECOND)
 #define FEW_CLIENTS 64
@@ -234,6 +235,9 @@ int store_attach(const char *path, const rlq_store_options *options, struct salv
         rlq_close(store);
         return rc;
     }
+    store->log.is_async = options->flags & RLQ_STORE_ASYNC;
+    if (store->log.is_async)
+        atomic_store(&store->log.uses_durable_queues, true);
     *out = store;
     return 0;
 }

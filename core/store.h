@@ -24,6 +24,7 @@ struct log_client {
     int dir_fd;
     char path[PATH_MAX + sizeof "/" LOG_DIR];
     bool is_loading; /* The queues are being rebuilt from the log, so nothing is logged. */
+    bool is_async;   /* RLQ_STORE_ASYNC */
     _Atomic bool has_written;
     _Atomic uint32_t files_made;
     struct log_writer *_Atomic idle_writer;

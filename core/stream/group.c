@@ -10,6 +10,7 @@
 #include "core/stream/tail.h"
 #include "core/sweep.h"
 #include "core/wait.h"
+#include "core/wal/confirm.h"
 #include "core/wal/upkeep.h"
 
 #define KNOWN_FLAGS (RLQ_GROUP_EXISTING | RLQ_GROUP_NEW | RLQ_GROUP_FROM_END | RLQ_GROUP_NO_SPIN)
@@ -121,7 +122,7 @@ int rlq_group_seek(rlq_group *group, rlq_entry_id after, uint32_t flags, uint64_
     if (rc != 0)
         return rc;
     wake_waiters(queue, SIDE_TAKE, UINT32_MAX);
-    return rlq_sync(queue, queue->last_entry, RLQ_FOREVER);
+    return confirm_change(queue, queue->last_entry);
 }
 
 /* Opening --------------------------------------------------------------------- */

@@ -5,6 +5,7 @@
 #include "core/stats.h"
 #include "core/stream/retention.h"
 #include "core/stream/tail.h"
+#include "core/wal/confirm.h"
 #include "core/wal/upkeep.h"
 
 #define SETTING_FLAGS (RLQ_STREAM_MEMORY | RLQ_STREAM_LOSSLESS | RLQ_STREAM_LOSSY)
@@ -89,7 +90,7 @@ int rlq_stream_advance(rlq_stream *stream, const rlq_stream_history *history)
         continue;
     if (rc == 0)
         rc = tail_fence(stream);
-    return rc != 0 ? rc : rlq_sync(queue, queue->last_entry, RLQ_FOREVER);
+    return rc != 0 ? rc : confirm_change(queue, queue->last_entry);
 }
 
 static int read_stats(rlq_queue *queue, rlq_stream_stats *out)

@@ -24,22 +24,35 @@ static int wait_for(rlq_queue *queue, uint64_t position, int64_t timeout_ns,
     return rc;
 }
 
-int confirm_logged_put(rlq_queue *queue, const struct order *order, int rc)
+void confirm_expect(rlq_queue *queue, uint64_t ticket)
 {
-    if (order->ticket != NULL)
-        *order->ticket = queue->last_entry;
-    if (!order->is_async) {
-        int waited = rc != -EIO ? wait_for(queue, queue->last_entry, RLQ_FOREVER, NULL) : rc;
-        return waited != 0 ? waited : rc;
-    }
-
     if (queue->reported >= queue->last_ticket) {
-        queue->reported = MIN(atomic_load(&log_of(queue)->durable), queue->last_entry - 1);
+        queue->reported = MIN(atomic_load(&log_of(queue)->durable), ticket - 1);
         queue->seen_failures = atomic_load(&log_of(queue)->failures);
         if (queue->polled.events & RLQ_POLL_CONFIRMED)
             poller_rearm_soon(queue);
     }
-    queue->last_ticket = queue->last_entry;
+    queue->last_ticket = ticket;
+}
+
+int confirm_change(rlq_queue *queue, uint64_t ticket)
+{
+    if (!queue->store->log.is_async)
+        return rlq_sync(queue, ticket, RLQ_FOREVER);
+    service_request(queue->store, WANT_FLUSH_SOON, queue->last_entry);
+    return 0;
+}
+
+int confirm_logged_put(rlq_queue *queue, const struct order *order, int rc)
+{
+    if (order->ticket != NULL)
+        *order->ticket = queue->last_entry;
+    if (!order->is_async && !queue->store->log.is_async) {
+        int waited = rc != -EIO ? wait_for(queue, queue->last_entry, RLQ_FOREVER, NULL) : rc;
+        return waited != 0 ? waited : rc;
+    }
+
+    confirm_expect(queue, queue->last_entry);
     service_request(queue->store, WANT_FLUSH_SOON, queue->last_entry);
     return rc;
 }
@@ -108,7 +121,11 @@ uint64_t rlq_confirmed(const rlq_queue *queue)
 
 void confirm_before_close(rlq_queue *queue)
 {
-    if (handle_is_ours(queue) && queue->last_entry > rlq_confirmed(queue))
+    if (!handle_is_ours(queue) || queue->last_entry <= rlq_confirmed(queue))
+        return;
+    if (queue->store->log.is_async)
+        service_request(queue->store, WANT_FLUSH_SOON, queue->last_entry);
+    else
         (void)wait_for(queue, queue->last_entry, RLQ_FOREVER, NULL);
 }
 
@@ -149,7 +166,10 @@ int confirm_catalog(rlq_store *store)
     int rc = journal_attach(store, &journal);
     if (rc != 0)
         return rc;
-    rc = flush_all(journal);
+    if (store->log.is_async)
+        service_request(store, WANT_FLUSH_SOON, journal_tail(journal));
+    else
+        rc = flush_all(journal);
     if (rc == 0 && atomic_load(&store->log.uses_durable_queues))
         service_request(store, WANT_UPKEEP, 0);
     else if (rc == 0 && atomic_exchange(&store->header->log.has_rolled, false))

@@ -12,6 +12,12 @@ static inline int confirm_put(rlq_queue *queue, const struct order *order, int r
     return queue->is_logged ? confirm_logged_put(queue, order, rc) : rc;
 }
 
+/* Counts `ticket` among those of the handle that its poller reports on. */
+void confirm_expect(rlq_queue *queue, uint64_t ticket);
+
+/* After a change that must be on disk when its call returns; `ticket` is as for rlq_sync(). */
+int confirm_change(rlq_queue *queue, uint64_t ticket);
+
 /* Makes the handle's next confirmation cover all that anyone has logged. */
 void confirm_cover_all(rlq_queue *queue);
 

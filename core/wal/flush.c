@@ -283,7 +283,8 @@ int flush_wait(rlq_queue *journal, uint64_t position, int64_t timeout_ns, _Atomi
 /* It waits for the window before the last, so the disk is never left idle. */
 int flush_keep_pace(rlq_queue *journal)
 {
-    if (likely(journal->unpaced_bytes < MIN(store_budget_bytes(journal->store) / 64, MIB)))
+    if (likely(journal->unpaced_bytes < MIN(store_budget_bytes(journal->store) / 64, MIB)) ||
+        journal->is_unpaced)
         return 0;
     uint64_t position = journal->paced_position;
     journal->paced_position = journal_tail(journal);

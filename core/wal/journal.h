@@ -27,7 +27,9 @@ int journal_attach(rlq_store *store, rlq_queue **out);
 static inline int journal_of(rlq_queue *queue, rlq_queue **out)
 {
     rlq_queue *leader = handle_leader(queue);
-    int rc = leader->journal == NULL ? journal_attach(queue->store, &leader->journal) : 0;
+    int rc = 0;
+    if (leader->journal == NULL && (rc = journal_attach(queue->store, &leader->journal)) == 0)
+        leader->journal->is_unpaced = queue->store->log.is_async;
     *out = queue->journal = leader->journal;
     return rc;
 }

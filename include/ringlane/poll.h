@@ -32,9 +32,9 @@ enum rlq_poll_events {
 };
 
 typedef struct rlq_poll_event {
-    rlq_queue *queue;
-    void *context;   /**< As given to rlq_poller_add(). */
-    uint32_t events; /**< enum rlq_poll_events */
+    rlq_queue *queue; /**< NULL for the poller's own tickets. */
+    void *context;    /**< As given to rlq_poller_add(). */
+    uint32_t events;  /**< enum rlq_poll_events */
 } rlq_poll_event;
 
 RLQ_API int rlq_poller_open(rlq_store *store, rlq_poller **out);
@@ -70,6 +70,18 @@ RLQ_API int rlq_poller_wait(rlq_poller *poller, int64_t timeout_ns, rlq_poll_eve
  * Ownership: the poller's. Do not read from it or close it.
  */
 RLQ_API int rlq_poller_fd(const rlq_poller *poller);
+
+/**
+ * Get a ticket for all that any client has done so far, and have that written without delay. Until
+ * it is confirmed, the poller reports RLQ_POLL_CONFIRMED with no queue as the log gets on or fails.
+ */
+RLQ_API int rlq_poller_ticket(rlq_poller *poller, uint64_t *ticket);
+
+/**
+ * Set *ticket to the highest that is confirmed. Returns 0, or -EIO if the latest write to the log
+ * failed, so that higher ones may never be.
+ */
+RLQ_API int rlq_poller_confirmed(rlq_poller *poller, uint64_t *ticket);
 
 /** As rlq_cancel(), for rlq_poller_wait(): any thread, or a signal handler. */
 RLQ_API void rlq_poller_cancel(rlq_poller *poller);

@@ -78,6 +78,13 @@ enum rlq_store_flags {
     RLQ_STORE_LOCK = 1 << 2,
     /** Ask for transparent huge pages. The kernel may decline. */
     RLQ_STORE_HUGE_PAGES = 1 << 3,
+    /**
+     * For an event loop: calls that would wait for the disk leave that to the library's thread, and
+     * rlq_poller_ticket() tells when it is done. Nothing holds a producer to the disk's pace, so
+     * bound what is unconfirmed. rlq_sync(), rlq_close() and the calls on the whole log still wait,
+     * and so may any call while the store or its disk is full.
+     */
+    RLQ_STORE_ASYNC = 1 << 4,
 };
 
 enum rlq_numa_policy {
