@@ -9,19 +9,17 @@
 
 #include <ringlane/stream.h>
 
-/* The entries_read of a position that was past the stream's last id. */
-#define NUMBER_UNKNOWN UINT64_MAX
-
 union memo {
     /* May lag behind the stream's last entry, but not in the log once that entry is gone. */
     rlq_stream_history history;
 
     struct position {
         rlq_entry_id after;
-        rlq_entry_id highest;  /* No later entry has ever been pending. */
-        uint64_t number;       /* Of the last entry up to `after`, when that was set. */
-        uint64_t entries_read; /* The same, unless a seek has said otherwise. */
-        uint64_t missed;
+        rlq_entry_id highest; /* No later entry has ever been pending. */
+        uint64_t number;      /* Of the entry before the next, when `after` was set. */
+        uint64_t next_read;   /* The group's read_count plus 1, which is 0 if that is unknown. */
+        uint64_t missed : 63;
+        uint64_t was_ahead : 1; /* Of the stream's last id then, so `number` may be too low. */
     } position;
 
     uint64_t words[REGISTER_WORDS];

@@ -41,18 +41,27 @@ static inline uint32_t bay_lane(const struct bay *bay)
     return bay_sort(bay->word) % LANES;
 }
 
+#define NEVER_DUE_NS (FAR_NS + FAR_NS / 2)
+
 /*
  * Some records are never due. Their time is only for show: when a message was buried, or a
  * consumer last seen. The parking has it plus this.
  */
 static inline int64_t kind_time_offset_ns(enum kind kind)
 {
-    return kind == KIND_BURIED || kind == KIND_MEMBER ? FAR_NS + FAR_NS / 2 : 0;
+    return kind == KIND_BURIED || kind == KIND_MEMBER ? NEVER_DUE_NS : 0;
+}
+
+/* So is a pending entry whose time is beyond any ttr, which saves the upkeep of the timers. */
+static inline int64_t bay_due_for(enum kind kind, int64_t time_ns)
+{
+    bool has_no_ttr = kind == KIND_PENDING && time_ns > coarse_now_ns() + 2 * RLQ_MAX_TTR_NS;
+    return time_ns + (has_no_ttr ? NEVER_DUE_NS : kind_time_offset_ns(kind));
 }
 
 static inline int64_t bay_time_ns(const struct bay *bay)
 {
-    return bay->due_ns - kind_time_offset_ns(bay_kind(bay));
+    return bay->due_ns - (bay->due_ns >= FAR_NS ? NEVER_DUE_NS : 0);
 }
 
 static inline uint64_t spot_id(const struct spot *spot)

@@ -140,7 +140,7 @@ static int park(struct attempt *attempt, const struct target *target)
 
     /* The reserve's other half is kept for giving messages back. */
     enum heap_zone zone = attempt->transfer->purpose >= FOR_DRAFT ? HEAP_RESERVE_HALF : HEAP_NORMAL;
-    int64_t due_ns = target->due_ns + kind_time_offset_ns(target->kind);
+    int64_t due_ns = bay_due_for(target->kind, target->due_ns);
     struct bay *bay = &attempt->bays[attempt->bay_count];
     rc = parking_prepare(&to->lot, record, due_ns, zone, bay);
     if (rc == -EAGAIN)

@@ -13,7 +13,19 @@
 #include "core/wal/confirm.h"
 #include "core/wal/upkeep.h"
 
-#define KNOWN_FLAGS (RLQ_GROUP_EXISTING | RLQ_GROUP_NEW | RLQ_GROUP_FROM_END | RLQ_GROUP_NO_SPIN)
+#define KNOWN_FLAGS                                                                                \
+    (RLQ_GROUP_EXISTING | RLQ_GROUP_NEW | RLQ_GROUP_FROM_END | RLQ_GROUP_NO_SPIN |                 \
+     RLQ_GROUP_COUNTED)
+
+/* A handle with a leader uses the leader's journal, and this one may have trimmed already. */
+static void lead(rlq_group *group, rlq_queue *stream)
+{
+    handle_detach(stream->journal);
+    stream->journal = NULL;
+    stream->leader = &group->queue;
+    group->stream = as_stream(stream);
+    group->stream->reader.is_for_group = true;
+}
 
 int group_attach_stream(rlq_group *group)
 {
@@ -27,11 +39,8 @@ int group_attach_stream(rlq_group *group)
     int rc = catalog_find_id(queue->store, settings->stream_index, settings->scope, &ref)
                  ? handle_attach(queue->store, ref, &stream)
                  : fail(EIDRM, "the stream of the group '%s' was dropped", settings->name);
-    if (rc == 0) {
-        stream->leader = queue;
-        group->stream = as_stream(stream);
-        group->stream->reader.is_for_group = true;
-    }
+    if (rc == 0)
+        lead(group, stream);
     return rc;
 }
 
@@ -67,62 +76,98 @@ bool group_has_next(rlq_group *group)
            group_peek_after(group, memo.value.position.after, &(struct view){0}) != 0;
 }
 
-/* Sets `after`, `number` and `entries_read`. It moves the stream's reader. */
+/* Counts the entries after it that left the stream's start, as front_describe() has just said. */
+static void count_missed(const rlq_group *group, struct position *position, uint64_t first_number)
+{
+    if (!position->was_ahead || id_is_before(position->after, group->stream->front.before.last.id))
+        position->missed =
+            (position->missed + less(first_number - 1, position->number)) & INT64_MAX;
+}
+
+int group_advance(rlq_group *group, struct position *position, struct stamp entry)
+{
+    rlq_stream *stream = group->stream;
+    bool is_past_gaps = id_is_before(stream_memo(stream)->max_deleted_id, entry.id);
+    bool counts_on = position->next_read != 0 && is_past_gaps;
+    struct stamp first = {.number = 1};
+    int rc = entry.number - 1 > position->number || !counts_on ? front_describe(stream, &first) : 0;
+    count_missed(group, position, MIN(first.number, entry.number));
+
+    if (counts_on)
+        position->next_read++;
+    else if (id_is_same(entry.id, tail_history(stream).last_id))
+        position->next_read = tail_history(stream).entries_added + 1;
+    else
+        position->next_read = is_past_gaps && id_is_same(entry.id, first.id) ? entry.number + 1 : 0;
+    position->after = entry.id;
+    position->number = entry.number;
+    position->was_ahead = false;
+    return rc;
+}
+
+/* Sets `after`, `number` and `was_ahead`. It moves the stream's reader. */
 static int locate(rlq_stream *stream, rlq_entry_id after, bool at_end, struct position *position)
 {
     int rc = tail_update(stream);
     rlq_stream_history history = tail_history(stream);
     position->after = at_end ? history.last_id : after;
-    position->number = position->entries_read = history.entries_added;
-    if (id_is_before(history.last_id, position->after))
-        position->entries_read = NUMBER_UNKNOWN;
+    position->number = history.entries_added;
+    position->was_ahead = id_is_before(history.last_id, position->after);
     if (rc != 0 || !id_is_before(position->after, history.last_id))
         return rc;
 
     struct view next;
     if ((rc = reader_seek(stream, after, RLQ_SEEK_EXCLUSIVE)) == 0 &&
         (rc = reader_peek(stream, &next)) > 0)
-        position->number = position->entries_read = next.stamp.number - 1;
+        position->number = next.stamp.number - 1;
     stream->reader.state = READER_NEW;
-
-    /* Deleted entries between there and the next have not been read. */
-    struct finger finger = {0};
-    if (finger_seek(&stream->queue, &finger, id_plus(after, 1), &next) <= SIGHT_REMOVED &&
-        !finger_is_overtaken(&finger))
-        position->entries_read = finger.at.before.last.number;
-    finger_lift(&stream->queue.pins, &finger);
     return MIN(rc, 0);
 }
 
-static int seek_once(rlq_group *group, rlq_entry_id after, bool at_end, uint64_t entries_read)
+/* With no `read_count`, it only goes onward. */
+static int seek_once(rlq_group *group, rlq_entry_id after, bool at_end, const uint64_t *read_count)
 {
     struct memo_version memo;
     memo_read(&group->queue, &memo);
     struct position *position = &memo.value.position;
+    if (read_count != NULL)
+        position->next_read = *read_count + 1;
+    else if (!id_is_before(position->after, after))
+        return 0;
+
     struct stamp first;
     int rc = front_describe(group->stream, &first);
-    position->missed += group_gap(group, position, first.number);
+    count_missed(group, position, first.number);
     if (rc != 0 || (rc = locate(group->stream, after, at_end, position)) != 0)
         return rc;
-    if (entries_read != RLQ_UNLIMITED)
-        position->entries_read = entries_read;
     return memo_write(&group->queue, &memo);
 }
 
-int rlq_group_seek(rlq_group *group, rlq_entry_id after, uint32_t flags, uint64_t entries_read)
+static int seek(rlq_group *group, rlq_entry_id after, bool at_end, const uint64_t *read_count)
+{
+    int rc = group_begin(group, NULL, false);
+    if (rc != 0 || (group->queue.is_logged && (rc = upkeep_admit(group->queue.store)) != 0))
+        return rc;
+    while ((rc = seek_once(group, after, at_end, read_count)) == SOURCE_GONE)
+        continue;
+    return rc;
+}
+
+int rlq_group_seek(rlq_group *group, rlq_entry_id after, uint32_t flags, uint64_t read_count)
 {
     rlq_queue *queue = (rlq_queue *)group;
     int rc = flags & ~(uint32_t)RLQ_SEEK_END
                  ? fail(EINVAL, "a group's seek may have no flag but RLQ_SEEK_END")
-                 : group_begin(group, NULL, false);
-    if (rc != 0 || (queue->is_logged && (rc = upkeep_admit(queue->store)) != 0))
-        return rc;
-    while ((rc = seek_once(group, after, flags != 0, entries_read)) == SOURCE_GONE)
-        continue;
+                 : seek(group, after, flags != 0, &read_count);
     if (rc != 0)
         return rc;
     wake_waiters(queue, SIDE_TAKE, UINT32_MAX);
     return confirm_change(queue, queue->last_entry);
+}
+
+int rlq_group_skip(rlq_group *group, rlq_entry_id after)
+{
+    return seek(group, after, false, NULL);
 }
 
 /* Opening --------------------------------------------------------------------- */
@@ -174,6 +219,8 @@ int rlq_group_open(rlq_store *store, const char *stream_name, const char *name,
 
     wishes.queue.flags |= stream->shared->settings.is_durable ? 0U : RLQ_QUEUE_MEMORY;
     wishes.stream_index = stream->ref.index;
+    wishes.first_memo.position.next_read =
+        options->flags & RLQ_GROUP_COUNTED ? options->read_count + 1 : 0;
     as_stream(stream)->reader.is_for_group = true;
     rc = locate(as_stream(stream), options->after, options->flags & RLQ_GROUP_FROM_END,
                 &wishes.first_memo.position);
@@ -183,12 +230,7 @@ int rlq_group_open(rlq_store *store, const char *stream_name, const char *name,
         handle_detach(stream);
         return rc;
     }
-
-    /* A handle with a leader uses the leader's journal, and this one may have trimmed already. */
-    handle_detach(stream->journal);
-    stream->journal = NULL;
-    stream->leader = &(*out)->queue;
-    (*out)->stream = as_stream(stream);
+    lead(*out, stream);
     return 0;
 }
 
@@ -258,15 +300,14 @@ static int describe_position(rlq_group *group, rlq_group_stats *out)
     struct position now = *position;
     struct stamp first;
     int rc = front_describe(group->stream, &first);
-    out->missed = position->missed + group_gap(group, position, first.number);
-    if (rc != 0 || (now.entries_read == NUMBER_UNKNOWN &&
-                    (rc = locate(group->stream, now.after, false, &now)) != 0))
+    count_missed(group, &now, first.number);
+    if (rc != 0 || (now.was_ahead && (rc = locate(group->stream, now.after, false, &now)) != 0))
         return rc;
 
     out->position = position->after;
-    out->entries_read = now.entries_read != NUMBER_UNKNOWN
-                            ? now.entries_read
-                            : tail_history(group->stream).entries_added;
+    out->entries_read = now.number;
+    out->missed = now.missed;
+    out->read_count = now.next_read - 1;
     return count_lag(group, position->after, &out->lag);
 }
 

@@ -14,6 +14,7 @@
 #include "core/redeliver.h"
 #include "core/stream/scan.h"
 #include "core/stream/stream.h"
+#include "core/transfer.h"
 
 #include <ringlane/group.h>
 
@@ -41,26 +42,20 @@ int group_peek_after(rlq_group *group, rlq_entry_id id, struct view *next);
 /* Whether the stream has an entry after the position, or there is an error to report. */
 bool group_has_next(rlq_group *group);
 
-/*
- * Adds the consumer, or notes that it has been seen. Returns 0, -EEXIST with no sentence, or an
- * error.
- */
+/* Moves the position to the stream's next entry, which is being taken. Returns 0 or an error. */
+int group_advance(rlq_group *group, struct position *position, struct stamp entry);
+
+/* Returns whether the group has the consumer, and notes that it has been seen. */
+bool group_knows(rlq_group *group, const char *consumer);
+
+/* As group_knows(), but adds it if need be. Returns 0, -EEXIST with no sentence, or an error. */
 int group_greet(rlq_group *group, const char *consumer);
 
-/* Acks an entry, or with `ending` redelivers it. Returns as rlq_group_ack() does. */
-int group_settle(rlq_group *group, const char *consumer, rlq_entry_id id,
-                 const struct ending *ending);
-
 /*
- * How many entries after a position left the stream's start, given what front_describe() has just
- * said.
+ * Redelivers an entry by `ending`, or else removes it: as acked, unless it is `counted` otherwise.
+ * Returns as rlq_group_ack() does.
  */
-static inline uint64_t group_gap(const rlq_group *group, const struct position *position,
-                                 uint64_t first_number)
-{
-    bool is_ahead = position->entries_read == NUMBER_UNKNOWN &&
-                    !id_is_before(position->after, group->stream->front.before.last.id);
-    return is_ahead ? 0 : less(first_number - 1, position->number);
-}
+int group_settle(rlq_group *group, const char *consumer, rlq_entry_id id,
+                 const struct ending *ending, event_set counted);
 
 #endif

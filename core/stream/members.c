@@ -7,20 +7,23 @@
 /* Writing it on each call would make consumers of one name contend. */
 #define SEEN_EVERY_NS (10 * MILLISECOND)
 
+bool group_knows(rlq_group *group, const char *consumer)
+{
+    rlq_queue *queue = &group->queue;
+    struct source known;
+    if (!name_find(queue, KIND_MEMBER, consumer, &known))
+        return false;
+    if (queue->coarse_ns - bay_time_ns(&known.bay) >= SEEN_EVERY_NS)
+        parking_postpone(&queue->lot, &known.bay, now_ns() + kind_time_offset_ns(KIND_MEMBER));
+    source_let_go(&known);
+    return true;
+}
+
 int group_greet(rlq_group *group, const char *consumer)
 {
     rlq_queue *queue = &group->queue;
     struct parcel member = {.extra.note_bytes = (uint16_t)(strlen(consumer) + 1), .note = consumer};
-    for (;;) {
-        struct source known;
-        if (name_find(queue, KIND_MEMBER, consumer, &known)) {
-            if (queue->coarse_ns - bay_time_ns(&known.bay) >= SEEN_EVERY_NS)
-                parking_postpone(&queue->lot, &known.bay,
-                                 now_ns() + kind_time_offset_ns(KIND_MEMBER));
-            source_let_go(&known);
-            return -EEXIST;
-        }
-
+    while (!group_knows(group, consumer)) {
         /* It may use the reserve, or a new consumer could not drain a full store. */
         int rc =
             transfer_run(&(struct transfer){.to = queue,
@@ -29,6 +32,7 @@ int group_greet(rlq_group *group, const char *consumer)
         if (rc != NAME_TAKEN)
             return transfer_fail_if_full(rc);
     }
+    return -EEXIST;
 }
 
 int rlq_group_add_consumer(rlq_group *group, const char *consumer)
@@ -40,27 +44,30 @@ int rlq_group_add_consumer(rlq_group *group, const char *consumer)
     return rc;
 }
 
-static int release_all(rlq_group *group, const char *consumer, uint64_t *released)
+static int settle_all(rlq_group *group, const char *consumer, const struct ending *ending,
+                      uint64_t *count)
 {
     scan_begin(group, &(rlq_pending_filter){.states = RLQ_TAKEN, .consumer = consumer});
     int rc;
     for (rlq_entry_id id; (rc = scan_next(group, &id)) > 0;) {
-        rc = group_settle(group, consumer, id, &(struct ending){.cause = RLQ_CAUSE_RELEASED});
+        rc = group_settle(group, consumer, id, ending, EVENT(COUNT_DROPPED));
         if (rc != 0 && rc != -ENOENT && rc != -ETIMEDOUT)
             break;
-        *released += rc == 0;
+        *count += rc == 0;
     }
     return rc;
 }
 
-int rlq_group_remove_consumer(rlq_group *group, const char *consumer, uint64_t *released)
+/* With no `ending`, its entries are dropped. */
+static int dismiss(rlq_group *group, const char *consumer, const struct ending *ending,
+                   uint64_t *settled)
 {
     uint64_t count = 0;
     int rc = group_begin(group, consumer, true);
     if (rc == 0)
-        rc = release_all(group, consumer, &count);
-    if (released != NULL)
-        *released = count;
+        rc = settle_all(group, consumer, ending, &count);
+    if (settled != NULL)
+        *settled = count;
     if (rc != 0)
         return rc;
 
@@ -73,6 +80,16 @@ int rlq_group_remove_consumer(rlq_group *group, const char *consumer, uint64_t *
     return count > 0 ? 0
                      : fail(ENOENT, "the group '%s' has no consumer named '%s'",
                             group->queue.shared->settings.name, consumer);
+}
+
+int rlq_group_remove_consumer(rlq_group *group, const char *consumer, uint64_t *released)
+{
+    return dismiss(group, consumer, &(struct ending){.cause = RLQ_CAUSE_RELEASED}, released);
+}
+
+int rlq_group_drop_consumer(rlq_group *group, const char *consumer, uint64_t *dropped)
+{
+    return dismiss(group, consumer, NULL, dropped);
 }
 
 /* Listing --------------------------------------------------------------------- */
@@ -101,6 +118,7 @@ int rlq_list_pending(rlq_group *group, const rlq_pending_filter *filter,
             rc = rc == -ENOENT ? 0 : rc;
             continue;
         }
+        pending.idle_ns = pending_idle_ns(&source);
         if (pending_passes(&pending, filter)) {
             rc = visit(&pending, context);
             left--;
@@ -123,8 +141,7 @@ static int compare_consumers(const void *left, const void *right)
                   ((const rlq_consumer_stats *)right)->name);
 }
 
-static int enrol(struct roll *roll, const char *name, size_t name_bytes, uint64_t taken,
-                 int64_t idle_ns)
+static int enrol(struct roll *roll, const char *name, size_t name_bytes, int64_t idle_ns)
 {
     int rc = ARRAY_RESERVE(roll->consumers, roll->capacity, roll->count + 1);
     if (rc != 0)
@@ -132,7 +149,7 @@ static int enrol(struct roll *roll, const char *name, size_t name_bytes, uint64_
     char *copy = strndup(name, name_bytes);
     if (copy == NULL)
         return fail(ENOMEM, "out of memory for a list of consumers");
-    roll->consumers[roll->count++] = (rlq_consumer_stats){copy, taken, MAX(idle_ns, 0)};
+    roll->consumers[roll->count++] = (rlq_consumer_stats){.name = copy, .idle_ns = MAX(idle_ns, 0)};
     return 0;
 }
 
@@ -149,8 +166,15 @@ static int add_to_roll(const struct bay *bay, void *context)
     int rc =
         bay_kind(bay) == KIND_MEMBER ? source_from_bay(roll->queue, bay, &member) : SOURCE_GONE;
     return rc != 0 ? MIN(rc, 0)
-                   : enrol(roll, member.parcel.note, member.parcel.extra.note_bytes, 0,
+                   : enrol(roll, member.parcel.note, member.parcel.extra.note_bytes,
                            now_ns() - bay_time_ns(bay));
+}
+
+static rlq_consumer_stats *find_in(const struct roll *roll, const char *name)
+{
+    return roll->count == 0 ? NULL
+                            : bsearch(&(rlq_consumer_stats){.name = name}, roll->consumers,
+                                      roll->count, sizeof *roll->consumers, compare_consumers);
 }
 
 /* A consumer that was removed in the middle of a take has an entry, but no record of its own. */
@@ -160,18 +184,17 @@ static int count_taken(const struct source *source, const rlq_pending *pending, 
     struct roll *roll = context;
     if (pending->state != RLQ_TAKEN)
         return 0;
-    rlq_consumer_stats *consumer =
-        roll->count == 0
-            ? NULL
-            : bsearch(&(rlq_consumer_stats){.name = pending->consumer}, roll->consumers,
-                      roll->count, sizeof *consumer, compare_consumers);
-    if (consumer != NULL) {
-        consumer->taken++;
-        return 0;
+    rlq_consumer_stats *consumer;
+    while ((consumer = find_in(roll, pending->consumer)) == NULL) {
+        int rc = enrol(roll, pending->consumer, RLQ_MAX_NAME_BYTES, pending->idle_ns);
+        if (rc != 0)
+            return rc;
+        sort_roll(roll);
     }
-    int rc = enrol(roll, pending->consumer, RLQ_MAX_NAME_BYTES, 1, pending->idle_ns);
-    sort_roll(roll);
-    return rc;
+    if (consumer->taken++ == 0 || id_is_before(pending->id, consumer->min_id))
+        consumer->min_id = pending->id;
+    consumer->max_id = id_max(consumer->max_id, pending->id);
+    return 0;
 }
 
 int rlq_list_consumers(rlq_group *group,

@@ -15,10 +15,11 @@
 
 struct body {
     rlq_entry_id id;
-    int64_t lasts_ns; /* While it is taken: it is due this long after its delivery. */
+    int64_t lasts_ns;  /* While it is taken: it is due this long after its delivery. */
+    uint64_t attempts; /* The message has only 32 bits for them. */
 };
 
-static_assert(sizeof(struct body) == 24, "this needs a new LAYOUT_VERSION and LOG_VERSION");
+static_assert(sizeof(struct body) == 32, "this needs a new LAYOUT_VERSION and LOG_VERSION");
 
 /* Exact for ids that come from the date. */
 static uint64_t message_id_for(rlq_entry_id id)
@@ -39,14 +40,19 @@ int pending_read(const struct source *source, rlq_pending *out)
     memcpy(&body, parcel->body, sizeof body);
 
     uint32_t state = source->place == PLACE_PARKED ? state_of_kind(source->kind) : RLQ_READY;
-    int64_t idle_ns = state == RLQ_TAKEN
-                          ? now_ns() - source->bay.due_ns +
-                                (int64_t)clamp((uint64_t)body.lasts_ns, 0, 3 * RLQ_MAX_DELAY_NS)
-                          : wall_now_ns() - (int64_t)parcel->put_at_ms * MILLISECOND;
-    *out = (rlq_pending){
-        body.id, consumer, failure_read(parcel).reason, MAX(idle_ns, 0), parcel->extra.deliveries,
-        state};
+    *out = (rlq_pending){body.id, consumer, failure_read(parcel).reason, 0, body.attempts, state};
     return 0;
+}
+
+int64_t pending_idle_ns(const struct source *source)
+{
+    struct body body;
+    memcpy(&body, source->parcel.body, sizeof body);
+    int64_t idle_ns = source->place == PLACE_PARKED && source->kind == KIND_PENDING
+                          ? now_ns() - bay_time_ns(&source->bay) +
+                                (int64_t)clamp((uint64_t)body.lasts_ns, 0, 2 * MAX_IDLE_NS)
+                          : wall_now_ns() - (int64_t)source->parcel.put_at_ms * MILLISECOND;
+    return MAX(idle_ns, 0);
 }
 
 int fail_not_pending(const rlq_group *group, rlq_entry_id id)
@@ -71,25 +77,25 @@ int pending_deliver(rlq_group *group, const struct delivery *delivery)
 {
     rlq_queue *queue = &group->queue;
     int64_t ttr_ns = queue->policy.ttr_ns != 0 ? queue->policy.ttr_ns : RLQ_MAX_DELAY_NS;
-    struct body body = {delivery->id, ttr_ns + delivery->idle_ns};
+    struct body body = {delivery->id, ttr_ns + delivery->idle_ns, delivery->attempts};
     struct parcel parcel =
         delivery->pending != NULL ? delivery->pending->parcel : (struct parcel){0};
     parcel.extra.id = message_id_for(delivery->id);
-    parcel.extra.deliveries = delivery->attempts;
+    parcel.extra.deliveries = (uint32_t)MIN(delivery->attempts, (uint64_t)UINT32_MAX);
     parcel.extra.header_bytes = (uint16_t)(strlen(delivery->consumer) + 1);
-    parcel.put_at_ms = less(put_time_ms(), (uint64_t)(delivery->idle_ns / MILLISECOND));
+    parcel.put_at_ms = less(delivery->now_ms, (uint64_t)(delivery->idle_ns / MILLISECOND));
     parcel.size = sizeof body;
     parcel.body = &body;
     parcel.headers = delivery->consumer;
 
-    int rc = transfer_run(
-        &(struct transfer){.source = delivery->pending,
-                           .events = delivery->counted,
-                           .to = queue,
-                           .message = {&parcel, TO_PARKING, KIND_PENDING, now_ns() + ttr_ns},
-                           .is_same_message = delivery->pending != NULL,
-                           .purpose = delivery->pending != NULL ? FOR_DRAFT : FOR_NEW_MESSAGE,
-                           .memo = delivery->memo});
+    int rc = transfer_run(&(struct transfer){
+        .source = delivery->pending,
+        .events = delivery->counted,
+        .to = queue,
+        .message = {&parcel, TO_PARKING, KIND_PENDING, delivery->now_ns + ttr_ns},
+        .is_same_message = delivery->pending != NULL,
+        .purpose = delivery->pending != NULL ? FOR_DRAFT : FOR_NEW_MESSAGE,
+        .memo = delivery->memo});
     if (rc == -EAGAIN)
         return fail(ENOSPC,
                     "the store has no room for another pending entry in the group '%s'; ack some, "
@@ -110,7 +116,10 @@ static int visit_message(struct source *source, void *context)
     const struct tour *tour = context;
     rlq_pending pending;
     int rc = pending_read(source, &pending);
-    return rc != 0 ? rc : tour->visit(source, &pending, tour->context);
+    if (rc != 0)
+        return rc;
+    pending.idle_ns = pending_idle_ns(source);
+    return tour->visit(source, &pending, tour->context);
 }
 
 int pending_each(rlq_group *group, pending_visitor *visit, void *context)

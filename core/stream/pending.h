@@ -7,19 +7,31 @@
 
 #include "core/stream/group.h"
 
-/* Its strings point into the source. Returns 0 or -EUCLEAN. */
+/* Its strings point into the source, and idle_ns is 0. Returns 0 or -EUCLEAN. */
 int pending_read(const struct source *source, rlq_pending *out);
+
+/* Of a source that has been read. It is apart because acks need no clock. */
+int64_t pending_idle_ns(const struct source *source);
 
 /* Returns 0 with a use of the source's pin, -ENOENT with no sentence, or an error. */
 int pending_find(rlq_group *group, rlq_entry_id id, struct source *source, rlq_pending *out);
 
+static inline bool pending_is_taken_by(const rlq_pending *pending, const char *consumer)
+{
+    return pending->state == RLQ_TAKEN && strcmp(pending->consumer, consumer) == 0;
+}
+
 int fail_not_pending(const rlq_group *group, rlq_entry_id id);
+
+#define MAX_IDLE_NS (10 * RLQ_MAX_DELAY_NS)
 
 /* An entry that a consumer is about to have. */
 struct delivery {
     rlq_entry_id id;
     const char *consumer;
-    uint32_t attempts;
+    uint64_t attempts;
+    int64_t now_ns;
+    uint64_t now_ms; /* The date. */
     int64_t idle_ns;
     struct source *pending;          /* As it is now, or NULL. */
     const struct memo_version *memo; /* Needed if it is NULL. */

@@ -9,7 +9,7 @@
 #include "core/wal/upkeep.h"
 
 #define SETTING_FLAGS (RLQ_STREAM_MEMORY | RLQ_STREAM_LOSSLESS | RLQ_STREAM_LOSSY)
-#define HANDLE_FLAGS (RLQ_STREAM_EXISTING | RLQ_STREAM_NO_SPIN)
+#define HANDLE_FLAGS (RLQ_STREAM_EXISTING | RLQ_STREAM_NO_SPIN | RLQ_STREAM_OBSERVER)
 
 static int read_options(const rlq_stream_options *options, struct wishes *out)
 {
@@ -32,10 +32,13 @@ int rlq_stream_open(rlq_store *store, const char *name, const rlq_stream_options
 {
     static const rlq_stream_options defaults = {.struct_size = sizeof defaults};
     struct wishes wishes;
-    int rc = read_options(options != NULL ? options : &defaults, &wishes);
-    return rc != 0 ? rc
-                   : open_by_name(store, (struct catalog_name){ROLE_STREAM, name, 0}, &wishes,
-                                  (rlq_queue **)out);
+    if (options == NULL)
+        options = &defaults;
+    int rc = read_options(options, &wishes);
+    if (rc == 0 && (rc = open_by_name(store, (struct catalog_name){ROLE_STREAM, name, 0}, &wishes,
+                                      (rlq_queue **)out)) == 0)
+        (*out)->reader.is_for_group = options->flags & RLQ_STREAM_OBSERVER;
+    return rc;
 }
 
 void rlq_stream_close(rlq_stream *stream)
@@ -136,6 +139,15 @@ int rlq_stream_stat(rlq_store *store, const char *name, rlq_stream_stats *out)
         rc = read_stats(queue, out);
     handle_detach(queue);
     return rc;
+}
+
+int rlq_stream_inspect(rlq_stream *stream, rlq_stream_stats *out)
+{
+    rlq_queue *queue = (rlq_queue *)stream;
+    int rc = handle_check_live(queue);
+    if (rc == 0)
+        rc = stats_begin(queue->store, (uint32_t *)out, "rlq_stream_stats", sizeof *out);
+    return rc != 0 ? rc : read_stats(queue, out);
 }
 
 struct listing {

@@ -34,6 +34,8 @@ enum rlq_group_flags {
     RLQ_GROUP_FROM_END = 1 << 2,
     /** Sleep at once in a wait, without spinning first. */
     RLQ_GROUP_NO_SPIN = 1 << 3,
+    /** A new group starts with `read_count`, rather than an unknown one. */
+    RLQ_GROUP_COUNTED = 1 << 4,
 };
 
 typedef struct rlq_group_options {
@@ -41,6 +43,7 @@ typedef struct rlq_group_options {
     uint32_t flags; /**< enum rlq_group_flags */
     /** A new group gets the entries after this id. Default: all. */
     rlq_entry_id after;
+    uint64_t read_count; /**< See rlq_group_stats. */
 
     /*
      * The group's own settings, which mean what a queue's do and have the same defaults. For a
@@ -84,13 +87,19 @@ RLQ_API rlq_queue *rlq_group_handle(rlq_group *group);
 
 /**
  * Have the group go on with the entries after `after`; with RLQ_SEEK_END, after the stream's last.
- * An entry that it comes to again starts from attempt 1, even if it is pending. `entries_read` is
- * for rlq_group_stats; RLQ_UNLIMITED has it worked out. Waits for the disk.
+ * An entry that it comes to again starts from attempt 1, even if it is pending. For `read_count`,
+ * see rlq_group_stats. Waits for the disk.
  */
 RLQ_API int rlq_group_seek(rlq_group *group, rlq_entry_id after, uint32_t flags,
-                           uint64_t entries_read);
+                           uint64_t read_count);
 
-/* Consuming. A consumer is 1 to 255 bytes, and a take or claim adds it if need be. */
+/**
+ * Pass over the entries up to `after`, unless the group is there already. Like a take, it does not
+ * wait for the disk. It leaves read_count as it is.
+ */
+RLQ_API int rlq_group_skip(rlq_group *group, rlq_entry_id after);
+
+/* Consuming. A consumer is 1 to 255 bytes, and is added if need be when it gets an entry. */
 
 /**
  * Take up to `capacity` entries for `consumer`, waiting only for the first: those that are ready
@@ -107,6 +116,13 @@ RLQ_API int rlq_group_seek(rlq_group *group, rlq_entry_id after, uint32_t flags,
  */
 RLQ_API int rlq_group_take(rlq_group *group, const char *consumer, int64_t timeout_ns,
                            rlq_entry *out, size_t capacity, size_t *count);
+
+/**
+ * As rlq_group_take(), but each entry is acked as it is taken, so a crash loses it. One that the
+ * group comes to again while it is pending stays pending.
+ */
+RLQ_API int rlq_group_take_acked(rlq_group *group, const char *consumer, int64_t timeout_ns,
+                                 rlq_entry *out, size_t capacity, size_t *count);
 
 /**
  * Remove entries from the pending list: those that `consumer` has taken, or with NULL, whatever
@@ -133,6 +149,13 @@ enum rlq_claim_flags {
     RLQ_CLAIM_SET_ATTEMPTS = 1 << 1,
     /** An entry of the stream that is not pending becomes so, as if delivered once before. */
     RLQ_CLAIM_FORCE = 1 << 2,
+    /** An entry that is no longer in the stream is reported, and leaves the pending list. */
+    RLQ_CLAIM_DROP_GONE = 1 << 3,
+    /**
+     * For rlq_group_claim_idle(): only what the consumer itself has, as after a restart. An entry
+     * that is no longer in the stream is reported, and left as it is unless it is to be dropped.
+     */
+    RLQ_CLAIM_OWN = 1 << 4,
 };
 
 typedef struct rlq_claim_options {
@@ -140,10 +163,14 @@ typedef struct rlq_claim_options {
     uint32_t flags; /**< enum rlq_claim_flags */
     /** Leave an entry that was delivered or claimed less than this long ago. */
     int64_t min_idle_ns;
-    /** The idle time that it starts with. Its ttr starts afresh regardless. */
+    /** The idle time that it starts with, up to 36,500 days. Its ttr starts afresh regardless. */
     int64_t idle_ns;
-    uint32_t attempts;
-    uint32_t reserved;
+    uint64_t attempts;
+    /**
+     * For rlq_group_claim_idle(), if not NULL: the most taken entries to look at, idle or not. It
+     * is lowered by one for each. Those that are no longer in the stream then need not be idle.
+     */
+    uint64_t *looks_left;
 } rlq_claim_options;
 
 /**
@@ -178,6 +205,9 @@ RLQ_API int rlq_group_add_consumer(rlq_group *group, const char *consumer);
  */
 RLQ_API int rlq_group_remove_consumer(rlq_group *group, const char *consumer, uint64_t *released);
 
+/** The same, but what it has taken leaves the pending list and is not delivered again. */
+RLQ_API int rlq_group_drop_consumer(rlq_group *group, const char *consumer, uint64_t *dropped);
+
 /* Inspecting. `visit` may use any handle but this one, and a non-zero result ends the list. */
 
 typedef struct rlq_pending {
@@ -185,7 +215,7 @@ typedef struct rlq_pending {
     const char *consumer; /**< Who has it, or had it last. */
     const char *reason;   /**< From the latest rlq_group_fail(); never NULL. */
     int64_t idle_ns;      /**< Since it was last delivered or claimed. */
-    uint32_t attempts;
+    uint64_t attempts;
     uint32_t state; /**< enum rlq_state */
 } rlq_pending;
 
@@ -211,6 +241,8 @@ RLQ_API int rlq_list_pending(rlq_group *group, const rlq_pending_filter *filter,
 typedef struct rlq_consumer_stats {
     const char *name;
     uint64_t taken;
+    rlq_entry_id min_id; /**< Of those. 0-0 if there are none. */
+    rlq_entry_id max_id;
     /** Since its latest take or claim, within 20 ms. A power loss may lengthen it. */
     int64_t idle_ns;
 } rlq_consumer_stats;
@@ -226,13 +258,19 @@ typedef struct rlq_group_stats {
     char name[RLQ_MAX_NAME_BYTES + 1];
 
     rlq_entry_id position; /**< It goes on with the entries after this id. */
-    uint64_t entries_read; /**< The number of the last entry up to there. */
+    uint64_t entries_read; /**< The number of the entry before its next. */
     uint64_t lag;          /**< How many entries the stream has after there. */
     /**
      * Entries that left the stream's start before the group came to them. If its position was past
      * the stream's last id, this may include some from before that position.
      */
     uint64_t missed;
+    /**
+     * What Redis calls entries-read, or RLQ_UNLIMITED if it is unknown. A seek sets it, and taking
+     * the next entry adds one, unless a later entry has been deleted. Failing that, it is known at
+     * the stream's last entry, and at its first if no later one has been deleted.
+     */
+    uint64_t read_count;
 
     /* The pending list, by state. */
     uint64_t taken;
@@ -258,7 +296,7 @@ typedef struct rlq_group_stats {
     uint64_t total_timed_out;
     uint64_t total_given_up;
     uint64_t total_dead_lettered;
-    uint64_t total_dropped; /**< Due another attempt, but no longer in the stream. */
+    uint64_t total_dropped; /**< No longer in the stream, or dropped with their consumer. */
 } rlq_group_stats;
 
 /** Set out->struct_size first. Walks the entries after the position only if some were deleted. */

@@ -51,6 +51,8 @@ enum rlq_stream_flags {
     RLQ_STREAM_LOSSLESS = 1 << 3,
     /** The opposite, and the default: retention overtakes slow readers. */
     RLQ_STREAM_LOSSY = 1 << 4,
+    /** This handle is never a reader in that sense, and holds no producer back. */
+    RLQ_STREAM_OBSERVER = 1 << 5,
 };
 
 typedef struct rlq_stream_options {
@@ -259,6 +261,9 @@ typedef struct rlq_stream_stats {
  * and `bytes` can be over the limits. Returns 0, or -ENOENT if there is no such stream.
  */
 RLQ_API int rlq_stream_stat(rlq_store *store, const char *name, rlq_stream_stats *out);
+
+/** The same for an open handle, which costs much less. */
+RLQ_API int rlq_stream_inspect(rlq_stream *stream, rlq_stream_stats *out);
 
 /** As rlq_list(), for streams. */
 RLQ_API int rlq_list_streams(rlq_store *store,

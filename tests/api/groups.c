@@ -220,7 +220,7 @@ STREAM_TEST(groups, lag_leaves_out_deleted_entries_and_missed_counts_trimmed_one
         require_ok(rlq_stream_delete(stream, NTH(deleted[i])));
     require_progress(group, NTH(31), 31, 66);
     require_ok(rlq_group_seek(group, NTH(32), 0, RLQ_UNLIMITED));
-    require_progress(group, NTH(32), 32, 65);
+    require_progress(group, NTH(32), 34, 65);
     take_nth(group, "ann", 35, 1);
     require_progress(group, NTH(35), 35, 64);
     take_range(group, "ann", 36, 99);
@@ -248,7 +248,7 @@ STREAM_TEST(groups, a_seek_skips_or_repeats_entries_and_those_start_from_attempt
     require_error(try_ack(group, "ann", NTH(3)), ETIMEDOUT, "");
 
     require_ok(rlq_group_seek(group, NTH(8), 0, 3));
-    require_progress(group, NTH(8), 3, 2);
+    require_progress(group, NTH(8), 8, 2);
     require_ok(rlq_group_seek(group, NTH(1), RLQ_SEEK_END, RLQ_UNLIMITED));
     require_progress(group, NTH(10), 10, 0);
     require_no_work(group);

@@ -67,8 +67,9 @@ struct chronicle {
     /* The group. */
     struct bounds acks, failures, claims;
     _Atomic uint32_t seeks;
-    _Atomic uint32_t rewound_at; /* When the latest seek to the start that returned had begun. */
-    _Atomic packed_id sought_id; /* The highest. */
+    _Atomic uint32_t unnamed_fates; /* The most entries acked or dropped with no id given. */
+    _Atomic uint32_t rewound_at;    /* When the latest seek to the start that returned had begun. */
+    _Atomic packed_id sought_id;    /* The highest. */
 
     struct annal annals[MAX_ANNALS];
 };

@@ -120,6 +120,18 @@ size_t clerk_take(struct clerk *clerk, size_t capacity)
     return delivery_returned(clerk, count, began_at, true);
 }
 
+bool clerk_take_acked(struct clerk *clerk)
+{
+    uint32_t began_at = delivery_begins(clerk);
+    size_t count = 0;
+    the_chronicle->unnamed_fates++;
+    bounds_call_begins(&the_chronicle->acks, 1);
+    succeeded(rlq_group_take_acked(clerk->group, clerk->consumer, 0, clerk->held, 1, &count),
+              -EAGAIN);
+    bounds_call_returned(&the_chronicle->acks, 1, count);
+    return delivery_returned(clerk, count, began_at, true);
+}
+
 bool clerk_claim(struct clerk *clerk, rlq_entry_id id, uint32_t flags)
 {
     rlq_claim_options options = {.struct_size = sizeof options, .flags = flags};
@@ -218,6 +230,14 @@ uint64_t clerk_remove_consumer(struct clerk *clerk, const char *consumer)
     uint64_t released = 0;
     succeeded(rlq_group_remove_consumer(clerk->group, consumer, &released), 0);
     return released;
+}
+
+uint64_t clerk_drop_consumer(struct clerk *clerk, const char *consumer, uint32_t most)
+{
+    uint64_t dropped = 0;
+    the_chronicle->unnamed_fates += most;
+    succeeded(rlq_group_drop_consumer(clerk->group, consumer, &dropped), 0);
+    return dropped;
 }
 
 bool clerks_create_and_drop(rlq_store *store)

@@ -27,6 +27,7 @@ void clerk_open(struct clerk *clerk, rlq_store *store, const char *consumer);
 void clerk_close(struct clerk *clerk);
 
 size_t clerk_take(struct clerk *clerk, size_t capacity);
+bool clerk_take_acked(struct clerk *clerk);
 
 /* `flags` are enum rlq_claim_flags. */
 bool clerk_claim(struct clerk *clerk, rlq_entry_id id, uint32_t flags);
@@ -44,6 +45,9 @@ bool clerk_seek(struct clerk *clerk, const struct annal *annal);
 
 /* Returns how many entries that released. */
 uint64_t clerk_remove_consumer(struct clerk *clerk, const char *consumer);
+
+/* The consumer must have no more than `most` entries. */
+uint64_t clerk_drop_consumer(struct clerk *clerk, const char *consumer, uint32_t most);
 
 /* Of a second group, that is in no chronicle. Its memory must all come back. */
 bool clerks_create_and_drop(rlq_store *store);

@@ -112,6 +112,7 @@ static void audit_fates(const struct review *review)
 {
     packed_id position = id_pack(review->group.position);
     uint64_t passed_over = 0;
+    uint64_t unnamed = 0;
     struct bounds lag = {0};
     for (struct annal *annal = annals_begin(); annal < annals_end(); annal++) {
         if (annal->id == 0)
@@ -119,8 +120,10 @@ static void audit_fates(const struct review *review)
         bool is_past_the_start =
             review->stream.entries > 0 && annal->id >= id_pack(review->stream.first_id);
         if (lacks_a_fate(review, annal) && !annal->may_be_deleted) {
-            REQUIRE(!is_past_the_start, "the group skipped entry %u", annal_name(annal));
-            passed_over++;
+            unnamed += is_past_the_start;
+            REQUIRE(unnamed <= the_chronicle->unnamed_fates, "the group skipped entry %u",
+                    annal_name(annal));
+            passed_over += !is_past_the_start;
         }
         lag.least += is_past_the_start && annal->id > position && !annal->may_be_deleted;
         lag.most += is_past_the_start && annal->id > position && annal->gone_at == 0;

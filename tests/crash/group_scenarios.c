@@ -58,6 +58,7 @@ static const struct subject groups = {create_group, open_group, close_group,
 ACT(create_and_drop, clerks_create_and_drop(stage->store))
 ACT(take, clerk_take(CLERK, 1) == 1)
 ACT(take_batch, clerk_take(CLERK, 3) == 3)
+ACT(take_acked, clerk_take_acked(CLERK))
 ACT(ack, clerk_ack(CLERK, 1) == 1)
 ACT(ack_all, clerk_ack(CLERK, CLERK_BATCH) > 1)
 ACT(ack_for_anyone, clerk_ack_for_anyone(CLERK, MIDDLE_ID))
@@ -72,6 +73,7 @@ ACT(take_and_ack, take_batch(stage), ack_all(stage))
 ACT(seek_the_start, clerk_seek(CLERK, NULL))
 ACT(seek_the_middle, clerk_seek(CLERK, middle_annal()))
 ACT(remove_the_consumer, clerk_remove_consumer(CLERK, CONSUMER) > 0)
+ACT(drop_the_consumer, clerk_drop_consumer(CLERK, CONSUMER, 2 * CLERK_BATCH) > 0)
 ACT(compact, desks_compact(stage->store))
 
 /* Preparations --------------------------------------------------------------- */
@@ -111,6 +113,7 @@ const struct scenario group_scenarios[] = {
     ONE(groups, three_entries, create_and_drop, SMALL, UNTIMED),
     ONE(groups, three_entries, take, SMALL, UNTIMED),
     ONE(groups, taken, take, IN_BLOCK, TIMED),
+    ONE(groups, three_entries, take_acked, SMALL, UNTIMED),
     ONE(groups, three_taken, ack_all, SMALL, TIMED),
     ONE(groups, taken, report_failure, SMALL, UNTIMED),
     ONE(groups, failed, wait_and_take, IN_BLOCK, UNTIMED),
@@ -126,6 +129,7 @@ const struct scenario group_scenarios[] = {
     ONE(groups, three_entries, seek_the_middle, SMALL, UNTIMED),
     ONE(groups, rewound, take_batch, SMALL, UNTIMED),
     ONE(groups, three_taken, remove_the_consumer, SMALL, UNTIMED),
+    ONE(groups, taken, drop_the_consumer, SMALL, UNTIMED),
     ONE(groups, trimmed_when_ready, take, IN_BLOCK, UNTIMED),
 
     DURABLE(durable_groups, three_entries, take, SMALL, TIMED),

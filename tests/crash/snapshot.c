@@ -83,7 +83,7 @@ static int add_record(struct source *record, void *context)
                    (uint64_t)hash_bytes(parcel->body, parcel->size + parcel->extra.header_bytes),
                    note_hash(record));
     if (is_parked && kind_time_offset_ns(record->kind) == 0)
-        fact->due_date_ns = date_of(record->bay.due_ns);
+        fact->due_date_ns = date_of(bay_time_ns(&record->bay));
     if (parcel->extra.expires_ns != 0)
         fact->expiry_date_ns = date_of(parcel->extra.expires_ns);
     return 0;
@@ -124,7 +124,7 @@ static void add_position(struct listing *listing, rlq_queue *group)
     (void)snprintf(fact->text, sizeof fact->text,
                    "%.16s: a position after %" PRIu64 "-%" PRIu64 ", %" PRIu64 " read, in all %x",
                    listing->settings.name, position->after.ms, position->after.sequence,
-                   position->entries_read, hash_bytes(position, sizeof *position));
+                   position->number, hash_bytes(position, sizeof *position));
 }
 
 struct stream_listing {

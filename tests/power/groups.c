@@ -40,7 +40,7 @@ uint32_t groups_consumer_number(const char *name)
 outcomes groups_outcome_of(const rlq_pending *pending)
 {
     return pending->state | HELD_BY(groups_consumer_number(pending->consumer)) |
-           ATTEMPTS(pending->attempts);
+           ATTEMPTS((uint32_t)pending->attempts);
 }
 
 /* Settings ---------------------------------------------------------------- */
@@ -220,7 +220,7 @@ void groups_take(struct client *client, enum stream_number stream, enum group_nu
     for (size_t i = 0; i < count; i++)
         record_delivery(&target, consumer, &found[i]);
     target.state->taking = 0;
-    end_adding(&target, consumer, rc);
+    end_adding(&target, consumer, count > 0 ? rc : -EAGAIN);
 }
 
 static void ack(const struct target *target, struct entry *entry)

@@ -259,12 +259,12 @@ struct pending pending_of(rlq_group *group, rlq_entry_id id)
 }
 
 void check_pending(const char *file, int line, rlq_group *group, uint64_t n, uint32_t state,
-                   const char *consumer, uint32_t attempts)
+                   const char *consumer, uint64_t attempts)
 {
     struct pending found = pending_of(group, NTH(n));
     if (found.state != state || found.attempts != attempts ||
         strcmp(found.consumer, consumer) != 0) {
-        fail_at(file, line, "entry %lu is in state %u with '%s' after %u attempts", n, found.state,
+        fail_at(file, line, "entry %lu is in state %u with '%s' after %lu attempts", n, found.state,
                 found.consumer, found.attempts);
     }
 }

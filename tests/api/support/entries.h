@@ -127,13 +127,13 @@ struct pending {
     char consumer[RLQ_MAX_NAME_BYTES + 1];
     char reason[RLQ_MAX_REASON_BYTES + 1];
     int64_t idle_ns;
-    uint32_t attempts;
+    uint64_t attempts;
     uint32_t state;
 };
 struct pending pending_of(rlq_group *group, rlq_entry_id id);
 
 void check_pending(const char *file, int line, rlq_group *group, uint64_t n, uint32_t state,
-                   const char *consumer, uint32_t attempts);
+                   const char *consumer, uint64_t attempts);
 #define require_pending(group, n, state, consumer, attempts)                                       \
     check_pending(HERE, group, n, state, consumer, attempts)
 

@@ -121,7 +121,7 @@ static void draw_id(FILE *out, const char *label, rlq_entry_id id)
 static int draw_pending(const rlq_pending *pending, void *out)
 {
     draw_id(out, "   pending", pending->id);
-    fprintf(out, " state %u consumer '%s' attempts %u since @%ld reason '%s'\n", pending->state,
+    fprintf(out, " state %u consumer '%s' attempts %lu since @%ld reason '%s'\n", pending->state,
             pending->consumer, pending->attempts, (wall_now_ns() - pending->idle_ns) / MILLISECOND,
             pending->reason);
     return 0;

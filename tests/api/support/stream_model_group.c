@@ -94,7 +94,7 @@ static void take_some(void)
     size_t capacity = 1 + roll(MAX_BATCH);
     size_t count;
     int rc = rlq_group_take(handle(), consumers[consumer], 0, entries, capacity, &count);
-    group.has_consumer[consumer] = true;
+    group.has_consumer[consumer] |= rc == 0;
     if (rc == -EAGAIN) {
         require_eq(expect_fresh(), model.count);
         return;
@@ -186,7 +186,7 @@ static void expect_claim(const rlq_entry *found, size_t index, size_t consumer,
 {
     uint32_t attempts = group.pending[index].state != 0 ? group.pending[index].attempts : 1;
     if (options->flags & RLQ_CLAIM_SET_ATTEMPTS)
-        attempts = options->attempts;
+        attempts = (uint32_t)options->attempts;
     else if (!(options->flags & RLQ_CLAIM_UNCOUNTED))
         attempts++;
     expect_delivery(found, index, consumer, attempts, options->idle_ns / HOUR);
@@ -392,10 +392,10 @@ static void compare_position(const rlq_group_stats *found)
     require(!id_precedes(found->position, group.position));
     require_eq(model_next_live(model_index_after(found->position)), next);
     size_t last_read = model_index_of(found->position);
-    if (is_live(last_read)) { /* Numbers that an advance skipped may count as read. */
+    if (is_live(last_read)) { /* Numbers that were skipped or deleted may count as read. */
         const struct model_entry *entry = &model.entries[last_read];
         uint64_t most =
-            last_read + 1 < model.count ? entry[1].number - 1 : model.history.entries_added;
+            next < model.count ? model.entries[next].number - 1 : model.history.entries_added;
         require_between(found->entries_read, (int64_t)entry->number, (int64_t)most);
     }
 
