@@ -33,6 +33,7 @@ endif()
 include(cmake/library.cmake)
 
 if(RINGLANE_TOOLS)
+  add_subdirectory(tools/common)
   add_subdirectory(tools/cli)
   add_subdirectory(docs)
 endif()

@@ -2,29 +2,13 @@
 #include "report.h"
 
 #include "stop.h"
-#include "text.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-void vsay(const char *format, va_list arguments)
-{
-    char message[8192];
-    vsnprintf(message, sizeof message, format, arguments);
-    char *escaped = text_escape(message);
-    fprintf(stderr, "ringlane: %s\n", escaped);
-    free(escaped);
-}
-
-void say(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    vsay(format, arguments);
-    va_end(arguments);
-}
+const char program_name[] = "ringlane";
 
 enum status report(int rc)
 {
@@ -85,12 +69,4 @@ enum status flush_stdout(enum status status)
     if (errno != EPIPE) /* As in "ringlane ls | head", where nothing is lost. */
         say("cannot write to standard output: %s", strerror(errno));
     return status == STATUS_OK ? STATUS_FAILED : status;
-}
-
-void *must(void *allocation)
-{
-    if (allocation)
-        return allocation;
-    fputs("ringlane: out of memory\n", stderr);
-    exit(STATUS_FAILED);
 }

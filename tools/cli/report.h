@@ -3,13 +3,10 @@
 #define CLI_REPORT_H
 
 #include "command.h"
+#include "must.h"
+#include "say.h"
 
 #include <ringlane/ringlane.h>
-#include <stdarg.h>
-
-/* Print "ringlane: ", then the message with its control characters escaped. */
-__attribute__((format(printf, 1, 2))) void say(const char *format, ...);
-__attribute__((format(printf, 1, 0))) void vsay(const char *format, va_list arguments);
 
 /* The exit code for a library call's result. A failure is explained with rlq_last_error(). */
 enum status report(int rc);
@@ -32,8 +29,5 @@ enum status report_each(size_t count, int (*attempt)(size_t index, void *context
 
 /* Flush standard output. Returns `status`, unless that hides a failed write. */
 enum status flush_stdout(enum status status);
-
-/* Returns `allocation`, or exits if it is NULL. The store survives any exit. */
-__attribute__((returns_nonnull)) void *must(void *allocation);
 
 #endif

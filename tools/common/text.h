@@ -1,6 +1,6 @@
 /* Arbitrary bytes as text. The strings returned are the caller's to free. */
-#ifndef CLI_TEXT_H
-#define CLI_TEXT_H
+#ifndef COMMON_TEXT_H
+#define COMMON_TEXT_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,7 +1,7 @@
 /* Escaping and base64. */
 #include "text.h"
 
-#include "report.h"
+#include "must.h"
 
 #include <locale.h>
 #include <stdio.h>

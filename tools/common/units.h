@@ -1,6 +1,6 @@
 /* Counts, sizes and durations as people write them. The parsers are value_parsers. */
-#ifndef CLI_UNITS_H
-#define CLI_UNITS_H
+#ifndef COMMON_UNITS_H
+#define COMMON_UNITS_H
 
 #include <stdint.h>
 
