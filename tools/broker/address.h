@@ -1,0 +1,46 @@
+/* Socket addresses, and how users write them. */
+#ifndef BROKER_ADDRESS_H
+#define BROKER_ADDRESS_H
+
+#include <netdb.h>
+#include <netinet/in.h>
+#include <stdbool.h>
+
+struct address {
+    union {
+        struct sockaddr any;
+        struct sockaddr_in v4;
+        struct sockaddr_in6 v6;
+    };
+};
+
+bool address_is_loopback(const struct address *address);
+
+/* Returned by value so that a call can be an argument of printf(). */
+struct address_text {
+    char text[INET6_ADDRSTRLEN + 32];
+};
+
+/* Such as "127.0.0.1:5672" or "[::1]:5672". */
+struct address_text address_format(const struct address *address);
+
+#define LISTENER_OFF "off"
+
+/* Where to listen: "[tls:|plain:]HOST:PORT". */
+struct endpoint {
+    enum {
+        SECURITY_BY_ADDRESS, /* Plain text on loopback, and TLS elsewhere. */
+        SECURITY_TLS,
+        SECURITY_PLAIN
+    } security;
+    char host[NI_MAXHOST];
+    char port[sizeof "65535"];
+};
+
+/* Returns NULL, or what is wrong. */
+const char *endpoint_parse(const char *text, struct endpoint *out);
+
+/* Whether the other end of a loopback connection is an open socket of this Unix user. */
+bool peer_is_own_user(const struct address *peer, const struct address *local);
+
+#endif

@@ -1,0 +1,227 @@
+#include "login.h"
+
+#include "must.h"
+#include "say.h"
+
+#include <pthread.h>
+#include <sodium.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+struct login {
+    struct connection *connection; /* NULL once it is cancelled. */
+    void (*done)(void *session, bool has_succeeded);
+    struct task task;
+    bool is_queued;
+    TAILQ_ENTRY(login) link;
+    char *name;
+
+    /* The thread has these to itself while it runs. */
+    char hash[crypto_pwhash_STRBYTES];
+    bool is_right;
+    size_t password_bytes;
+    char password[];
+};
+
+struct logins {
+    struct broker *broker;
+    unsigned char key[crypto_generichash_KEYBYTES];
+    TAILQ_HEAD(, login) queue;
+    struct task next;
+    struct login *hashing;
+    pthread_t thread;
+    int finished_fd;
+    struct event *finished;
+};
+
+static void free_login(struct login *login)
+{
+    sodium_memzero(login->password, login->password_bytes);
+    free(login->name);
+    free(login);
+}
+
+bool login_as_guest(struct connection *connection)
+{
+    if (!connection->broker->users.admits_guest ||
+        !peer_is_own_user(&connection->peer, &connection->local))
+        return false;
+    connection->user = &guest;
+    return true;
+}
+
+static void finish(struct login *login, bool has_succeeded, const char *fault)
+{
+    struct connection *connection = login->connection;
+    if (!has_succeeded)
+        say("%s client %s: login as '%.64s' refused: %s", protocols[connection->protocol]->name,
+            address_format(&connection->peer).text, login->name, fault);
+    connection->login = NULL;
+    login->done(connection->session, has_succeeded);
+    connection_read_again(connection);
+    free_login(login);
+}
+
+static void finish_as(struct login *login, const struct user *user)
+{
+    if (user != NULL)
+        login->connection->user = user;
+    finish(login, user != NULL, "no user has that name and password");
+}
+
+static void take_fingerprint(const struct logins *logins, const struct login *login,
+                             unsigned char out[FINGERPRINT_BYTES])
+{
+    crypto_generichash(out, FINGERPRINT_BYTES, (const unsigned char *)login->password,
+                       login->password_bytes, logins->key, sizeof logins->key);
+}
+
+/* Returns false if only a hash can tell. */
+static bool finish_quickly(const struct logins *logins, struct login *login)
+{
+    const struct users *users = &logins->broker->users;
+    const struct user *user = users_find(users, login->name);
+    unsigned char fingerprint[FINGERPRINT_BYTES];
+    take_fingerprint(logins, login, fingerprint);
+
+    if (user == NULL && strcmp(login->name, guest.name) == 0 &&
+        login->password_bytes == strlen(guest.name) &&
+        memcmp(login->password, guest.name, login->password_bytes) == 0)
+        finish(login, login_as_guest(login->connection),
+               users->admits_guest ? "a guest must be a local process of the broker's own Unix user"
+                                   : "this broker has users, and admits no guest");
+    else if (users->count == 0 ||
+             (user != NULL && user->has_fingerprint &&
+              sodium_memcmp(fingerprint, user->fingerprint, sizeof fingerprint) == 0))
+        finish_as(login, user);
+    else
+        return false;
+    return true;
+}
+
+static void *verify(void *context)
+{
+    struct logins *logins = context;
+    struct login *login = logins->hashing;
+    login->is_right =
+        crypto_pwhash_str_verify(login->hash, login->password, login->password_bytes) == 0;
+    eventfd_write(logins->finished_fd, 1);
+    return NULL;
+}
+
+static void start_next(struct task *task)
+{
+    struct logins *logins = CONTAINER_OF(task, struct logins, next);
+    struct login *login = TAILQ_FIRST(&logins->queue);
+    if (login == NULL || logins->hashing != NULL)
+        return;
+    TAILQ_REMOVE(&logins->queue, login, link);
+    login->is_queued = false;
+    task_schedule(&logins->broker->loop, PHASE_WORK, &logins->next);
+    if (finish_quickly(logins, login))
+        return;
+
+    /* A name that is unknown takes as long as one that is known. */
+    const struct users *users = &logins->broker->users;
+    const struct user *user = users_find(users, login->name);
+    snprintf(login->hash, sizeof login->hash, "%s",
+             (user != NULL ? user : users->all)->password_hash);
+    logins->hashing = login;
+    if (pthread_create(&logins->thread, NULL, verify, logins) != 0) {
+        logins->hashing = NULL;
+        finish(login, false, "the broker cannot start a thread");
+    }
+}
+
+static void on_verified(evutil_socket_t fd, short what, void *context)
+{
+    (void)what;
+    struct logins *logins = context;
+    struct login *login = logins->hashing;
+    eventfd_read(fd, &(eventfd_t){0});
+    pthread_join(logins->thread, NULL);
+    logins->hashing = NULL;
+    task_schedule(&logins->broker->loop, PHASE_WORK, &logins->next);
+
+    /* The users may have been reloaded meanwhile. */
+    struct user *user = users_find(&logins->broker->users, login->name);
+    if (user != NULL && login->is_right && strcmp(user->password_hash, login->hash) == 0) {
+        take_fingerprint(logins, login, user->fingerprint);
+        user->has_fingerprint = true;
+    } else {
+        user = NULL;
+    }
+    if (login->connection != NULL)
+        finish_as(login, user);
+    else
+        free_login(login);
+}
+
+static void finish_or_queue(struct task *task)
+{
+    struct login *login = CONTAINER_OF(task, struct login, task);
+    struct logins *logins = login->connection->broker->logins;
+    if (finish_quickly(logins, login))
+        return;
+    login->is_queued = true;
+    TAILQ_INSERT_TAIL(&logins->queue, login, link);
+    task_schedule(&logins->broker->loop, PHASE_WORK, &logins->next);
+}
+
+void login_begin(struct connection *connection, const char *name, const char *password,
+                 size_t password_bytes, void (*done)(void *session, bool has_succeeded))
+{
+    if (connection->state != CONNECTION_OPEN)
+        return;
+    struct login *login = must(malloc(sizeof *login + password_bytes));
+    *login = (struct login){.connection = connection,
+                            .done = done,
+                            .task.run = finish_or_queue,
+                            .name = must(strdup(name)),
+                            .password_bytes = password_bytes};
+    if (password_bytes > 0)
+        memcpy(login->password, password, password_bytes);
+    login_cancel(connection);
+    connection->login = login;
+    task_schedule(&connection->broker->loop, PHASE_WORK, &login->task);
+}
+
+void login_cancel(struct connection *connection)
+{
+    struct logins *logins = connection->broker->logins;
+    struct login *login = connection->login;
+    if (login == NULL)
+        return;
+    connection->login = NULL;
+    login->connection = NULL;
+    task_cancel(&login->task);
+    if (login->is_queued)
+        TAILQ_REMOVE(&logins->queue, login, link);
+    if (login != logins->hashing)
+        free_login(login);
+}
+
+void logins_open(struct broker *broker)
+{
+    struct logins *logins = broker->logins = must(malloc(sizeof *logins));
+    *logins = (struct logins){
+        .broker = broker, .next.run = start_next, .finished_fd = eventfd(0, EFD_CLOEXEC)};
+    if (logins->finished_fd < 0)
+        err(EXIT_FAILURE, "cannot create an eventfd");
+    crypto_generichash_keygen(logins->key);
+    TAILQ_INIT(&logins->queue);
+    logins->finished = must(event_new(broker->loop.base, logins->finished_fd, EV_READ | EV_PERSIST,
+                                      on_verified, logins));
+    event_add(logins->finished, NULL);
+}
+
+void logins_close(struct broker *broker)
+{
+    struct logins *logins = broker->logins;
+    if (logins->hashing != NULL)
+        on_verified(logins->finished_fd, EV_READ, logins);
+    task_cancel(&logins->next);
+    event_free(logins->finished);
+    close(logins->finished_fd);
+    free(logins);
+}

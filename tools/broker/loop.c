@@ -1,0 +1,50 @@
+#include "loop.h"
+
+#include "must.h"
+
+void loop_open(struct loop *loop)
+{
+    loop->base = must(event_base_new());
+    for (enum phase phase = 0; phase < PHASES; phase++)
+        TAILQ_INIT(&loop->due[phase]);
+}
+
+void loop_close(struct loop *loop)
+{
+    event_base_free(loop->base);
+}
+
+void task_cancel(struct task *task)
+{
+    if (task->list != NULL)
+        TAILQ_REMOVE(task->list, task, link);
+    task->list = NULL;
+}
+
+/* What is scheduled meanwhile comes after the marker, so no task can keep the turn from ending. */
+static void run_phase(struct loop *loop, enum phase phase)
+{
+    struct task marker = {0};
+    task_schedule(loop, phase, &marker);
+    for (struct task *task; (task = TAILQ_FIRST(&loop->due[phase])) != &marker;) {
+        task_cancel(task);
+        task->run(task);
+    }
+    task_cancel(&marker);
+}
+
+void loop_turn(struct loop *loop)
+{
+    int flags = EVLOOP_ONCE;
+    for (enum phase phase = 0; phase < PHASES; phase++)
+        flags |= TAILQ_EMPTY(&loop->due[phase]) ? 0 : EVLOOP_NONBLOCK;
+    if (event_base_loop(loop->base, flags) < 0)
+        err(EXIT_FAILURE, "the event loop failed");
+    for (enum phase phase = 0; phase < PHASES; phase++)
+        run_phase(loop, phase);
+}
+
+void timer_start(struct event *timer, int64_t after_ns)
+{
+    evtimer_add(timer, &((struct timeval){after_ns / SECOND, after_ns % SECOND / 1000}));
+}

@@ -1,0 +1,91 @@
+#include "tls.h"
+
+#include "must.h"
+#include "say.h"
+
+#include <errno.h>
+#include <openssl/err.h>
+#include <stdbool.h>
+#include <string.h>
+#include <sys/socket.h>
+
+const char *tls_error(void)
+{
+    unsigned long error = ERR_peek_error();
+    const char *reason =
+        ERR_SYSTEM_ERROR(error) ? strerror(ERR_GET_REASON(error)) : ERR_reason_error_string(error);
+    return reason != NULL ? reason : "unknown error";
+}
+
+SSL_CTX *tls_load(const char *certificate_path, const char *key_path)
+{
+    SSL_CTX *context = must(SSL_CTX_new(TLS_server_method()));
+    SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
+    SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION | SSL_OP_IGNORE_UNEXPECTED_EOF);
+    SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER |
+                                  SSL_MODE_RELEASE_BUFFERS);
+    SSL_CTX_set_read_ahead(context, true);
+    SSL_CTX_set_default_passwd_cb_userdata(context, ""); /* Or a reload could stop to prompt. */
+
+    ERR_clear_error();
+    if (SSL_CTX_use_certificate_chain_file(context, certificate_path) != 1)
+        say("cannot read a certificate in PEM form from %s: %s", certificate_path, tls_error());
+    else if (SSL_CTX_use_PrivateKey_file(context, key_path, SSL_FILETYPE_PEM) != 1 ||
+             SSL_CTX_check_private_key(context) != 1)
+        say("cannot read the certificate's key, in PEM form and with no passphrase, from %s: %s",
+            key_path, tls_error());
+    else
+        return context;
+    SSL_CTX_free(context);
+    return NULL;
+}
+
+static ssize_t tls_failure(const SSL *tls)
+{
+    switch (SSL_get_error(tls, 0)) {
+    case SSL_ERROR_ZERO_RETURN:
+        return IO_ENDED;
+    case SSL_ERROR_WANT_READ:
+        return IO_NEEDS_INPUT;
+    case SSL_ERROR_WANT_WRITE:
+        return IO_NEEDS_ROOM;
+    case SSL_ERROR_SSL:
+        return IO_REFUSED;
+    default:
+        return IO_FAILED;
+    }
+}
+
+ssize_t io_read(int fd, SSL *tls, void *data, size_t size)
+{
+    if (tls == NULL) {
+        ssize_t count = recv(fd, data, size, 0);
+        return count >= 0 ? count : errno == EAGAIN ? IO_NEEDS_INPUT : IO_FAILED;
+    }
+
+    /* Each call gives one record at most. */
+    ERR_clear_error();
+    size_t total = 0;
+    for (size_t count; total < size && (total == 0 || SSL_has_pending(tls)) &&
+                       SSL_read_ex(tls, (char *)data + total, size - total, &count) == 1;)
+        total += count;
+    return total > 0 ? (ssize_t)total : tls_failure(tls);
+}
+
+ssize_t io_write(int fd, SSL *tls, const void *data, size_t size)
+{
+    if (tls == NULL) {
+        ssize_t count = send(fd, data, size, 0);
+        return count >= 0 ? count : errno == EAGAIN ? IO_NEEDS_ROOM : IO_FAILED;
+    }
+    ERR_clear_error();
+    size_t count;
+    return SSL_write_ex(tls, data, size, &count) == 1 ? (ssize_t)count : tls_failure(tls);
+}
+
+void io_shut_down(int fd, SSL *tls)
+{
+    if (tls != NULL && SSL_is_init_finished(tls))
+        SSL_shutdown(tls);
+    shutdown(fd, SHUT_WR);
+}

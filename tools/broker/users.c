@@ -1,0 +1,37 @@
+#include "users.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+const char *const right_names[RIGHTS] = {"vhosts", "read", "write", "configure"};
+
+const struct user guest = {.name = "guest"};
+
+bool user_is_same(const struct user *a, const struct user *b)
+{
+    bool is_same = strcmp(a->name, b->name) == 0 && strcmp(a->password_hash, b->password_hash) == 0;
+    for (enum right right = 0; right < RIGHTS; right++)
+        is_same &= string_list_is_same(&a->rights[right], &b->rights[right]);
+    return is_same;
+}
+
+struct user *users_find(const struct users *users, const char *name)
+{
+    for (size_t i = 0; i < users->count; i++) {
+        if (strcmp(users->all[i].name, name) == 0)
+            return &users->all[i];
+    }
+    return NULL;
+}
+
+void users_free(struct users *users)
+{
+    for (size_t i = 0; i < users->count; i++) {
+        free(users->all[i].name);
+        free(users->all[i].password_hash);
+        for (enum right right = 0; right < RIGHTS; right++)
+            string_list_free(&users->all[i].rights[right]);
+    }
+    free(users->all);
+    *users = (struct users){0};
+}
