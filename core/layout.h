@@ -288,9 +288,15 @@ static_assert(sizeof(struct holder) == 1088, "this needs a new LAYOUT_VERSION");
 
 #define SPAN_WORDS_BYTES (BLOCKS_PER_SPAN * sizeof(uint64_t))
 
-static inline uint64_t block_words_offset(uint32_t page_capacity)
+static inline uint64_t labels_offset(uint32_t page_capacity)
 {
     return PAGE_WORDS_OFFSET + round_up(page_capacity * sizeof(uint64_t), PAGE_BYTES);
+}
+
+static inline uint64_t block_words_offset(uint32_t page_capacity)
+{
+    return labels_offset(page_capacity) +
+           round_up(page_capacity * sizeof(struct stored_label), PAGE_BYTES);
 }
 
 static inline uint64_t pages_offset(uint32_t page_capacity)

@@ -93,8 +93,13 @@ static struct table table_at(const rlq_store *store, uint64_t words_offset, uint
                              size_t record_bytes, uint32_t capacity, _Atomic uint32_t *used)
 {
     char *base = store->region.base;
-    return (struct table){(_Atomic uint64_t *)(base + words_offset), base + records_offset,
-                          (uint32_t)record_bytes, capacity, used};
+    return (struct table){(_Atomic uint64_t *)(base + words_offset),
+                          base + records_offset,
+                          (uint32_t)record_bytes,
+                          capacity,
+                          used,
+                          NULL,
+                          0};
 }
 
 static int map(rlq_store *store, uint32_t page_capacity)
@@ -123,6 +128,8 @@ static int map(rlq_store *store, uint32_t page_capacity)
         .fixed_bytes = HEADER_BYTES,
         .other_tables = {&store->queues, &store->holders},
     };
+    store->heap.pages.table.labels = store->region.base + labels_offset(page_capacity);
+    store->heap.pages.table.label_bytes = sizeof(struct stored_label);
     return 0;
 }
 

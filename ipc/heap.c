@@ -94,6 +94,24 @@ static bool is_free(uint64_t word)
     return bit_field(word, 0, 3) == BLOCK_FREE;
 }
 
+static struct stored_label *label_at(const struct heap *heap, uint32_t page)
+{
+    return (struct stored_label *)heap->pages.table.labels + page;
+}
+
+/* An exchange, so that no write to the block can pass it. */
+static void wipe_label(const struct heap *heap, uint32_t page)
+{
+    atomic_exchange(&label_at(heap, page)->id, 0);
+}
+
+/* The span is read first, since one that has been formed anew had its label wiped before. */
+static uint64_t label_id(const struct heap *heap, uint32_t page, uint64_t *shape)
+{
+    *shape = atomic_load(page_word(heap, page));
+    return is_span(*shape) && shape_is_shared(*shape) ? atomic_load(&label_at(heap, page)->id) : 0;
+}
+
 static bool span_is_empty(const struct heap *heap, uint32_t page, uint64_t shape)
 {
     for (uint32_t place = 0; place < shape_words(shape); place++) {
@@ -182,6 +200,8 @@ static bool take_block(struct request *request, uint32_t page)
 
 static bool take_from_new_span(struct request *request, uint32_t claimed_page)
 {
+    if (shape_is_shared(request->shape))
+        wipe_label(request->heap, claimed_page);
     atomic_store(page_word(request->heap, claimed_page), span_word(request->shape));
     CRASH_POINT("heap.span_formed");
     return take_block(request, claimed_page);
@@ -272,6 +292,8 @@ int heap_alloc(const struct heap *heap, uint64_t bytes, enum heap_zone zone, uin
     }
     if (rc < 0)
         return rc;
+    if (shape_is_shared(request.shape))
+        wipe_label(heap, block_page(request.result));
     *out = (struct block){request.result, block_address(heap, request.result, block_bytes),
                           block_bytes};
     return 0;
@@ -319,13 +341,38 @@ void heap_free(const struct heap *heap, block_ref ref)
     }
 }
 
-uint32_t heap_shared_name(const struct heap *heap, block_ref ref)
+bool heap_is_shared(const struct heap *heap, block_ref ref)
 {
-    uint32_t page = block_span_page(heap, ref);
-    uint64_t generation = bit_field(atomic_load(block_word(heap, ref_of(page, 0, 0))), 32, 32);
-    return shape_is_shared(atomic_load(page_word(heap, page)))
-               ? bit_field((generation << 32 | page) * UINT64_C(0x9e3779b97f4a7c15), 32, 32) | 1
-               : 0;
+    return shape_is_shared(atomic_load(page_word(heap, block_span_page(heap, ref))));
+}
+
+void heap_set_label(const struct heap *heap, block_ref share, struct span_label label)
+{
+    struct stored_label *stored = label_at(heap, block_span_page(heap, share));
+    atomic_store(&stored->bytes, label.bytes);
+    atomic_store(&stored->id, label.id);
+}
+
+struct span_label heap_label(const struct heap *heap, block_ref share)
+{
+    uint32_t page = block_span_page(heap, share);
+    struct span_label label = {label_id(heap, page, &(uint64_t){0}), 0};
+    if (label.id != 0)
+        label.bytes = atomic_load(&label_at(heap, page)->bytes);
+    return label.id != 0 && block_is_allocated(heap, share) ? label : (struct span_label){0};
+}
+
+bool heap_has_labelled(const struct heap *heap, uint32_t page, uint64_t id)
+{
+    uint64_t shape;
+    return label_id(heap, page, &shape) == id && !span_is_empty(heap, page, shape);
+}
+
+uint32_t heap_shares_after(const struct heap *heap, struct block share)
+{
+    uint32_t end = block_span_page(heap, share.ref) * BLOCKS_PER_SPAN +
+                   share.bytes / (uint32_t)MIN_BLOCK_BYTES;
+    return end - 1 - bit_field(share.ref, 2, 30);
 }
 
 struct block heap_locate(const struct heap *heap, block_ref ref)
@@ -343,16 +390,32 @@ void heap_dissolve_empty(const struct heap *heap)
     }
 }
 
+static void scan_words(const struct heap *heap, uint32_t page, uint32_t count,
+                       void (*visit)(block_ref ref, uint64_t word, void *context), void *context)
+{
+    for (uint32_t place = 0; place < count; place++) {
+        uint64_t word = atomic_load(block_word(heap, ref_of(page, place, 0)));
+        if (!is_free(word))
+            visit(ref_of(page, place, bit_field(word, 32, 32)), word, context);
+    }
+}
+
 /* Every word, not only those of today's spans: an allocator can die holding a stale one. */
 void heap_scan(const struct heap *heap, void (*visit)(block_ref ref, uint64_t word, void *context),
                void *context)
 {
+    for (uint32_t page = 0; page < table_used(&heap->pages.table); page++)
+        scan_words(heap, page, BLOCKS_PER_SPAN, visit, context);
+}
+
+void heap_scan_labelled(const struct heap *heap,
+                        void (*visit)(block_ref ref, uint64_t word, void *context), void *context)
+{
     for (uint32_t page = 0; page < table_used(&heap->pages.table); page++) {
-        for (uint32_t place = 0; place < BLOCKS_PER_SPAN; place++) {
-            uint64_t word = atomic_load(block_word(heap, ref_of(page, place, 0)));
-            if (!is_free(word))
-                visit(ref_of(page, place, bit_field(word, 32, 32)), word, context);
-        }
+        uint64_t shape;
+        if (label_id(heap, page, &shape) != 0 &&
+            page + shape_pages(shape) <= table_used(&heap->pages.table))
+            scan_words(heap, page, shape_words(shape), visit, context);
     }
 }
 

@@ -15,6 +15,10 @@
  * twice: the block is in use while any word is. A new share takes a later word than the
  * one that it comes from, so a scan upwards cannot miss both.
  *
+ * Whoever has filled a shared block may label it. The label is wiped before its pages next
+ * form a shared span, and before that span's block is filled again. So bytes that were read with no
+ * pin are the labelled ones if the span and the label are still there afterwards.
+ *
  * An empty span stays as it is, ready for its size, until another size needs
  * its pages.
  */
@@ -44,6 +48,18 @@ struct block {
     block_ref ref;
     char *data;
     uint32_t bytes;
+};
+
+struct span_label {
+    uint64_t id; /* Never used for other bytes; 0 for no label. */
+    uint32_t bytes;
+};
+
+/* One for each page. */
+struct stored_label {
+    _Atomic uint64_t id;
+    _Atomic uint32_t bytes;
+    uint32_t unused;
 };
 
 enum heap_zone {
@@ -134,8 +150,18 @@ static inline char *body_address(const struct heap *heap, block_ref ref, uint32_
                : block_address(heap, ref, block_bytes);
 }
 
-/* The same for all shares of a block, and seldom for another's; 0 if it is not a shared block. */
-uint32_t heap_shared_name(const struct heap *heap, block_ref ref);
+/* These two are for the owner of the block or share. */
+bool heap_is_shared(const struct heap *heap, block_ref ref);
+void heap_set_label(const struct heap *heap, block_ref share, struct span_label label);
+
+/* None if the block is not a shared one, or if this share has been freed. */
+struct span_label heap_label(const struct heap *heap, block_ref share);
+
+/* Whether the span that starts at `page` has that label still, and any share. */
+bool heap_has_labelled(const struct heap *heap, uint32_t page, uint64_t id);
+
+/* How many words of its block come after a share's. */
+uint32_t heap_shares_after(const struct heap *heap, struct block share);
 
 /* Means nothing unless the block is known to be allocated. */
 struct block heap_locate(const struct heap *heap, block_ref ref);
@@ -172,6 +198,10 @@ void heap_dissolve_empty(const struct heap *heap);
 /* Calls `visit` for each allocated block, and for each share of one. */
 void heap_scan(const struct heap *heap, void (*visit)(block_ref ref, uint64_t word, void *context),
                void *context);
+
+/* The same, for the shares of labelled blocks only. */
+void heap_scan_labelled(const struct heap *heap,
+                        void (*visit)(block_ref ref, uint64_t word, void *context), void *context);
 
 /* Returns NULL, or what is wrong with the page table and at which page. */
 const char *heap_verify(const struct heap *heap, uint32_t *page);

@@ -305,6 +305,8 @@ static int prefault_table(const struct table *table, bool lock)
 {
     uint64_t used = table_used(table);
     int rc = prefault_range((void *)table->words, used * sizeof table->words[0], lock);
+    if (rc == 0 && table->labels != NULL)
+        rc = prefault_range(table->labels, used * table->label_bytes, lock);
     return rc < 0 ? rc : prefault_range(table->records, used * table->record_bytes, lock);
 }
 

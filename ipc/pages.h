@@ -53,7 +53,7 @@ struct page_budget {
 struct pages {
     const struct region *region;
     struct page_budget *budget;
-    struct table table; /* Its records are the heap's block words. */
+    struct table table; /* Its records and labels are the heap's. */
     char *memory;
     uint32_t client;
 

@@ -101,6 +101,9 @@ int table_grow(const struct region *region, const struct table *table, uint32_t 
     int rc = region_back(region, (void *)&table->words[used], added * sizeof table->words[0]);
     if (rc == 0)
         rc = region_back(region, table_record(table, used), added * table->record_bytes);
+    if (rc == 0 && table->labels != NULL)
+        rc = region_back(region, table->labels + (size_t)used * table->label_bytes,
+                         added * table->label_bytes);
     if (rc < 0)
         return rc;
     CRASH_POINT("table.backed");
@@ -113,5 +116,6 @@ uint64_t table_bytes(const struct table *table, uint32_t count)
     uint64_t entries = whole_steps(table, count);
     uint64_t page_bytes = (uint64_t)getpagesize();
     return round_up(entries * sizeof table->words[0], page_bytes) +
-           round_up(entries * table->record_bytes, page_bytes);
+           round_up(entries * table->record_bytes, page_bytes) +
+           round_up(entries * table->label_bytes, page_bytes);
 }

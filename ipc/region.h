@@ -26,6 +26,9 @@ struct table {
     uint32_t record_bytes;
     uint32_t capacity;
     _Atomic uint32_t *used;
+
+    char *labels; /* A third array, for what is seldom needed. */
+    uint32_t label_bytes;
 };
 
 /* Maps `bytes` of region->fd, however short the file is. */

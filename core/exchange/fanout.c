@@ -4,6 +4,7 @@
 #include "core/lanes.h"
 #include "core/limits.h"
 #include "core/put.h"
+#include "core/wal/bodies.h"
 #include "core/wal/upkeep.h"
 
 /* A shared block is whole pages, and counts in full against each of its queues. */
@@ -19,7 +20,9 @@ static int find_block(const struct fanout *fanout, struct outlet *outlet, size_t
     if (bytes < MIN_SHARED_BYTES || fanout->count < 2 || fanout->count * bytes <= PAGE_BYTES)
         return body_new(queue, bytes, &outlet->block);
 
+    /* One word is left over, for a loader's own share. */
     if (outlet > fanout->outlets &&
+        heap_shares_after(queue->pins.heap, outlet[-1].block->block) > 1 &&
         ((rc = body_share(queue, outlet[-1].block->block, &outlet->block)) != 0 ||
          outlet->block != NULL))
         return rc;
@@ -115,6 +118,32 @@ static void put_droppers_last(struct fanout *fanout)
     }
 }
 
+/* A block's shares are next to each other. It is logged for the first durable queue among them. */
+static int fill_blocks(struct fanout *fanout)
+{
+    const char *filled = NULL;
+    const char *logged = NULL;
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < fanout->count; i++) {
+        rlq_queue *queue = fanout->outlets[i].queue;
+        const struct pin *pin = fanout->outlets[i].block;
+        struct parcel payload = *fanout->message;
+        if (pin == NULL)
+            continue;
+        if (pin->block.data != filled)
+            body_fill(pin, &payload);
+        filled = pin->block.data;
+
+        if (queue->is_logged && filled != logged &&
+            heap_is_shared(queue->pins.heap, pin->block.ref)) {
+            logged = filled;
+            fanout->full = queue;
+            rc = bodies_log_new(queue, pin->block, payload.size + payload.extra.header_bytes);
+        }
+    }
+    return rc;
+}
+
 int fanout_prepare(struct fanout *fanout)
 {
     put_droppers_last(fanout);
@@ -133,17 +162,11 @@ int fanout_prepare(struct fanout *fanout)
             return rc;
         }
     }
-
-    const char *filled = NULL;
-    for (size_t i = 0; i < fanout->count; i++) {
-        const struct pin *block = fanout->outlets[i].block;
-        if (block != NULL && block->block.data != filled) {
-            struct parcel payload = *fanout->message;
-            body_fill(block, &payload);
-            filled = block->block.data;
-        }
-    }
-    return 0;
+    int rc = fill_blocks(fanout);
+    CRASH_POINT("fanout.filled");
+    if (rc != 0)
+        fanout_release(fanout);
+    return rc;
 }
 
 void fanout_release(struct fanout *fanout)

@@ -145,7 +145,7 @@ static int load_frames(struct tape *tape, struct loader *loader)
                 return rc == -EUCLEAN ? fail_damaged(offset) : rc;
         }
         if (tape->frame->flags & FRAME_COMMITS)
-            return loader->block == NULL ? 0 : fail_damaged(offset);
+            return loader->payload == NULL ? 0 : fail_damaged(offset);
     }
 }
 

@@ -56,22 +56,33 @@ static int64_t date_for(struct log_state *log, int64_t time_ns)
     return MAX(MIN(time_ns + date_offset_ns(log), MAX_DATE_NS), 1);
 }
 
-static uint32_t record_bytes(const struct parcel *parcel)
+/* 0 unless the log has its payload as a shared body. */
+static uint64_t body_id_of(const rlq_queue *queue, const struct parcel *parcel)
+{
+    if (parcel == NULL || parcel->block == 0 || parcel->block_bytes % PAGE_BYTES != 0)
+        return 0;
+    struct span_label label = heap_label(queue->pins.heap, parcel->block);
+    return label.bytes == (uint64_t)parcel->size + parcel->extra.header_bytes ? label.id : 0;
+}
+
+static uint32_t record_bytes(const struct parcel *parcel, uint64_t body_id)
 {
     size_t bytes = sizeof(struct record_entry) + parcel->extra.note_bytes;
+    if (body_id != 0)
+        return (uint32_t)round_up(bytes + sizeof body_id, 8);
     return (uint32_t)(parcel->block != 0
                           ? round_up(bytes, 8) + sizeof(struct record_block)
                           : round_up(bytes + parcel->size + parcel->extra.header_bytes, 8));
 }
 
 static char *write_record(char *to, rlq_queue *journal, const rlq_queue *queue,
-                          const struct target *target)
+                          const struct target *target, uint64_t body_id)
 {
     struct log_state *log = log_of(journal);
     const struct parcel *parcel = target->parcel;
     const struct record_extra *extra = &parcel->extra;
     bool is_parked = target->destination == TO_PARKING;
-    char *end = to + record_bytes(parcel);
+    char *end = to + record_bytes(parcel, body_id);
     memset(end - sizeof(struct record_block) - 8, 0,
            sizeof(struct record_block) + 8); /* Where there may be padding. */
 
@@ -94,16 +105,19 @@ static char *write_record(char *to, rlq_queue *journal, const rlq_queue *queue,
         .cause = extra->cause,
         .hops = extra->hops,
         .flags = (extra->is_suspect ? ENTRY_IS_SUSPECT : 0U) |
-                 (parcel->block != 0 ? ENTRY_HAS_PARTS : 0U) |
+                 (body_id != 0         ? ENTRY_SHARES_BODY
+                  : parcel->block != 0 ? ENTRY_HAS_PARTS
+                                       : 0U) |
                  (queue->role == ROLE_STREAM ? ENTRY_IN_STREAM : 0U) |
                  (queue->role == ROLE_GROUP ? ENTRY_IN_GROUP : 0U),
-        .shared_block = parcel->block != 0 ? heap_shared_name(queue->pins.heap, parcel->block) : 0,
     };
     char *next = append_bytes((char *)(entry + 1), parcel->note, extra->note_bytes);
     if (is_parked && target->kind == KIND_SCHEDULE)
         schedule_shift_note(entry + 1, extra->note_bytes, date_offset_ns(log));
 
-    if (parcel->block != 0) {
+    if (body_id != 0) {
+        next = mempcpy(next, &body_id, sizeof body_id);
+    } else if (parcel->block != 0) {
         ((struct record_block *)end)[-1] =
             (struct record_block){parcel->block, parcel->block_bytes, parcel->size};
         journal->unpaced_bytes += parcel->size / BODY_PACE_DIVISOR;
@@ -176,16 +190,20 @@ int changes_lock(const struct transfer *transfer, struct move *move, struct jour
         return rc;
 
     const struct target *targets[] = {&transfer->message, &transfer->named};
+    const uint64_t body_ids[LENGTH(targets)] = {
+        adds_records(transfer) ? body_id_of(queue, transfer->message.parcel) : 0};
     uint32_t bytes = removed != 0 ? REMOVAL_BYTES : 0;
     bytes += transfer->memo != NULL ? MEMO_BYTES : 0;
     for (size_t i = 0; adds_records(transfer) && i < LENGTH(targets); i++)
-        bytes += targets[i]->parcel != NULL ? record_bytes(targets[i]->parcel) : 0;
+        bytes += targets[i]->parcel != NULL ? record_bytes(targets[i]->parcel, body_ids[i]) : 0;
     if ((rc = journal_claim(journal, bytes, out)) != 0)
         return rc;
 
     char *next = removed != 0 ? write_removal(out->entries, removed) : out->entries;
     for (size_t i = 0; adds_records(transfer) && i < LENGTH(targets); i++)
-        next = targets[i]->parcel != NULL ? write_record(next, journal, queue, targets[i]) : next;
+        next = targets[i]->parcel != NULL
+                   ? write_record(next, journal, queue, targets[i], body_ids[i])
+                   : next;
     if (transfer->memo != NULL)
         write_memo(next, queue, &transfer->memo->value);
     return journal_lock(out, move) ? 0 : -EAGAIN;
@@ -259,10 +277,44 @@ int changes_log_copy(rlq_queue *journal, const struct source *record, uint64_t c
         struct record_entry entry;
         char bytes[MAX_RECORD_BYTES];
     } copy;
-    char *end = write_record(copy.bytes, journal, record->queue, &target);
+    char *end = write_record(copy.bytes, journal, record->queue, &target,
+                             body_id_of(record->queue, &parcel));
     copy.entry.checkpoint = checkpoint;
     copy.entry.flags |= record->place == PLACE_LEASED ? ENTRY_IS_TAKEN : 0U;
     return append(journal, &copy, (size_t)(end - copy.bytes));
+}
+
+struct body_cell {
+    struct record_entry entry;
+    struct record_block block;
+};
+
+static struct body_cell body_cell_for(rlq_queue *journal, struct block block,
+                                      struct span_label label)
+{
+    journal->unpaced_bytes += label.bytes / BODY_PACE_DIVISOR;
+    return (struct body_cell){{.head = {sizeof(struct record_entry), ENTRY_RECORD},
+                               .id = label.id,
+                               .size = label.bytes,
+                               .place = AT_BODY,
+                               .flags = ENTRY_HAS_PARTS},
+                              {block.ref, block.bytes, label.bytes}};
+}
+
+int changes_log_body(rlq_queue *journal, struct block block, struct span_label label)
+{
+    struct body_cell cell = body_cell_for(journal, block, label);
+    return append(journal, &cell, sizeof cell);
+}
+
+int changes_log_new_body(rlq_queue *journal, struct block block, struct span_label label)
+{
+    struct body_cell cell = body_cell_for(journal, block, label);
+    int rc = journal_append(journal, &cell, sizeof cell, &journal->last_entry);
+    if (rc != JOURNAL_FULL)
+        return rc;
+    (void)flush_all(journal);
+    return journal_append(journal, &cell, sizeof cell, &journal->last_entry);
 }
 
 int changes_log_memo(rlq_queue *journal, rlq_queue *queue, uint64_t checkpoint)

@@ -33,8 +33,12 @@ int changes_log_queue(rlq_queue *journal, const struct queue_settings *settings,
                       const struct policy *policy, uint64_t checkpoint);
 int changes_log_drop(rlq_queue *journal, uint64_t queue_id);
 int changes_log_copy(rlq_queue *journal, const struct source *record, uint64_t checkpoint);
+int changes_log_body(rlq_queue *journal, struct block block, struct span_label label);
 int changes_log_memo(rlq_queue *journal, rlq_queue *queue, uint64_t checkpoint);
 int changes_log_checkpoint(rlq_queue *journal, uint64_t checkpoint, struct log_place start);
+
+/* For a put, which can wait for room: returns JOURNAL_FULL if one flush has made none. */
+int changes_log_new_body(rlq_queue *journal, struct block block, struct span_label label);
 
 /* An entry that says nothing, to make the next flush write a frame. */
 int changes_log_nothing(rlq_queue *journal);

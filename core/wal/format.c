@@ -18,6 +18,8 @@ uint64_t pending_identity(uint64_t group_id, uint64_t id)
 
 uint64_t entry_identity(const struct record_entry *entry)
 {
+    if (entry->place == AT_BODY)
+        return entry->id;
     if (entry_is_message(entry))
         return entry->flags & ENTRY_IN_GROUP ? pending_identity(entry->queue, entry->id)
                                              : entry->id;
@@ -90,6 +92,9 @@ static bool queue_is_sound(const struct queue_entry *queue)
 
 static bool place_is_sound(const struct record_entry *record)
 {
+    if (record->place == AT_BODY)
+        return record->id != 0 && record->queue == 0 && record->checkpoint == 0 &&
+               record->flags == ENTRY_HAS_PARTS;
     if (record->place == AT_MEMO)
         return record->note_bytes == sizeof(union memo) && entry_payload_bytes(record) == 0;
     return record->place < AT_PARKING + KINDS &&
@@ -103,13 +108,15 @@ static bool record_is_sound(const struct record_entry *record)
         return false;
     uint64_t payload_bytes = entry_payload_bytes(record);
     bool has_parts = record->flags & ENTRY_HAS_PARTS;
-    return record->head.bytes ==
-               sizeof *record + record->note_bytes + (has_parts ? 0 : payload_bytes) &&
-           payload_bytes <= (has_parts ? RLQ_MAX_BODY_BYTES : MAX_INLINE_BYTES) &&
-           (payload_bytes > 0 || !has_parts) && record->note_bytes <= MAX_NOTE_BYTES &&
-           place_is_sound(record) && record->cause <= RLQ_CAUSE_EXPIRED &&
-           is_time(record->put_at_ns, MAX_DATE_NS) && is_time(record->due_at_ns, MAX_DATE_NS) &&
-           is_time(record->expires_at_ns, MAX_DATE_NS);
+    bool shares_body = record->flags & ENTRY_SHARES_BODY;
+    uint64_t inline_bytes = shares_body ? sizeof(uint64_t) : has_parts ? 0 : payload_bytes;
+    return record->head.bytes == sizeof *record + record->note_bytes + inline_bytes &&
+           (has_parts || shares_body ? payload_bytes > 0 && payload_bytes <= RLQ_MAX_BODY_BYTES
+                                     : payload_bytes <= MAX_INLINE_BYTES) &&
+           (!shares_body || (!has_parts && entry_body_id(record) != 0)) &&
+           record->note_bytes <= MAX_NOTE_BYTES && place_is_sound(record) &&
+           record->cause <= RLQ_CAUSE_EXPIRED && is_time(record->put_at_ns, MAX_DATE_NS) &&
+           is_time(record->due_at_ns, MAX_DATE_NS) && is_time(record->expires_at_ns, MAX_DATE_NS);
 }
 
 static bool entry_is_sound(const struct log_entry *entry)
@@ -127,8 +134,6 @@ static bool entry_is_sound(const struct log_entry *entry)
         return entry->bytes % sizeof(struct take) == sizeof *entry;
     case ENTRY_CHECKPOINT:
         return entry->bytes == sizeof(struct checkpoint_entry);
-    case ENTRY_SAME_PARTS:
-        return entry->bytes == sizeof(struct same_parts_entry);
     default:
         return false;
     }

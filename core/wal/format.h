@@ -18,7 +18,7 @@
  * for its record obsolete, and a flush may be repeated. A checkpoint copies every live
  * record, and its end says where reading may begin from then on.
  *
- * An export is one flush in the same frames, of queues and then records, with no REMOVE.
+ * An export is one flush in the same frames, of queues, bodies and then records, with no REMOVE.
  * Numbers are little-endian, and times are in nanoseconds since 1970.
  */
 #ifndef CORE_WAL_FORMAT_H
@@ -26,6 +26,8 @@
 
 #include "core/layout.h"
 #include "core/wal/disk.h"
+
+#include <string.h>
 
 static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the log is little-endian");
 
@@ -70,7 +72,6 @@ enum entry_type {
     ENTRY_REMOVE,
     ENTRY_TAKE,
     ENTRY_CHECKPOINT,
-    ENTRY_SAME_PARTS,
 };
 
 /* Entries start at multiples of 8, and none spans two frames. */
@@ -97,8 +98,9 @@ struct queue_entry {
 enum record_place {
     AT_LANE_END,
     AT_LANE_FRONT,
-    AT_PARKING,   /* Plus enum kind. */
-    AT_MEMO = 255 /* Its note is the queue's memo. */
+    AT_PARKING,    /* Plus enum kind. */
+    AT_BODY = 254, /* In no queue: a payload that other records share (bodies.h). */
+    AT_MEMO = 255  /* Its note is the queue's memo. */
 };
 
 enum record_entry_flags {
@@ -107,11 +109,10 @@ enum record_entry_flags {
     ENTRY_HAS_PARTS = 1 << 2, /* It counts only if the entries after it bring all of its payload. */
     ENTRY_IN_STREAM = 1 << 3, /* Its note is a stamp, and it never changes. */
     ENTRY_IN_GROUP = 1 << 4,  /* Its id is unique only in its queue. */
+    ENTRY_SHARES_BODY = 1 << 5, /* It counts only if there is a whole record of that body. */
 };
 
-/*
- * Followed by its note, and then by its payload unless that comes in parts.
- */
+/* Followed by its note, and then by its payload, or its body's id, or nothing if it has parts. */
 struct record_entry {
     struct log_entry head;
     uint64_t id;
@@ -129,7 +130,7 @@ struct record_entry {
     uint8_t cause;
     uint8_t hops;
     uint32_t flags;
-    uint32_t shared_block; /* A hint: the same in records whose payloads were one block; else 0. */
+    uint32_t unused;
 };
 
 /* Followed by bytes of the payload, from `offset` on. */
@@ -137,14 +138,6 @@ struct part_entry {
     struct log_entry head;
     uint64_t id;
     uint64_t offset;
-};
-
-/* Stands for all the parts of a payload that an earlier record in this segment has too. */
-struct same_parts_entry {
-    struct log_entry head;
-    uint64_t id;
-    uint32_t frame; /* Where in the segment the first of them is, and its frame. */
-    uint32_t first;
 };
 
 /* Of records or queues. */
@@ -171,7 +164,7 @@ struct checkpoint_entry {
 
 static_assert(sizeof(struct frame) == 64 && sizeof(struct queue_entry) == 824 &&
                   sizeof(struct record_entry) == 80 && sizeof(struct part_entry) == 24 &&
-                  sizeof(struct checkpoint_entry) == 24 && sizeof(struct same_parts_entry) == 24,
+                  sizeof(struct checkpoint_entry) == 24,
               "this needs a new LOG_VERSION");
 
 static inline uint32_t entry_span(const struct log_entry *entry)
@@ -195,6 +188,15 @@ static inline const char *entry_note(const struct record_entry *entry)
     return (const char *)(entry + 1);
 }
 
+/* 0 unless it shares one. */
+static inline uint64_t entry_body_id(const struct record_entry *entry)
+{
+    uint64_t id = 0;
+    if (entry->flags & ENTRY_SHARES_BODY)
+        memcpy(&id, entry_note(entry) + entry->note_bytes, sizeof id);
+    return id;
+}
+
 /* The memo is to follow it. */
 static inline struct record_entry memo_entry(uint64_t queue_id)
 {
@@ -208,7 +210,7 @@ static inline struct record_entry memo_entry(uint64_t queue_id)
 static inline bool entry_is_message(const struct record_entry *entry)
 {
     return entry->place < AT_PARKING ||
-           (entry->place != AT_MEMO && kind_is_message(entry->place - AT_PARKING));
+           (entry->place < AT_BODY && kind_is_message(entry->place - AT_PARKING));
 }
 
 /* XXH64 of the id, seeded with that of its group, with the top bit set. */

@@ -9,6 +9,7 @@
 #include "core/schedule.h"
 #include "core/stream/stream.h"
 #include "core/transfer.h"
+#include "core/wal/bodies.h"
 #include "core/wal/confirm.h"
 #include "core/wal/flush.h"
 
@@ -16,8 +17,6 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-
-#define PROGRESS_BYTES (16 * (uint64_t)MAX_FRAME_BYTES)
 
 /*
  * After a try that found no room. What was in the store must fit again, though it may be
@@ -265,57 +264,103 @@ static int put_record(struct loader *loader, struct record_entry *entry)
 
 /* Payloads in blocks ---------------------------------------------------------- */
 
-/* Queues share a block again, or what fitted in the store when it was published might not now. */
+/* An import's queues are in use, so only the loader's own share is sure to last. */
 struct shared_body {
-    struct map_link link;
-    struct block block; /* Its latest share. */
+    struct map_link link; /* By the id that its entries have. */
+    uint64_t bytes;
+    struct block own;
+    struct pin *pin;     /* NULL in a recovery, whose death would discard the whole memory. */
+    struct block latest; /* Of its shares, to spare a search for a free word. */
 };
 
-static uint64_t share_hash(const struct record_entry *entry)
+static int new_block(struct loader *loader, const struct record_entry *entry)
 {
-    return entry_payload_bytes(entry) << 32 | entry->shared_block;
-}
-
-static int remember_share(struct loader *loader)
-{
-    uint64_t hash = share_hash(&loader->record.entry);
-    struct shared_body *known = map_find(&loader->shared_bodies, hash, NULL);
-    if (known == NULL && (known = map_add(&loader->shared_bodies, hash, sizeof *known)) == NULL)
-        return -ENOMEM;
-    known->block = loader->block->block;
-    return 0;
-}
-
-static int new_block(struct loader *loader, struct pin **out)
-{
-    const struct record_entry *entry = &loader->record.entry;
     int rc;
     do
-        rc = (entry->shared_block != 0 ? body_new_shared
-                                       : body_new)(loader->queue, entry_payload_bytes(entry), out);
+        rc = body_new(loader->queue, entry_payload_bytes(entry), &loader->block);
     while (make_room(loader, &rc));
-    loader->is_share = false;
     return rc;
 }
 
-/* For a share whose payload turns out to be another. */
-static int part_ways(struct loader *loader)
+static int begin_body(struct loader *loader, const struct record_entry *entry)
 {
-    struct pin *own;
-    int rc = new_block(loader, &own);
+    if (map_find(&loader->shared_bodies, entry->id, NULL) != NULL)
+        return -EUCLEAN;
+    int rc = loader->journal == NULL ? journal_attach(loader->store, &loader->journal) : 0;
+    if (rc != 0 || (rc = handle_ensure_pins(loader->journal)) != 0)
+        return rc;
+
+    struct pins *pins = &loader->journal->pins;
+    uint64_t bytes = entry_payload_bytes(entry);
+    struct pin *pin;
+    do
+        rc = pin_new_block(pins, round_up(bytes, PAGE_BYTES), HEAP_SHARED, &pin);
+    while (make_room(loader, &rc));
     if (rc != 0)
         return rc;
-    memcpy(own->block.data, loader->block->block.data, loader->bytes_come);
-    body_free(loader->queue, loader->block);
-    loader->block = own;
+    struct shared_body *body = map_add(&loader->shared_bodies, entry->id, sizeof *body);
+    if (body == NULL) {
+        pin_free_block(pins, pin);
+        return -ENOMEM;
+    }
+
+    body->bytes = bytes;
+    body->own = body->latest = pin->block;
+    loader->payload = pin->block.data;
+    if (loader->store->log.is_loading)
+        pin_forget_block(pins, pin);
+    else
+        body->pin = pin;
     return 0;
+}
+
+static int finish_body(struct loader *loader, const struct record_entry *entry)
+{
+    const struct shared_body *body = map_find(&loader->shared_bodies, entry->id, NULL);
+    struct span_label label = {entry->id, (uint32_t)body->bytes};
+    if (loader->store->log.is_loading) {
+        heap_set_label(&loader->store->heap, body->own.ref, label);
+        return 0;
+    }
+    int rc = bodies_log_new(loader->journal, body->own, label.bytes);
+    (void)make_room(loader, &rc);
+    return rc != 0 ? rc : flush_keep_pace(loader->journal);
+}
+
+static void let_go_of_body(void *item, void *journal)
+{
+    const struct shared_body *body = item;
+    struct pins *pins = &((rlq_queue *)journal)->pins;
+    if (body->pin != NULL)
+        pin_free_block(pins, body->pin);
+    else
+        heap_free(pins->heap, body->own.ref);
+}
+
+/* A publisher leaves enough words, but another process may be in the way. Then this is a copy. */
+static int share_body(struct loader *loader, const struct record_entry *entry)
+{
+    struct shared_body *body = map_find(&loader->shared_bodies, entry_body_id(entry), NULL);
+    if (body == NULL || body->bytes != entry_payload_bytes(entry))
+        return -EUCLEAN;
+    int rc = body_share(loader->queue, body->latest, &loader->block);
+    if (rc == 0 && loader->block == NULL)
+        rc = body_share(loader->queue, body->own, &loader->block);
+    if (rc == 0 && loader->block != NULL)
+        body->latest = loader->block->block;
+    else if (rc == 0 && (rc = new_block(loader, entry)) == 0)
+        memcpy(loader->block->block.data, body->own.data, body->bytes);
+    return rc;
 }
 
 /* Once its payload has come. */
 static int finish_record(struct loader *loader, struct record_entry *entry)
 {
-    int rc = loader->block != NULL && entry->shared_block != 0 ? remember_share(loader) : 0;
-    if (rc == 0 && belongs(loader, entry))
+    int rc = 0;
+    loader->payload = NULL;
+    if (entry->place == AT_BODY)
+        rc = finish_body(loader, entry);
+    else if (belongs(loader, entry))
         rc = entry->place == AT_MEMO ? put_memo(loader->queue, entry) : put_record(loader, entry);
     if (loader->block != NULL)
         body_free(loader->queue, loader->block);
@@ -325,28 +370,21 @@ static int finish_record(struct loader *loader, struct record_entry *entry)
 
 static int add_record(struct loader *loader, struct record_entry *entry)
 {
-    if ((loader->queue = find_queue(loader, entry->queue)) == NULL)
+    if (entry->place != AT_BODY && (loader->queue = find_queue(loader, entry->queue)) == NULL)
         return -EUCLEAN;
-    if (!(entry->flags & ENTRY_HAS_PARTS))
-        return finish_record(loader, entry);
+    if (!(entry->flags & ENTRY_HAS_PARTS)) {
+        int rc = entry->flags & ENTRY_SHARES_BODY ? share_body(loader, entry) : 0;
+        return rc != 0 ? rc : finish_record(loader, entry);
+    }
 
     memcpy(&loader->record, entry, entry->head.bytes);
     loader->bytes_come = 0;
-    const struct shared_body *known = map_find(&loader->shared_bodies, share_hash(entry), NULL);
-    loader->is_share = known != NULL &&
-                       body_share(loader->queue, known->block, &loader->block) == 0 &&
-                       loader->block != NULL;
-    return loader->is_share ? 0 : new_block(loader, &loader->block);
-}
-
-/* A segment's shared bodies may come to gigabytes, so one sign for each segment is too few. */
-static void show_progress(struct loader *loader, size_t bytes)
-{
-    loader->unshown_bytes += bytes;
-    if (loader->store->log.is_loading && loader->unshown_bytes >= PROGRESS_BYTES) {
-        store_dir_show_progress(&loader->store->dir);
-        loader->unshown_bytes = 0;
-    }
+    if (entry->place == AT_BODY)
+        return begin_body(loader, entry);
+    int rc = new_block(loader, entry);
+    if (rc == 0)
+        loader->payload = loader->block->block.data;
+    return rc;
 }
 
 static int add_part(struct loader *loader, const struct part_entry *part)
@@ -355,23 +393,15 @@ static int add_part(struct loader *loader, const struct part_entry *part)
     size_t bytes = part->head.bytes - sizeof *part;
     if (part->offset != loader->bytes_come || part->offset + bytes > entry_payload_bytes(record))
         return -EUCLEAN;
-    int rc =
-        loader->is_share && memcmp(loader->block->block.data + part->offset, part + 1, bytes) != 0
-            ? part_ways(loader)
-            : 0;
-    if (rc != 0)
-        return rc;
-    if (!loader->is_share)
-        memcpy(loader->block->block.data + part->offset, part + 1, bytes);
+    memcpy(loader->payload + part->offset, part + 1, bytes);
     loader->bytes_come += bytes;
-    show_progress(loader, bytes);
     return loader->bytes_come == entry_payload_bytes(record) ? finish_record(loader, record) : 0;
 }
 
 int loader_add(struct log_entry *entry, void *context)
 {
     struct loader *loader = context;
-    if (loader->block != NULL)
+    if (loader->payload != NULL)
         return entry->type == ENTRY_PART ? add_part(loader, (const struct part_entry *)entry)
                                          : -EUCLEAN;
     if (entry->type == ENTRY_QUEUE)
@@ -392,5 +422,7 @@ void loader_end(struct loader *loader, bool undo)
         handle_detach(queue);
     }
     free(loader->queues);
+    map_each(&loader->shared_bodies, let_go_of_body, loader->journal);
     map_clear(&loader->shared_bodies);
+    handle_detach(loader->journal);
 }

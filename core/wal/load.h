@@ -11,7 +11,6 @@ struct loader {
     rlq_store *store;
     int64_t date_offset_ns;
     uint64_t messages;
-    uint64_t unshown_bytes; /* Of parts, since the last sign of progress. */
 
     struct loaded_queue {
         uint64_t id; /* As its entries have it. */
@@ -19,12 +18,14 @@ struct loader {
     } * queues;
     size_t queue_count;
     size_t queue_capacity;
+
     struct map shared_bodies;
+    rlq_queue *journal; /* Owns a share of each; NULL until there is one. */
 
     /* A record whose parts are coming. */
     rlq_queue *queue;
     struct pin *block;
-    bool is_share; /* Of an earlier record's block, so the parts are only compared. */
+    char *payload; /* Where they go; NULL if none are due. */
     uint64_t bytes_come;
     union {
         struct record_entry entry;

@@ -8,20 +8,36 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define MAX_ATTEMPT ((UINT64_C(1) << 30) - 1)
+#define MAX_ATTEMPT ((UINT64_C(1) << 29) - 1)
 
 /* What the log says last about one id. */
 struct verdict {
     uint64_t id;
     uint32_t entry;          /* Which one stands, counting queues and records from 1; 0 for none. */
-    uint32_t attempt : 30;   /* The latest that is known to have begun since. */
+    uint32_t attempt : 29;   /* The latest that is known to have begun since. */
     uint32_t is_changed : 1; /* That entry is a logged change, which no copy outranks. */
     uint32_t is_stand_in : 1; /* For a queue whose entry a repair has not found. */
+    uint32_t is_wanted : 1;   /* A body, which a record that stands shares. */
 };
 
 struct queue_copy {
     uint32_t number;
     struct queue_entry entry;
+};
+
+/* A record that shares a body. */
+struct sharer {
+    uint64_t identity;
+    uint64_t queue;
+    uint64_t body;
+    uint32_t number;
+};
+
+/* Each is a pass over the log. */
+enum batch {
+    BODIES,
+    COPIES,
+    CHANGES
 };
 
 struct sifter {
@@ -30,6 +46,11 @@ struct sifter {
     uint64_t mask;
     uint32_t number; /* Of the latest queue or record entry. */
     uint32_t last_copy;
+    uint32_t last_body; /* Of those that are wanted. */
+
+    struct sharer *sharers;
+    size_t sharer_count;
+    size_t sharer_capacity;
 
     struct queue_copy *queues;
     size_t queue_count;
@@ -41,7 +62,7 @@ struct sifter {
     uint64_t bytes_come;
     bool wants_parts;
 
-    bool wants_copies;
+    enum batch batch;
     int (*visit)(struct log_entry *entry, void *context);
     void *context;
 };
@@ -120,6 +141,23 @@ static void judge_stream_entry(struct sifter *sifter, const struct record_entry 
             (struct verdict){.id = record->id, .entry = sifter->number, .is_changed = !is_copy};
 }
 
+/* Any whole one will do. */
+static void judge_body(struct sifter *sifter, uint64_t id)
+{
+    struct verdict *verdict = verdict_on(sifter, id);
+    if (verdict->entry == 0)
+        verdict->entry = sifter->number;
+}
+
+static int remember_sharer(struct sifter *sifter, const struct record_entry *record)
+{
+    int rc = ARRAY_RESERVE(sifter->sharers, sifter->sharer_capacity, sifter->sharer_count + 1);
+    if (rc == 0)
+        sifter->sharers[sifter->sharer_count++] =
+            (struct sharer){sifter->identity, record->queue, entry_body_id(record), sifter->number};
+    return rc;
+}
+
 static int remember_queue(struct sifter *sifter, const struct queue_entry *entry, uint32_t number)
 {
     int rc = ARRAY_RESERVE(sifter->queues, sifter->queue_capacity, sifter->queue_count + 1);
@@ -156,6 +194,17 @@ static void begin_record(struct sifter *sifter, const struct record_entry *recor
     sifter->bytes_come = record->flags & ENTRY_HAS_PARTS ? 0 : entry_payload_bytes(record);
 }
 
+static void judge_whole_record(struct sifter *sifter, const struct record_entry *record)
+{
+    if (record->place == AT_BODY)
+        judge_body(sifter, record->id);
+    else if (record->flags & ENTRY_IN_STREAM)
+        judge_stream_entry(sifter, record);
+    else
+        judge(sifter, sifter->identity, record->checkpoint,
+              record->flags & ENTRY_IS_TAKEN ? record->deliveries + UINT64_C(1) : 0);
+}
+
 static int judge_entry(struct log_entry *entry, void *context)
 {
     struct sifter *sifter = context;
@@ -181,6 +230,9 @@ static int judge_entry(struct log_entry *entry, void *context)
         return 0;
     case ENTRY_RECORD:
         begin_record(sifter, (const struct record_entry *)entry);
+        if (sifter->record.flags & ENTRY_SHARES_BODY &&
+            remember_sharer(sifter, (const struct record_entry *)entry) != 0)
+            return -ENOMEM;
         break;
     default:
         if (!continues)
@@ -192,11 +244,8 @@ static int judge_entry(struct log_entry *entry, void *context)
     sifter->wants_parts = sifter->bytes_come < entry_payload_bytes(record);
     if (record->checkpoint != 0 && stamp_counts(sifter, record))
         sifter->last_copy = sifter->number;
-    if (sifter->bytes_come == entry_payload_bytes(record) && record->flags & ENTRY_IN_STREAM)
-        judge_stream_entry(sifter, record);
-    else if (sifter->bytes_come == entry_payload_bytes(record))
-        judge(sifter, sifter->identity, record->checkpoint,
-              record->flags & ENTRY_IS_TAKEN ? record->deliveries + UINT64_C(1) : 0);
+    if (sifter->bytes_come == entry_payload_bytes(record))
+        judge_whole_record(sifter, record);
     return sifter->survey->salvage != NULL ? stand_in_for_queue(sifter, record->queue) : 0;
 }
 
@@ -258,6 +307,23 @@ static int hand_on_queues(struct sifter *sifter)
     return rc;
 }
 
+/* A record whose body is missing had been removed, or has lost it to damage. */
+static void match_bodies(struct sifter *sifter)
+{
+    for (size_t i = 0; i < sifter->sharer_count; i++) {
+        const struct sharer *sharer = &sifter->sharers[i];
+        struct verdict *record = look_up(sifter, sharer->identity);
+        struct verdict *body = look_up(sifter, sharer->body);
+        if (record->entry != sharer->number || look_up(sifter, sharer->queue)->entry == 0)
+            continue;
+        if (body->entry == 0)
+            record->entry = 0;
+        else
+            body->is_wanted = true;
+        sifter->last_body = MAX(body->entry, sifter->last_body);
+    }
+}
+
 /*
  * Its body had gone before it could be written, and so may the memo that should have kept its id.
  */
@@ -272,8 +338,18 @@ static int hand_on_stamp(struct sifter *sifter, const struct record_entry *recor
     return sifter->visit(&history.entry.head, sifter->context);
 }
 
-/* Positive: no more copies count. */
+/* Positive: no more of the batch count. */
 #define PASS_IS_OVER 1
+
+static uint32_t last_of(const struct sifter *sifter, enum batch batch)
+{
+    return batch == BODIES ? sifter->last_body : batch == COPIES ? sifter->last_copy : UINT32_MAX;
+}
+
+static enum batch batch_of(const struct record_entry *record)
+{
+    return record->place == AT_BODY ? BODIES : record->checkpoint != 0 ? COPIES : CHANGES;
+}
 
 static int hand_on_record(struct log_entry *entry, void *context)
 {
@@ -285,15 +361,15 @@ static int hand_on_record(struct log_entry *entry, void *context)
     }
     sifter->wants_parts = false;
     sifter->number += entry->type == ENTRY_QUEUE || entry->type == ENTRY_RECORD;
-    if (sifter->wants_copies && sifter->number > sifter->last_copy)
+    if (sifter->number > last_of(sifter, sifter->batch))
         return PASS_IS_OVER;
 
     struct record_entry *record = (struct record_entry *)entry;
-    if (entry->type != ENTRY_RECORD || (record->checkpoint != 0) != sifter->wants_copies)
+    if (entry->type != ENTRY_RECORD || batch_of(record) != sifter->batch)
         return 0;
     begin_record(sifter, record);
     const struct verdict *verdict = look_up(sifter, sifter->identity);
-    if (look_up(sifter, record->queue)->entry == 0)
+    if (sifter->batch == BODIES ? !verdict->is_wanted : look_up(sifter, record->queue)->entry == 0)
         return 0;
     if (verdict->entry != sifter->number)
         return stamp_counts(sifter, record) && verdict->entry == 0 && !verdict->is_changed
@@ -309,14 +385,15 @@ static int hand_on_record(struct log_entry *entry, void *context)
     return sifter->visit(entry, sifter->context);
 }
 
-static int hand_on_records(struct sifter *sifter, bool copies)
+static int hand_on_batch(struct sifter *sifter, enum batch batch)
 {
+    if (last_of(sifter, batch) == 0)
+        return 0;
     sifter->number = 0;
     sifter->wants_parts = false;
-    sifter->wants_copies = copies;
-    return MIN(
-        survey_read(sifter->survey, copies ? READING_AGAIN : READING_LAST, hand_on_record, sifter),
-        0);
+    sifter->batch = batch;
+    enum reading reading = batch == CHANGES ? READING_LAST : READING_AGAIN;
+    return MIN(survey_read(sifter->survey, reading, hand_on_record, sifter), 0);
 }
 
 int sift_log(struct survey *survey, int (*visit)(struct log_entry *entry, void *context),
@@ -337,10 +414,11 @@ int sift_log(struct survey *survey, int (*visit)(struct log_entry *entry, void *
     int rc = survey_read(survey, READING_AGAIN, judge_entry, &sifter);
     if (rc == 0)
         rc = hand_on_queues(&sifter);
-    if (rc == 0 && sifter.last_copy != 0)
-        rc = hand_on_records(&sifter, true);
     if (rc == 0)
-        rc = hand_on_records(&sifter, false);
+        match_bodies(&sifter);
+    free(sifter.sharers);
+    for (enum batch batch = BODIES; rc == 0 && batch <= CHANGES; batch++)
+        rc = hand_on_batch(&sifter, batch);
     free(sifter.queues);
     free(sifter.verdicts);
     return rc;

@@ -269,56 +269,9 @@ void survey_free(struct survey *survey)
 
 /* Reading ----------------------------------------------------------------- */
 
-/* One pass over a segment. */
-struct pass {
-    struct file file;
-    int (*visit)(struct log_entry *entry, void *context);
-    void *context;
-
-    /* The frames so far, by their first block. Their checksums do not outlast a visit. */
-    bool is_sound[MAX_LOG_SEGMENT_BYTES / DISK_BLOCK_BYTES];
-};
-
-static bool has_passed_frame(const struct pass *pass, uint32_t offset)
+static int read_entries(const struct file *file, uint32_t offset, uint32_t end,
+                        int (*visit)(struct log_entry *entry, void *context), void *context)
 {
-    return offset < pass->file.bytes && offset % DISK_BLOCK_BYTES == 0 &&
-           pass->is_sound[offset / DISK_BLOCK_BYTES];
-}
-
-static int end_repeat(const struct pass *pass, const struct same_parts_entry *same, bool has_found)
-{
-    const struct file *file = &pass->file;
-    return has_found || file->survey->salvage != NULL
-               ? 0
-               : found_damage(file, same->frame, file->bytes);
-}
-
-/* What damage has taken is left out, which cancels this record as it did the first. */
-static int repeat_parts(const struct pass *pass, const struct same_parts_entry *same)
-{
-    char *segment = pass->file.survey->buffer;
-    bool has_found = false;
-    for (uint32_t offset = same->frame; has_passed_frame(pass, offset);) {
-        struct frame *frame = (struct frame *)(segment + offset);
-        FOR_EACH_ENTRY (entry, frame) {
-            if ((char *)entry - segment < same->first)
-                continue;
-            if (entry->type != ENTRY_PART)
-                return end_repeat(pass, same, has_found);
-            has_found = true;
-            ((struct part_entry *)entry)->id = same->id;
-            int rc = pass->visit(entry, pass->context);
-            if (rc != 0)
-                return rc;
-        }
-        offset += frame_span(frame);
-    }
-    return end_repeat(pass, same, has_found);
-}
-
-static int read_entries(struct pass *pass, uint32_t offset, uint32_t end)
-{
-    const struct file *file = &pass->file;
     bool skips_damage = file->survey->salvage != NULL;
     while (offset < end) {
         struct frame *frame = next_frame(file, offset);
@@ -331,11 +284,8 @@ static int read_entries(struct pass *pass, uint32_t offset, uint32_t end)
         offset = frame->place.offset + frame_span(frame);
         if (!is_sound)
             continue;
-        pass->is_sound[frame->place.offset / DISK_BLOCK_BYTES] = true;
         FOR_EACH_ENTRY (entry, frame) {
-            int rc = entry->type == ENTRY_SAME_PARTS
-                         ? repeat_parts(pass, (const struct same_parts_entry *)entry)
-                         : pass->visit(entry, pass->context);
+            int rc = visit(entry, context);
             if (rc != 0)
                 return rc;
         }
@@ -350,9 +300,9 @@ int survey_read(struct survey *survey, enum reading reading,
     for (size_t i = survey->count; rc == 0 && i-- > 0;) {
         struct log_place end = survey->ends[i];
         uint32_t start = end.segment == survey->start.segment ? survey->start.offset : 0;
-        struct pass pass = {.visit = visit, .context = context};
-        if ((rc = read_file(survey, end, reading, &pass.file)) == 0)
-            rc = read_entries(&pass, start, end.offset);
+        struct file file;
+        if ((rc = read_file(survey, end, reading, &file)) == 0)
+            rc = read_entries(&file, start, end.offset, visit, context);
     }
     return rc;
 }

@@ -53,10 +53,7 @@ enum reading {
     READING_LAST
 };
 
-/*
- * Calls `visit` for each entry in order, until it returns non-zero. It may write to a record. For a
- * SAME_PARTS entry it gets the parts.
- */
+/* Calls `visit` for each entry in order, until it returns non-zero. It may write to a record. */
 int survey_read(struct survey *survey, enum reading reading,
                 int (*visit)(struct log_entry *entry, void *context), void *context);
 

@@ -4,11 +4,14 @@
 #include "core/each.h"
 #include "core/policy.h"
 #include "core/stats.h"
+#include "core/wal/bodies.h"
 #include "core/wal/changes.h"
 #include "core/wal/files.h"
 #include "core/wal/flush.h"
 #include "core/wal/recovery.h"
 #include "core/wal/service.h"
+
+#include <stdlib.h>
 
 /* A checkpoint that shows no life for this long, or has failed, lets another begin. */
 #define CHECKPOINT_PATIENCE_NS SECOND
@@ -18,24 +21,60 @@
 /* Prewriting doubles what is written, which pays only while syncs are small. */
 #define SMALL_FLUSH_BYTES (128 * KIB)
 
-/* About what a checkpoint would write, and never less than 60% of it. */
+/* The totals of one queue, as far as they bear on the size of its copies. */
+struct holding {
+    uint64_t entry_bytes;
+    uint64_t body_bytes;
+    uint64_t memory_bytes;
+    uint64_t draft_bytes;
+};
+
+static struct holding holding_of(rlq_store *store, struct queue_ref ref)
+{
+    struct queue_settings settings;
+    if (!catalog_read_settings(store, ref, &settings))
+        return (struct holding){0};
+    struct totals totals =
+        settings.is_durable ? queue_totals(store, ref.index) : (struct totals){0};
+    return (struct holding){totals_held(&totals, GAUGE_MESSAGES) * sizeof(struct record_entry),
+                            totals_held(&totals, GAUGE_BYTES), totals_held(&totals, GAUGE_MEMORY),
+                            totals.draft_bytes};
+}
+
+/* Headers and notes are in the memory's count alone, but that rounds blocks up. */
+static uint64_t unshared_bytes(struct holding holding, struct shares shares)
+{
+    return MAX(holding.entry_bytes + less(holding.body_bytes, shares.payload_bytes),
+               less(holding.memory_bytes, less(shares.block_bytes, holding.draft_bytes)) * 2 / 3);
+}
+
+/*
+ * About what a checkpoint would write, and at rest never less than 60% of it. The shares are
+ * weighed on both sides of the totals, or a body that came or went meanwhile would count for each
+ * queue.
+ */
 static uint64_t live_bytes(rlq_store *store)
 {
-    uint64_t bytes = 0;
-    FOR_EACH_QUEUE (ref, store) {
-        struct queue_settings settings;
-        if (!catalog_read_settings(store, ref, &settings))
-            continue;
-        bytes += sizeof(struct queue_entry);
-        if (!settings.is_durable)
-            continue;
-
-        /* Headers and notes are in the memory's count alone, but that rounds blocks up. */
-        struct totals totals = queue_totals(store, ref.index);
-        bytes += MAX(totals_held(&totals, GAUGE_BYTES) +
-                         totals_held(&totals, GAUGE_MESSAGES) * sizeof(struct record_entry),
-                     totals_held(&totals, GAUGE_MEMORY) * 2 / 3);
+    uint32_t count = table_used(&store->queues);
+    struct holding *holdings = calloc(count, sizeof *holdings);
+    struct shares *before = calloc(2 * (size_t)count, sizeof *before);
+    uint64_t bytes = store_budget_bytes(store);
+    if (holdings != NULL && before != NULL) {
+        struct shares *after = before + count;
+        (void)bodies_weigh(store, before, count);
+        bytes = 0;
+        FOR_EACH_QUEUE (ref, store) {
+            bytes += sizeof(struct queue_entry);
+            if (ref.index < count)
+                holdings[ref.index] = holding_of(store, ref);
+        }
+        bytes += bodies_weigh(store, after, count);
+        for (uint32_t i = 0; i < count; i++)
+            bytes +=
+                MIN(unshared_bytes(holdings[i], before[i]), unshared_bytes(holdings[i], after[i]));
     }
+    free(holdings);
+    free(before);
     return bytes;
 }
 
@@ -47,20 +86,34 @@ struct checkpoint {
     bool is_rescue;
 };
 
+static int keep_pace(const struct checkpoint *checkpoint)
+{
+    rlq_queue *journal = checkpoint->journal;
+    if (checkpoint->is_rescue)
+        return 0;
+    int rc = flush_keep_pace(journal);
+    if (rc == 0 && journal->unpaced_bytes == 0)
+        atomic_store(&log_of(journal)->checkpoint_beat_ns, now_ns());
+    return rc;
+}
+
+static int copy_body(struct block block, struct span_label label, void *context)
+{
+    const struct checkpoint *checkpoint = context;
+    int rc = changes_log_body(checkpoint->journal, block, label);
+    return rc != 0 ? rc : keep_pace(checkpoint);
+}
+
 static int copy_record(struct source *record, void *context)
 {
     const struct checkpoint *checkpoint = context;
-    rlq_queue *journal = checkpoint->journal;
 
     /* It would hide a live key of the same name. */
     if (record->place == PLACE_PARKED && record->kind == KIND_DEDUP_KEY &&
         time_has_come(record->bay.due_ns, coarse_now_ns()))
         return 0;
-    int rc = changes_log_copy(journal, record, checkpoint->id);
-    if (rc == 0 && !checkpoint->is_rescue && (rc = flush_keep_pace(journal)) == 0 &&
-        journal->unpaced_bytes == 0)
-        atomic_store(&log_of(journal)->checkpoint_beat_ns, now_ns());
-    return rc;
+    int rc = changes_log_copy(checkpoint->journal, record, checkpoint->id);
+    return rc != 0 ? rc : keep_pace(checkpoint);
 }
 
 static int copy_queue(struct checkpoint *checkpoint, struct queue_ref ref)
@@ -96,6 +149,9 @@ static int copy_all(struct checkpoint *checkpoint, struct log_place start, uint6
         return rc;
     CRASH_POINT("upkeep.checkpoint_begun");
 
+    if ((rc = bodies_each(store, copy_body, checkpoint)) != 0)
+        return rc;
+    CRASH_POINT("upkeep.bodies_copied");
     FOR_EACH_QUEUE (ref, store) {
         if ((rc = copy_queue(checkpoint, ref)) != 0)
             return rc;

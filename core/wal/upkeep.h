@@ -4,7 +4,8 @@
  * A checkpoint notes where the log ends, copies every live record from memory into the
  * journal, and then logs that reading may begin at that place. Others go on meanwhile. A
  * record that moves may be missed or copied stale, but its move is logged, in full, after
- * that place, and a logged change always outranks a copy.
+ * that place, and a logged change always outranks a copy. Shared bodies are copied apart from
+ * their records (bodies.h).
  *
  * One is made when the log is twice the size of what is live, so it copies no more than
  * was written since the last, and the log peaks at three times that size.

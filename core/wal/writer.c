@@ -18,18 +18,6 @@ struct log_writer {
     bool is_kept;
 };
 
-/* Enough for the bodies of publishers whose entries are interleaved. */
-#define REMEMBERED_BODIES 16
-
-/* A shared body whose parts are all in this flush. */
-struct written_body {
-    block_ref share; /* That they were read from. */
-    uint32_t name;
-    uint64_t bytes;
-    struct log_place frame; /* Of the first part. */
-    uint32_t first;
-};
-
 struct stream {
     struct writing *writing;
     rlq_store *store;
@@ -43,9 +31,6 @@ struct stream {
     uint32_t capacity;
     uint32_t frames;
     int64_t write_began_ns; /* 0 if none is in flight. */
-
-    struct written_body bodies[REMEMBERED_BODIES];
-    uint32_t body_count; /* The newest replaces the oldest. */
 };
 
 static void writer_free(struct log_writer *writer)
@@ -197,11 +182,15 @@ static int make_room(struct stream *stream, uint32_t bytes)
  * The body is not pinned, so it is read through the file, where a page that has been given
  * back cannot fault, and trusted only if its block is still there afterwards.
  */
-static int read_body(const struct stream *stream, const struct record_block *block, uint64_t offset,
-                     void *to, uint32_t bytes)
+static int read_body(const struct stream *stream, const struct record_entry *record,
+                     const struct record_block *block, uint64_t offset, void *to, uint32_t bytes)
 {
     const rlq_store *store = stream->store;
-    off_t start = body_address(&store->heap, block->ref, block->bytes) - store->region.base;
+    uint32_t page = block_span_page(&store->heap, block->ref);
+    const char *data = record->place == AT_BODY
+                           ? page_address(&store->heap.pages, page)
+                           : body_address(&store->heap, block->ref, block->bytes);
+    off_t start = data - store->region.base;
     ssize_t done = 0;
     for (ssize_t step = 1; step > 0 && done < bytes; done += step) {
         step = pread(store->region.fd, (char *)to + done, bytes - (size_t)done,
@@ -210,7 +199,8 @@ static int read_body(const struct stream *stream, const struct record_block *blo
             return negative_errno();
     }
     CRASH_POINT("writer.body_read");
-    if (!block_is_allocated(&store->heap, block->ref))
+    if (record->place == AT_BODY ? !heap_has_labelled(&store->heap, page, record->id)
+                                 : !block_is_allocated(&store->heap, block->ref))
         return 0;
     return done == bytes ? 1 : -EUCLEAN;
 }
@@ -223,17 +213,16 @@ static int read_body(const struct stream *stream, const struct record_block *blo
 static int add_parts(struct stream *stream, const struct record_entry *record,
                      const struct record_block *block)
 {
-    struct written_body body = {block->ref, record->shared_block, entry_payload_bytes(record),
-                                stream->writing->place,
-                                stream->writing->place.offset + stream->used};
-    for (uint64_t offset = 0, end = body.bytes; offset < end;) {
+    if (!block_is_in_range(&stream->store->heap, block->ref))
+        return -EUCLEAN;
+    for (uint64_t offset = 0, end = entry_payload_bytes(record); offset < end;) {
         int rc = make_room(stream, MIN_PART_BYTES);
         if (rc < 0)
             return rc;
         struct part_entry *part = (struct part_entry *)((char *)stream->frame + stream->used);
         uint32_t bytes =
             (uint32_t)MIN(end - offset, stream->capacity - stream->used - sizeof *part);
-        rc = read_body(stream, block, offset, part + 1, bytes);
+        rc = read_body(stream, record, block, offset, part + 1, bytes);
         if (rc <= 0) {
             stream->writing->to = MAX(journal_tail(stream->writing->journal), stream->writing->to);
             return rc;
@@ -244,45 +233,7 @@ static int add_parts(struct stream *stream, const struct record_entry *record,
         stream->used += entry_span(&part->head);
         offset += bytes;
     }
-    if (body.name != 0)
-        stream->bodies[stream->body_count++ % REMEMBERED_BODIES] = body;
     return 0;
-}
-
-/*
- * The name is only a hint. If the share that was read is still there after this one has been seen
- * in the same pages, they are one block.
- */
-static bool is_same_body(const struct stream *stream, const struct written_body *body,
-                         const struct record_entry *record, block_ref share)
-{
-    const struct heap *heap = &stream->store->heap;
-    return body->name == record->shared_block && body->bytes == entry_payload_bytes(record) &&
-           body->frame.segment == stream->writing->place.segment &&
-           block_span_page(heap, body->share) == block_span_page(heap, share) &&
-           block_is_allocated(heap, share) && block_is_allocated(heap, body->share);
-}
-
-static int add_payload(struct stream *stream, const struct record_entry *record,
-                       const struct record_block *block)
-{
-    if (!block_is_in_range(&stream->store->heap, block->ref))
-        return -EUCLEAN;
-    int rc = make_room(stream, MIN_PART_BYTES);
-    if (rc < 0)
-        return rc;
-
-    for (uint32_t i = 0; i < MIN(stream->body_count, (uint32_t)REMEMBERED_BODIES); i++) {
-        const struct written_body *body = &stream->bodies[i];
-        if (is_same_body(stream, body, record, block->ref)) {
-            const struct same_parts_entry same = {
-                {sizeof same, ENTRY_SAME_PARTS}, record->id, body->frame.offset, body->first};
-            memcpy((char *)stream->frame + stream->used, &same, sizeof same);
-            stream->used += sizeof same;
-            return 0;
-        }
-    }
-    return add_parts(stream, record, block);
 }
 
 static int add_cell(const char *entries, uint32_t bytes, void *context)
@@ -301,7 +252,7 @@ static int add_cell(const char *entries, uint32_t bytes, void *context)
         entries += span;
 
         if (entry->head.type == ENTRY_RECORD && entry->flags & ENTRY_HAS_PARTS) {
-            if ((rc = add_payload(stream, entry, (const struct record_block *)entries)) < 0)
+            if ((rc = add_parts(stream, entry, (const struct record_block *)entries)) < 0)
                 return rc;
             entries += sizeof(struct record_block);
         }

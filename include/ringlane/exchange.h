@@ -127,8 +127,8 @@ RLQ_API int rlq_subscribe(rlq_store *store, const char *exchange, const char *pa
 /**
  * Put one copy of a message in each queue that the exchange routes it to, however many bindings
  * lead there. `key` may be NULL, for "". Consumers find the exchange and the key in rlq_details.
- * Those count as one more header. Queues share one copy in memory of a body of 16 KiB or more,
- * if that takes less than a copy for each.
+ * Those count as one more header. Queues share one copy of a body of 16 KiB or more, in memory
+ * and in the log, if that takes less than a copy for each.
  *
  * The options are a put's, for each queue; `ids` must be NULL, and *was_duplicate is 1 if it was
  * a duplicate in all. *queue_count, if not NULL, is set to how many queues have the message.

@@ -207,8 +207,11 @@ static void flow_past_idle_handles(void)
 {
     rlq_store *store = store_open(2 * MIB);
     rlq_queue *queue = queue_open(store, "jobs");
-    for (int handle = 0; handle < 400; handle++) {
-        rlq_queue *idle = queue_open(store, "jobs");
+    rlq_queue *handles[400]; /* All first: unlike a put, an open cannot wait for a sweep. */
+    for (size_t i = 0; i < COUNT_OF(handles); i++)
+        handles[i] = queue_open(store, "jobs");
+    for (size_t i = 0; i < COUNT_OF(handles); i++) {
+        rlq_queue *idle = handles[i];
         require_ok(try_put(idle, 0, SMALL, PUT_OPTIONS(.timeout_ns = SECOND)));
         consume(idle, 0, SMALL);
         for (uint64_t tag = 0; tag < 200; tag++) {

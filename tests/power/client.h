@@ -22,6 +22,7 @@ struct client {
     uint64_t random;
     uint32_t largest_body;
     uint32_t pubsub_rate; /* Out of 8: how many of its calls are on exchanges, streams or groups. */
+    bool only_shares;     /* Each of those calls publishes a body that queues share. */
     uint64_t ticket;      /* Of its latest put. */
 };
 

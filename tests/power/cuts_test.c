@@ -1,6 +1,7 @@
 /*
  * Power cuts. RINGLANE_POWER_CUTS sets how many are made at random, and RINGLANE_POWER_SEED the
  * first trial's seed. Each trial's is one more, so the seed in a failure starts with that trial.
+ * A tenth as many again are made in trials that are mostly of shared bodies.
  */
 #include "tests/crash/require.h"
 #include "tests/power/consumer.h"
@@ -61,6 +62,20 @@ static void cut_at_random(const void *name)
 Test(cuts, at_random)
 {
     cr_assert(sandbox_run(cut_at_random, "at random"));
+}
+
+static void cut_while_sharing(const void *name)
+{
+    uint64_t cuts = setting("RINGLANE_POWER_CUTS", DEFAULT_CUTS) / 10;
+    struct trial_totals totals = {0};
+    for (uint64_t seed = announce_seed(name); totals.cuts < cuts; seed++)
+        trial_run_sharing(seed, &totals);
+    report(name, &totals);
+}
+
+Test(cuts, while_queues_share_bodies)
+{
+    cr_assert(sandbox_run(cut_while_sharing, "while queues share bodies"));
 }
 
 /* It removes an unfinished segment between two recoveries, which must agree all the same. */

@@ -78,6 +78,10 @@ static void call_on_stream(struct client *client, enum stream_number stream,
 /* In a burst, so that an entry can get through its whole life between two cuts. */
 void pubsub_make_random_calls(struct client *client)
 {
+    if (client->only_shares) {
+        routes_publish(client, EXCHANGE_FANOUT);
+        return;
+    }
     uint64_t *random = &client->random;
     bool is_on_exchange = random_one_in(random, 3);
     enum exchange_number exchange = 1 + random_below(random, EXCHANGES - 1);
@@ -95,7 +99,7 @@ void pubsub_produce(struct client *client)
 {
     if (!pubsub_has_turn(client))
         client_produce(client);
-    else if (random_one_in(&client->random, 3))
+    else if (client->only_shares || random_one_in(&client->random, 3))
         routes_publish(client, EXCHANGE_FANOUT);
     else
         streams_append(client, STREAM_SHARED);

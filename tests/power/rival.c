@@ -27,7 +27,8 @@ __attribute__((noreturn)) static void produce(const struct rival *rival)
     struct client client = {.store = client_open_store(),
                             .random = rival->seed,
                             .largest_body = LARGEST_BODY_BYTES,
-                            .pubsub_rate = rival->pubsub_rate};
+                            .pubsub_rate = rival->pubsub_rate,
+                            .only_shares = rival->only_shares};
     sigaction(SIGCONT, &(struct sigaction){.sa_handler = note_continued}, NULL);
     seam_stall(rival->signal_number, rival->calls, rival->steps);
     for (int i = 0; i < MAX_CALLS && !was_continued; i++) {

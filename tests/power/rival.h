@@ -12,6 +12,7 @@ struct rival {
     uint32_t steps;
     uint64_t seed;
     uint32_t pubsub_rate;
+    bool only_shares;
     pid_t pid; /* 0 unless it is stalled. */
 };
 

@@ -9,8 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* From this size on, queues share a body. */
-#define SHARED_BODY_BYTES (16 * KIB)
+/* From this size on, even two queues share a body. */
+#define SHARED_BODY_BYTES (32 * KIB)
 
 #define SUBSCRIPTION_MESSAGES 3
 
@@ -229,7 +229,7 @@ void routes_publish(struct client *client, enum exchange_number exchange)
     struct publication publication = {.exchange = exchange};
     publication.subject = random_below(&client->random, SUBJECTS);
     publication.put = client_random_put(client, QUEUE_JOBS);
-    if (random_one_in(&client->random, 6))
+    if (client->only_shares || random_one_in(&client->random, 8))
         publication.put.size += SHARED_BODY_BYTES;
     uint32_t size = publication.put.size = content_size(publication.put.size);
 

@@ -34,6 +34,7 @@ struct plan {
     uint32_t turn_rate; /* Out of 8: how eagerly the library's thread is given turns. */
     uint32_t failure_one_in;
     uint32_t free_bytes; /* On the disk, once the store has been recovered. 0 for no limit. */
+    bool only_shares;    /* As in struct client. */
     bool compacts_midway;
     bool cuts_compaction;
     bool has_rivals;
@@ -76,6 +77,7 @@ static void tend_rival(struct work *work)
         work->rival.steps = random_magnitude(random, 5);
         work->rival.seed = random_next(random);
         work->rival.pubsub_rate = work->plan->pubsub_rate;
+        work->rival.only_shares = work->plan->only_shares;
         rival_start(&work->rival);
     } else if (random_one_in(random, 2)) {
         rival_finish(&work->rival);
@@ -181,7 +183,8 @@ static void run_plan(void *context)
     struct work work = {.plan = plan,
                         .client = {.random = plan->seed,
                                    .largest_body = plan->largest_body,
-                                   .pubsub_rate = plan->pubsub_rate},
+                                   .pubsub_rate = plan->pubsub_rate,
+                                   .only_shares = plan->only_shares},
                         .consumer.client = &work.client};
     disk_faults->steps_to_cut = plan->steps_from_boot;
     *activity = RECOVERING;
@@ -201,7 +204,8 @@ static void run_plan(void *context)
         producers[i] = (struct client){.store = work.client.store,
                                        .random = random_next(&work.client.random),
                                        .largest_body = MIN(plan->largest_body, 100000),
-                                       .pubsub_rate = plan->pubsub_rate};
+                                       .pubsub_rate = plan->pubsub_rate,
+                                       .only_shares = plan->only_shares};
         REQUIRE(pthread_create(&threads[i], NULL, produce, &producers[i]) == 0, "no thread");
     }
     for (uint32_t i = 0; i < plan->calls; i++) {
@@ -268,7 +272,7 @@ static struct plan random_plan(uint64_t *random, struct plan plan)
     return plan;
 }
 
-void trial_run(uint64_t seed, struct trial_totals *totals)
+static void run_trial(uint64_t seed, bool only_shares, struct trial_totals *totals)
 {
     static const uint32_t largest_bodies[] = {200, 200, 5000, 5000, 5000, 70000, 70000, 200000};
     static const enum pace paces[] = {PACE_NO_THREAD, PACE_IN_TURNS, PACE_IN_TURNS, PACE_REAL};
@@ -280,6 +284,9 @@ void trial_run(uint64_t seed, struct trial_totals *totals)
     struct plan shared = {.pace = pace,
                           .largest_body = largest_body,
                           .pubsub_rate = pubsub_rates[seed % LENGTH(pubsub_rates)]};
+    if (only_shares)
+        shared = (struct plan){
+            .pace = pace, .largest_body = 5000, .pubsub_rate = 2, .only_shares = true};
 
     begin_trial();
     for (int boot = 1; boot <= BOOTS; boot++) {
@@ -296,6 +303,16 @@ void trial_run(uint64_t seed, struct trial_totals *totals)
         boot_and_cut(&plan, &random, totals);
     }
     end_trial(seed, totals);
+}
+
+void trial_run(uint64_t seed, struct trial_totals *totals)
+{
+    run_trial(seed, false, totals);
+}
+
+void trial_run_sharing(uint64_t seed, struct trial_totals *totals)
+{
+    run_trial(seed, true, totals);
 }
 
 void trial_cut_every_step(uint64_t seed, uint32_t pubsub_rate, struct trial_totals *totals)

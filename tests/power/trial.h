@@ -23,6 +23,9 @@ struct trial_totals {
 /* All of it follows from the seed, but for the scheduling of the trials that have threads. */
 void trial_run(uint64_t seed, struct trial_totals *totals);
 
+/* The same, with many bodies that queues share, and nothing else of pub/sub. */
+void trial_run_sharing(uint64_t seed, struct trial_totals *totals);
+
 /* Runs one short workload again and again, to cut it at each of its steps in turn. */
 void trial_cut_every_step(uint64_t seed, uint32_t pubsub_rate, struct trial_totals *totals);
 

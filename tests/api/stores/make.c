@@ -46,7 +46,7 @@ int main(int argc, char **argv)
     rlq_queue *held = durable_open(store, "held");
     put_taken(held, 0, SMALL);
     sync_everything(held);
-    for (enum entry_type type = ENTRY_QUEUE; type <= ENTRY_SAME_PARTS; type++)
+    for (enum entry_type type = ENTRY_QUEUE; type <= ENTRY_CHECKPOINT; type++)
         require(log_has_entry(type));
 
     int fd = require_system(open(IN_FIXTURE("export"), O_WRONLY | O_CREAT, 0600));

@@ -1,6 +1,8 @@
-/* The log refers to an earlier copy of a shared body only if a reader will find that body there. */
+/* A live message finds its shared body in the log, whoever stops or dies meanwhile. */
 #include "tests/crash/body.h"
 #include "tests/crash/rounds.h"
+
+#include <ringlane/admin.h>
 
 #include <signal.h>
 #include <stdio.h>
@@ -10,16 +12,6 @@
 #define BODY_BYTES (17 * KIB)
 
 #define ASYNC OPTIONS(rlq_put_options, .flags = RLQ_PUT_ASYNC)
-
-static bool names_collide;
-
-uint32_t __real_heap_shared_name(const struct heap *heap, block_ref ref);
-
-uint32_t __wrap_heap_shared_name(const struct heap *heap, block_ref ref)
-{
-    uint32_t name = __real_heap_shared_name(heap, ref);
-    return names_collide ? name != 0 : name;
-}
 
 static const char *name_of(int queue)
 {
@@ -108,13 +100,9 @@ static void sync_everything(void)
     REQUIRE_OK(rlq_sync(rlq_exchange_handle(open_exchange("events")), RLQ_EVERYTHING, RLQ_FOREVER));
 }
 
-/*
- * A flusher that finds the second body gone goes on to the third. That has the pages, the size and
- * the name of the first, which it has just written.
- */
+/* The third body has the pages and the size of the first, which the flusher has yet to read. */
 ROUNDS(a_shared_body_is_not_taken_for_the_one_whose_block_it_reuses)
 {
-    names_collide = true;
     bind_queues(QUEUES);
     leave_store();
     struct actor flusher = run_to(publish_first_body, "flush.turn_taken", SIGSTOP);
@@ -134,37 +122,65 @@ ROUNDS(a_shared_body_is_not_taken_for_the_one_whose_block_it_reuses)
     return is_reading;
 }
 
-static int unseen_shares;
-static int most_unseen_shares;
-
-bool __real_heap_share(const struct heap *heap, block_ref from, uint32_t owner,
-                       _Atomic uint64_t *claim, struct block *out);
-void __real_store_dir_show_progress(const struct store_dir *dir);
-
-bool __wrap_heap_share(const struct heap *heap, block_ref from, uint32_t owner,
-                       _Atomic uint64_t *claim, struct block *out)
+static void compact(void)
 {
-    unseen_shares++;
-    most_unseen_shares = MAX(unseen_shares, most_unseen_shares);
-    return __real_heap_share(heap, from, owner, claim, out);
+    traps_expose();
+    REQUIRE_OK(rlq_compact(store));
 }
 
-void __wrap_store_dir_show_progress(const struct store_dir *dir)
+static void release_in_each(void)
 {
-    unseen_shares = 0;
-    __real_store_dir_show_progress(dir);
+    for (int i = 0; i < QUEUES; i++) {
+        rlq_queue *queue;
+        rlq_message message;
+        REQUIRE_OK(rlq_queue_open(store, name_of(i), NULL, &queue));
+        REQUIRE_OK(rlq_take(queue, 0, &message));
+        REQUIRE_OK(rlq_release(queue, &message));
+    }
 }
 
-/* One segment may stand for gigabytes, and others who open the store wait only for progress. */
-ROUNDS(a_shared_body_is_loaded_into_many_queues_with_signs_of_progress)
+static void retry_and_publish(void)
 {
-    const int queues = 40;
-    bind_queues(queues);
+    release_in_each();
+    publish_body(2, NULL);
+}
+
+static void compact_around_others(const char *point)
+{
+    bind_queues(QUEUES);
     leave_store();
-    actor_await(start(publish_over_segments), 0);
+    actor_await(start(publish_first_body), 0);
+    struct actor compactor = run_to(compact, point, SIGSTOP);
+    actor_await(start(retry_and_publish), 0);
+    actor_finish(compactor);
 
     cut_power();
-    REQUIRE(most_unseen_shares > 0 && most_unseen_shares < queues / 2,
-            "a recovery loaded %d bodies with no sign of progress", most_unseen_shares);
-    return false;
+    consume_from_each(1);
+    consume_from_each(2);
+}
+
+ROUNDS(a_shared_body_outlasts_a_checkpoint_during_which_its_messages_move)
+{
+    static const char *const points[] = {"upkeep.checkpoint_begun", "upkeep.bodies_copied",
+                                         "upkeep.records_copied"};
+    compact_around_others(points[hit - 1]);
+    return (size_t)hit < LENGTH(points);
+}
+
+/* Its record is then before the checkpoint's start, and those of some messages are after it. */
+ROUNDS(a_shared_body_outlasts_a_checkpoint_in_the_middle_of_its_publish)
+{
+    bind_queues(QUEUES);
+    leave_store();
+    struct actor publisher = run_to(publish_first_body,
+                                    hit == 1   ? "bodies.labelled"
+                                    : hit == 2 ? "fanout.filled"
+                                               : "publish.queue_reached",
+                                    SIGSTOP);
+    actor_await(start(compact), 0);
+    actor_finish(publisher);
+
+    cut_power();
+    consume_from_each(1);
+    return hit < 3;
 }
