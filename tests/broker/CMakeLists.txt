@@ -1,0 +1,30 @@
+# The real broker, driven by real clients: one test for each test_*.py, here or in a folder below.
+
+# Debian's client libraries are for Debian's Python.
+find_program(SYSTEM_PYTHON python3 PATHS /usr/bin NO_DEFAULT_PATH REQUIRED)
+
+file(GLOB_RECURSE suites RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS test_*.py)
+if(RINGLANE_SANITIZE)
+  # These spend their time in other people's programs.
+  list(FILTER suites EXCLUDE REGEX "celery|java|amqp/.*differential")
+endif()
+foreach(suite ${suites})
+  string(REGEX REPLACE "test_(.*)\\.py" "\\1" name ${suite})
+  string(REPLACE / . name broker.${name})
+  add_test(NAME ${name} COMMAND ${SYSTEM_PYTHON} -B -m pytest ${CMAKE_CURRENT_SOURCE_DIR}/${suite})
+  set_tests_properties(${name} PROPERTIES LABELS broker TIMEOUT 300 ENVIRONMENT
+    "RINGLANE_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY};PYTEST_DISABLE_PLUGIN_AUTOLOAD=1")
+endforeach()
+
+# Programs only for 'tools/dev fuzz', but always compiled, so that they meet the same checks.
+file(GLOB fuzzers CONFIGURE_DEPENDS fuzz/*.c)
+foreach(source ${fuzzers})
+  get_filename_component(name ${source} NAME_WE)
+  if(RINGLANE_SANITIZE MATCHES fuzzer)
+    add_executable(fuzz-${name} ${source})
+    target_link_options(fuzz-${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(fuzz-${name} OBJECT ${source})
+  endif()
+  target_link_libraries(fuzz-${name} PRIVATE ringlane_broker_core)
+endforeach()
