@@ -15,7 +15,7 @@ extern "C" {
 
 typedef struct rlq_queue_stats {
     uint32_t struct_size;
-    uint32_t flags; /**< RLQ_QUEUE_MEMORY, RLQ_QUEUE_DROP_OLDEST and RLQ_QUEUE_OWNED */
+    uint32_t flags; /**< enum rlq_queue_flags: the queue's own, and RLQ_QUEUE_OWNED */
     char name[RLQ_MAX_NAME_BYTES + 1];
 
     /* Now. A ready message whose ttl has passed counts until it is first in its lane. */
@@ -32,15 +32,22 @@ typedef struct rlq_queue_stats {
     uint32_t handles;
     uint32_t waiting_consumers;
     uint32_t waiting_producers;
+    uint32_t consumers; /**< See rlq_consume(). */
 
     /* The settings in force, default or not. A limit, ttr or ttl of 0 is none. */
     uint32_t alignment;
+    uint32_t lane_count;
+    uint32_t overflow;
+    uint32_t reserved;
+    uint64_t max_ready; /**< This and the next may be RLQ_ZERO. */
+    uint64_t max_ready_bytes;
+    int64_t max_unused_ns;
     uint64_t max_messages;
     uint64_t max_bytes;
     uint64_t max_memory_bytes;
     uint64_t max_attempts;
     int64_t ttr_ns;
-    int64_t ttl_ns;
+    int64_t ttl_ns; /**< May be RLQ_AT_ONCE. */
     int64_t dedup_window_ns;
     int64_t backoff_ns;
     int64_t max_backoff_ns;
@@ -50,6 +57,7 @@ typedef struct rlq_queue_stats {
     char dead_letter[RLQ_MAX_NAME_BYTES + 1];
     char dead_letter_exchange[RLQ_MAX_NAME_BYTES + 1];
     char dead_letter_key[RLQ_MAX_NAME_BYTES + 1];
+    char label[RLQ_MAX_LABEL_BYTES + 1];
 
     /* Since the queue was created, or rebuilt from the log, in messages. */
     uint64_t total_put;  /**< By any route: also scheduled, moved or dead-lettered here. */
@@ -61,6 +69,7 @@ typedef struct rlq_queue_stats {
     uint64_t total_released; /**< With or without a delay, and by rlq_release_all(). */
     uint64_t total_failed;
     uint64_t total_buried; /**< By rlq_bury(). */
+    uint64_t total_rejected;
     uint64_t total_touched;
     uint64_t total_peeked;
     uint64_t total_kicked;
@@ -73,10 +82,11 @@ typedef struct rlq_queue_stats {
     uint64_t total_timed_out;     /**< Leases lost to the ttr. */
     uint64_t total_abandoned;     /**< Leases whose handle died or was closed. */
     uint64_t total_redelivered;   /**< Leases that ended with the message due another attempt. */
-    uint64_t total_given_up;      /**< Out of attempts, and so dead-lettered or buried. */
+    uint64_t total_given_up;      /**< Out of attempts. */
     uint64_t total_expired;       /**< Their ttl passed. */
-    uint64_t total_dead_lettered; /**< Given up or expired, and sent on. */
-    uint64_t total_dropped;       /**< Discarded by RLQ_QUEUE_DROP_OLDEST. */
+    uint64_t total_dead_lettered; /**< Dead letters that were sent on. */
+    uint64_t total_dropped;       /**< By RLQ_QUEUE_DROP_OLDEST or RLQ_OVERFLOW_DROP_HEAD. */
+    uint64_t total_refused;       /**< Messages that max_ready or max_ready_bytes kept out. */
 } rlq_queue_stats;
 
 /** Returns 0, or -ENOENT if there is no such queue. */
@@ -131,6 +141,22 @@ RLQ_API int rlq_configure(rlq_store *store, const char *name, const rlq_queue_op
  * Returns 0, or -ENOENT if there is no such queue.
  */
 RLQ_API int rlq_drop(rlq_store *store, const char *name);
+
+enum rlq_drop_conditions {
+    /** Or else -EBUSY: it has no consumer (see rlq_consume()). */
+    RLQ_IF_UNUSED = 1 << 0,
+    /**
+     * Or else -ENOTEMPTY: no message is ready, delayed or buried. One that is taken, or is being
+     * put during the call, goes with the queue.
+     */
+    RLQ_IF_EMPTY = 1 << 1,
+};
+
+/**
+ * rlq_drop() a queue if it meets all of `conditions`, which may be 0. *ready, if not NULL, is set
+ * to how many ready messages it had.
+ */
+RLQ_API int rlq_drop_if(rlq_store *store, const char *name, uint32_t conditions, uint64_t *ready);
 
 #define RLQ_MAX_NUMA_NODES 64
 

@@ -3,7 +3,7 @@
  *
  * An exchange holds no messages. Routing runs in the publisher's process, by RabbitMQ's rules,
  * and each copy is as durable as its queue. Exchanges and bindings survive a power loss, except
- * for the bindings of owned queues. Exchanges have names of their own, apart from queues'.
+ * for what is owned or transient. Exchanges have names of their own, apart from queues'.
  *
  * Threads: an exchange handle belongs to one thread at a time.
  */
@@ -38,6 +38,12 @@ enum rlq_exchange_type {
 enum rlq_exchange_flags {
     /** Fail with -ENOENT rather than create the exchange. */
     RLQ_EXCHANGE_EXISTING = 1 << 0,
+    /** A reboot removes it, with its bindings. The log never hears of it. */
+    RLQ_EXCHANGE_TRANSIENT = 1 << 1,
+    /** Drop it when its last binding is removed, or goes with its destination. */
+    RLQ_EXCHANGE_AUTO_DELETE = 1 << 2,
+    /** It routes only what other exchanges and dead-lettering send it: rlq_publish() is refused. */
+    RLQ_EXCHANGE_INTERNAL = 1 << 3,
 };
 
 /** For an exchange that exists, the settings that are given must match. They cannot be changed. */
@@ -51,6 +57,8 @@ typedef struct rlq_exchange_options {
      * one of that name. Default, or "": none.
      */
     const char *alternate;
+    /** Text for the creator's own use, up to RLQ_MAX_LABEL_BYTES. */
+    const char *label;
 } rlq_exchange_options;
 
 /** Open a handle on the exchange `name`, creating it if need be. Returns as rlq_queue_open(). */
@@ -62,6 +70,9 @@ RLQ_API void rlq_exchange_close(rlq_exchange *exchange);
 
 /** Remove an exchange, with its bindings and those that lead to it. Returns 0 or -ENOENT. */
 RLQ_API int rlq_exchange_drop(rlq_store *store, const char *name);
+
+/** Likewise, but returns -EBUSY if it has a binding. Those that lead to it do not count. */
+RLQ_API int rlq_exchange_drop_if_unused(rlq_store *store, const char *name);
 
 /**
  * The handle as rlq_sync(), rlq_confirmed(), rlq_cancel() and pollers know it. Other calls refuse
@@ -89,6 +100,7 @@ typedef struct rlq_binding {
     /**
      * For a headers exchange. One matches if the message's first header of that name has an equal
      * value; or any value, if its type is RLQ_HEADER_VOID. Strings equal bytes, and integers reals.
+     * On other exchanges they only tell bindings apart.
      */
     const rlq_header *headers;
     uint32_t header_count;
@@ -99,7 +111,7 @@ typedef struct rlq_binding {
  * Add a binding, unless it is there. It lasts until it is removed or either end is dropped. A
  * publish that begins after the call returns follows it, and one in progress may.
  *
- * Waiting: for the disk, unless the destination is an owned queue.
+ * Waiting: for the disk, unless either end is owned or transient.
  *
  * Returns 0, or:
  *   -ENOENT      there is no such destination
@@ -140,10 +152,20 @@ RLQ_API int rlq_subscribe(rlq_store *store, const char *exchange, const char *pa
  *
  * Returns as rlq_put() does, so after -EAGAIN no queue has the message. Also returns:
  *   -ENXIO        the message matched no queue
+ *   -EPERM        the exchange is internal
+ *   -EDQUOT       a queue refused it. The others have it, and the ticket covers them.
  *   -EINPROGRESS  as after a crash: the store or its disk filled up between two of the queues
  */
 RLQ_API int rlq_publish(rlq_exchange *exchange, const char *key, const void *data, size_t size,
                         const rlq_put_options *options, uint32_t *queue_count);
+
+/**
+ * As rlq_publish(), to each queue that any of the keys leads to; still one copy each. The message
+ * carries only the first key. `key_count` is at least 1.
+ */
+RLQ_API int rlq_publish_keys(rlq_exchange *exchange, const char *const *keys, size_t key_count,
+                             const void *data, size_t size, const rlq_put_options *options,
+                             uint32_t *queue_count);
 
 /* Inspecting. A non-zero result of `visit` ends a list and is returned. ---- */
 
@@ -152,6 +174,9 @@ typedef struct rlq_exchange_stats {
     uint32_t type; /**< enum rlq_exchange_type */
     char name[RLQ_MAX_NAME_BYTES + 1];
     char alternate[RLQ_MAX_NAME_BYTES + 1];
+    char label[RLQ_MAX_LABEL_BYTES + 1];
+    uint32_t flags; /**< enum rlq_exchange_flags */
+    uint32_t reserved;
     uint64_t bindings;
 
     /* Calls of rlq_publish() on it, since it was created or rebuilt from the log. */

@@ -8,14 +8,22 @@
  *        |                        buried <-------------+ | bury, given up
  *        +-----------------------------------------------+ fail, release with a delay
  *
- * Attempts are counted at delivery. A message whose lease ends without an ack on
- * its last attempt is given up: it goes to the queue's dead-letter queue, as a new
- * message that says why. It is buried instead if there is no such queue, if that
- * is full, if it is the message's origin, or if it has been sent on 8 times.
+ * Attempts are counted at delivery. A message whose lease ends without an ack on its last attempt
+ * is given up. That makes it a dead letter, as does rlq_reject(), the end of its ttl, or an
+ * overflow of max_ready. It goes to the queue's dead-letter queue, or to each queue that its
+ * dead-letter exchange routes it to, as a new message that says why.
  *
- * A dead-letter exchange sends it to each queue that matches, but for its origin. It is buried
- * if there is none or if any is full. When there are several, it is buried first and removed
- * with the last copy, so a crash in between leaves it buried and in some of them.
+ * So that a cycle ends, a dead letter passes over any queue that it has died in since it was last
+ * rejected, and goes nowhere after 64 such deaths. A rejected one may go anywhere.
+ *
+ * With nowhere to go it is buried, but it is discarded and counted if:
+ *   - it was rejected;
+ *   - it expired or overflowed, and the queue has no dead-letter setting; or
+ *   - the queue has RLQ_QUEUE_DISCARD_UNROUTED.
+ *
+ * It is always buried if one of its queues is full, or if all of them refuse it. When there are
+ * several, it is buried first and removed with the last copy, so a crash in between leaves it
+ * buried and in some of them.
  *
  * When a handle loses a lease while it holds others (by its death, its close, the ttr or
  * rlq_release_all()), any of the messages may be the cause. Each becomes a suspect and is not given
@@ -65,6 +73,9 @@ RLQ_API int rlq_fail(rlq_queue *queue, const rlq_message *message, const char *r
 /** Set the message aside until it is kicked, moved or deleted. `reason` may be NULL. */
 RLQ_API int rlq_bury(rlq_queue *queue, const rlq_message *message, const char *reason);
 
+/** Make the message a dead letter now, whatever attempts it has left. `reason` may be NULL. */
+RLQ_API int rlq_reject(rlq_queue *queue, const rlq_message *message, const char *reason);
+
 /**
  * Ack `message` and put a new one, both or neither. So a pipeline within one store
  * passes each message on exactly once, whoever is killed. The handles must come from
@@ -77,6 +88,27 @@ RLQ_API int rlq_bury(rlq_queue *queue, const rlq_message *message, const char *r
  */
 RLQ_API int rlq_ack_and_put(rlq_queue *queue, const rlq_message *message, rlq_queue *target,
                             const void *data, size_t size, const rlq_put_options *options);
+
+/* Consumers --------------------------------------------------------------- */
+
+/**
+ * Make the handle a consumer, as its first take does unless it has RLQ_QUEUE_GETTER. It stays one
+ * until rlq_stop_consuming(), its close or its death.
+ *
+ * `window` is a promise to take what is ready, without delay, whenever the handle holds fewer than
+ * that many messages. So far it "has room", for max_ready and RLQ_AT_ONCE. Call again to change the
+ * window, which costs one store. Any handle also has room for what it is waiting for in a take.
+ */
+RLQ_API int rlq_consume(rlq_queue *queue, uint32_t window);
+
+/**
+ * The handle is a getter from now on, and keeps its leases. If it was the last consumer of a queue
+ * with RLQ_QUEUE_AUTO_DELETE, that has been dropped by the time the call returns.
+ */
+RLQ_API int rlq_stop_consuming(rlq_queue *queue);
+
+/** Start the queue's max_unused_ns again. Opening a handle does not. */
+RLQ_API int rlq_renew(rlq_queue *queue);
 
 /* What a message carries -------------------------------------------------- */
 
@@ -91,12 +123,14 @@ enum rlq_state {
 /** The latest thing to go wrong with a message. A plain release is not one. */
 enum rlq_cause {
     RLQ_CAUSE_NONE,
-    RLQ_CAUSE_FAILED,    /**< rlq_fail() */
-    RLQ_CAUSE_BURIED,    /**< rlq_bury() */
-    RLQ_CAUSE_RELEASED,  /**< It was released on its last attempt. */
-    RLQ_CAUSE_TIMED_OUT, /**< Its ttr passed. */
-    RLQ_CAUSE_ABANDONED, /**< Its handle died or was closed. */
-    RLQ_CAUSE_EXPIRED,   /**< Its ttl passed. */
+    RLQ_CAUSE_FAILED,     /**< rlq_fail() */
+    RLQ_CAUSE_BURIED,     /**< rlq_bury() */
+    RLQ_CAUSE_RELEASED,   /**< It was released on its last attempt. */
+    RLQ_CAUSE_TIMED_OUT,  /**< Its ttr passed. */
+    RLQ_CAUSE_ABANDONED,  /**< Its handle died or was closed. */
+    RLQ_CAUSE_EXPIRED,    /**< Its ttl passed. */
+    RLQ_CAUSE_REJECTED,   /**< rlq_reject() */
+    RLQ_CAUSE_OVERFLOWED, /**< Its queue was at max_ready or max_ready_bytes. */
 };
 
 /** A message's headers, for rlq_header_next() and rlq_header_find(). */
@@ -104,6 +138,27 @@ typedef struct rlq_headers {
     const void *data;
     size_t size;
 } rlq_headers;
+
+/** A dead letter's history, for rlq_death_next(). It counts as headers; the oldest part may not
+ * fit. */
+typedef struct rlq_deaths {
+    const void *data;
+    size_t size;
+} rlq_deaths;
+
+/** The times that a message died in one queue in one way: rejected, expired, overflowed or given
+ * up. */
+typedef struct rlq_death {
+    const char *queue;
+    uint64_t count;
+    uint32_t cause;    /**< enum rlq_cause */
+    uint32_t is_first; /**< The message's first death was one of these. */
+
+    /* As at the first of them. */
+    int64_t at_ns;           /**< Since 1970. */
+    const char *exchange;    /**< "" if it was put straight in a queue, */
+    const char *routing_key; /**< and then this is that queue's name. */
+} rlq_death;
 
 /** Times are in nanoseconds since 1970, and 0 where there is none. */
 typedef struct rlq_details {
@@ -113,7 +168,7 @@ typedef struct rlq_details {
     size_t size;
     uint64_t id;
     uint32_t attempts; /**< Deliveries so far, counting one that is taken now. */
-    uint32_t priority;
+    uint32_t priority; /**< Its lane. */
     rlq_headers headers;
 
     /**
@@ -126,18 +181,25 @@ typedef struct rlq_details {
 
     uint32_t holder; /**< Of a taken message: see rlq_list_holders(). */
     uint32_t cause;  /**< enum rlq_cause */
-    /** From the latest rlq_fail() or rlq_bury(); never NULL. */
+    /** From the latest rlq_fail(), rlq_bury() or rlq_reject(); never NULL. */
     const char *reason;
 
-    /* For a dead letter: where it was first given up or expired. Otherwise "" and 0. */
+    /* For a dead letter: where it first died. Otherwise "" and 0. */
     const char *origin;
     uint64_t origin_id;
     uint32_t origin_attempts;
-    uint32_t reserved;
 
-    /* For a message from rlq_publish(), even once it is a dead letter. Otherwise "". */
+    /** What it was put with, which is above its lane if the queue has too few. */
+    uint32_t put_priority;
+
+    /*
+     * From rlq_publish(), or from the latest dead-letter exchange to route it. Otherwise "", but
+     * RLQ_QUEUE_DEAD_LETTER_BY_KEY leaves a key with no exchange.
+     */
     const char *exchange;
     const char *routing_key;
+
+    rlq_deaths deaths; /**< The latest first. Its size is 0 unless this is a dead letter. */
 } rlq_details;
 
 /**
@@ -152,6 +214,9 @@ RLQ_API int rlq_header_next(rlq_headers *headers, rlq_header *out);
 
 /** Read the first header called `name`. Returns 0, or -ENOENT. */
 RLQ_API int rlq_header_find(const rlq_headers *headers, const char *name, rlq_header *out);
+
+/** Read the first death and remove it from `deaths`. Returns 0, or -ENOENT at the end. */
+RLQ_API int rlq_death_next(rlq_deaths *deaths, rlq_death *out);
 
 /* One message, by its id -------------------------------------------------- */
 
@@ -184,7 +249,7 @@ RLQ_API int rlq_kick(rlq_queue *queue, uint64_t id);
 /**
  * Move a message to the end of its lane in another queue of the same store handle.
  * It is ready there, with a new id, at attempt 1, with that queue's ttl and no record
- * of failures. Never waits: also returns -EAGAIN or -EMSGSIZE, as rlq_put() does.
+ * of failures. Never waits: also returns -EAGAIN, -EDQUOT or -EMSGSIZE, as rlq_put() does.
  *
  * Crash: the message is in exactly one of the queues.
  */

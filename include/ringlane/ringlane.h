@@ -37,13 +37,23 @@ extern "C" {
 /** A timeout that never ends. Timeouts are in nanoseconds; 0 does not wait. */
 #define RLQ_FOREVER INT64_C(-1)
 
-/** For max_messages, max_bytes, max_memory_bytes and max_attempts. */
+/** For the limits of a queue, max_attempts among them. */
 #define RLQ_UNLIMITED UINT64_MAX
+
+/** For max_ready and max_ready_bytes: a limit of 0, since 0 itself keeps the default. */
+#define RLQ_ZERO (UINT64_MAX - 1)
+
+/**
+ * A ttl of 0. The message expires as it arrives unless a consumer has room for it (see
+ * rlq_consume()). Then it expires if it is not taken within a second, or is given back.
+ */
+#define RLQ_AT_ONCE INT64_C(-2)
 
 #define RLQ_MAX_NAME_BYTES 255
 #define RLQ_MAX_BODY_BYTES (UINT64_C(1) << 30)
 #define RLQ_MAX_PRIORITY 255
 #define RLQ_MAX_WEIGHTS 16
+#define RLQ_MAX_LABEL_BYTES 55
 
 /** For all of a message's headers. Each takes its name, its value and 6 bytes. */
 #define RLQ_MAX_HEADER_BYTES 65535
@@ -175,6 +185,41 @@ enum rlq_queue_flags {
      * Its bytes stay valid until the handle's next take.
      */
     RLQ_QUEUE_AUTO_ACK = 1 << 6,
+    /** This handle's takes do not make it a consumer (see rlq_consume()). */
+    RLQ_QUEUE_GETTER = 1 << 7,
+
+    /* These three are fixed when the queue is created. */
+
+    /** A memory queue that a reboot removes, with its bindings. The log never hears of it. */
+    RLQ_QUEUE_TRANSIENT = 1 << 8,
+    /** Drop the queue when its last consumer goes, by death too. Until it has had one, it stays. */
+    RLQ_QUEUE_AUTO_DELETE = 1 << 9,
+    /** Discard a dead letter that has no queue to go to, instead of burying it. */
+    RLQ_QUEUE_DISCARD_UNROUTED = 1 << 10,
+
+    /**
+     * Instead of dead_letter or dead_letter_exchange: each dead letter goes to the queue that its
+     * key names (see dead_letter_key), whenever there is one. That may be this queue.
+     */
+    RLQ_QUEUE_DEAD_LETTER_BY_KEY = 1 << 11,
+    /** A dead_letter_key of "" is the empty key, and not the default. */
+    RLQ_QUEUE_EMPTY_DEAD_LETTER_KEY = 1 << 12,
+};
+
+/** What a queue does about max_ready and max_ready_bytes. Nobody waits for either. */
+enum rlq_overflow {
+    /**
+     * The messages that are next to be delivered make way, and are dead-lettered or else discarded.
+     * The default.
+     */
+    RLQ_OVERFLOW_DROP_HEAD = 1,
+    /**
+     * A put that would pass the limit fails with -EDQUOT. Puts at the same instant may each take
+     * the last place, and messages that are given back or come due are always let in.
+     */
+    RLQ_OVERFLOW_REFUSE = 2,
+    /** Likewise, and the refused message is dead-lettered if it can be. */
+    RLQ_OVERFLOW_REFUSE_AND_DEAD_LETTER = 3,
 };
 
 /** How long a message is delayed after rlq_fail(). */
@@ -226,9 +271,9 @@ typedef struct rlq_queue_options {
     /** How many deliveries a message gets before it is given up. Default: 20. */
     uint64_t max_attempts;
     /**
-     * The queue that gets messages which are given up or whose ttl passes. It is created with this
-     * one if need be, durable if this one is. Default, or "": none, so the former are buried and
-     * the latter discarded.
+     * The queue that gets messages which are given up, are rejected, expire or overflow. It is
+     * created with this one if need be, durable if this one is. Default, or "": none, so the first
+     * kind are buried and the others discarded.
      */
     const char *dead_letter;
     /**
@@ -246,7 +291,8 @@ typedef struct rlq_queue_options {
      * end up to 20 ms late. Default, or RLQ_FOREVER: as long as the handle is open.
      */
     int64_t ttr_ns;
-    /** The longest ttl of any message that is put. Default, or RLQ_FOREVER: none. */
+    /** The longest ttl of any message that is put, or RLQ_AT_ONCE. Default, or RLQ_FOREVER: none.
+     */
     int64_t ttl_ns;
     /** How long a deduplication key is remembered. Default: 5 minutes. */
     int64_t dedup_window_ns;
@@ -257,6 +303,25 @@ typedef struct rlq_queue_options {
      */
     const rlq_lane_weight *weights;
     uint32_t weight_count; /**< Up to RLQ_MAX_WEIGHTS. */
+    /**
+     * How many lanes it has, from 1 to 256. A message of a higher priority joins the highest, so
+     * with 1 the queue is plain FIFO. Default: 256.
+     */
+    uint32_t lane_count;
+    /**
+     * The most messages that may be ready, and the most bytes of their bodies; or RLQ_ZERO. Those
+     * that a consumer has room for do not count (see rlq_consume()). Default: no limit.
+     */
+    uint64_t max_ready;
+    uint64_t max_ready_bytes;
+    /**
+     * Drop the queue once it has gone this long with no consumer, take or rlq_renew(). A reboot
+     * starts the time again. Default, or RLQ_FOREVER: never.
+     */
+    int64_t max_unused_ns;
+    /** Text for the creator's own use, up to RLQ_MAX_LABEL_BYTES. It cannot be changed. */
+    const char *label;
+    uint32_t overflow; /**< enum rlq_overflow */
 
     /* This handle's settings. */
 
@@ -321,6 +386,7 @@ enum rlq_header_type {
     RLQ_HEADER_BOOLEAN,    /**< integer, 0 or 1 */
     RLQ_HEADER_TIME,       /**< integer, in nanoseconds since 1970 */
     RLQ_HEADER_VOID,       /**< No value. */
+    RLQ_HEADER_OPAQUE, /**< data and size, in a protocol's own encoding. Equals only its like. */
 };
 
 /** Headers keep their order, and a name may be repeated. */
@@ -357,8 +423,8 @@ typedef struct rlq_put_options {
      */
     int64_t deliver_at_ns;
     /**
-     * The time to live, from the end of the delay. Past it the message is not
-     * delivered again, but a lease on it is still good. A buried one is kept.
+     * The time to live, from the end of the delay; or RLQ_AT_ONCE. Past it the message
+     * is not delivered again, but a lease on it is still good. A buried one is kept.
      */
     int64_t ttl_ns;
     /**
@@ -383,6 +449,7 @@ typedef struct rlq_put_options {
  *
  * Returns 0, or puts nothing and returns:
  *   -EAGAIN     there was still no room when the wait ended
+ *   -EDQUOT     the queue refused it (see enum rlq_overflow)
  *   -EMSGSIZE   the message could never fit in this queue
  *   -ENOSPC     the disk is full, or the memory file system ran out before the budget
  *   -EROFS      the last write to the log failed, and so did another try just now
