@@ -103,8 +103,10 @@ struct rlq_queue {
         struct rlq_poller *poller;
         void *context;
         uint32_t events;
-        uint32_t index;
         bool wants_room;
+        bool is_awake; /* These three are poll_set.c's. */
+        TAILQ_ENTRY(rlq_queue) turn;
+        LIST_ENTRY(rlq_queue) neighbours;
     } polled;
 
     /*

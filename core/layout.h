@@ -23,6 +23,7 @@
 
 #define MAX_QUEUES (UINT32_C(1) << 16)
 #define MAX_ALIGNMENT 4096
+#define POLL_BUCKETS 256
 #define MAX_HOLDERS (UINT32_C(1) << OWNER_BITS)
 
 /* The same in every layout, so that any version can explain a mismatch and collect garbage. */
@@ -54,6 +55,8 @@ struct store_header {
 
     alignas(CACHE_LINE) _Atomic uint64_t next_position;
     _Atomic uint64_t epochs_recorded;
+
+    alignas(CACHE_LINE) _Atomic uint32_t poller_wakes[POLL_BUCKETS]; /* See poll_set.h. */
 
     struct routing_state routing;
     struct log_state log;
@@ -273,7 +276,7 @@ struct holder {
     };
 };
 
-static_assert(sizeof(struct store_header) == 28352, "this needs a new LAYOUT_VERSION");
+static_assert(sizeof(struct store_header) == 29376, "this needs a new LAYOUT_VERSION");
 static_assert(sizeof(struct queue) == 1792, "this needs a new LAYOUT_VERSION");
 static_assert(sizeof(struct holder) == 1088, "this needs a new LAYOUT_VERSION");
 

@@ -8,6 +8,7 @@
  */
 #include "core/poller.h"
 
+#include "core/poll_set.h"
 #include "core/roles.h"
 #include "core/sweep.h"
 #include "core/wait.h"
@@ -15,8 +16,6 @@
 #include "core/wal/flush.h"
 #include "core/wal/service.h"
 #include "ipc/doorbell.h"
-
-#include <ringlane/poll.h>
 
 #include <poll.h>
 #include <stdlib.h>
@@ -36,10 +35,7 @@ struct rlq_poller {
     _Atomic bool cancelled;
     int64_t distrust_marks_at_ns;
 
-    rlq_queue **members;
-    uint32_t count;
-    uint32_t capacity;
-    uint32_t next_turn;
+    struct poll_set members;
     rlq_queue *log; /* A member on the journal, for the poller's own tickets. */
 
     LIST_ENTRY(rlq_poller) link;
@@ -85,6 +81,7 @@ int rlq_poller_open(rlq_store *store, rlq_poller **out)
         .timer_fd = -1,
         .epoll_fd = -1,
     };
+    poll_set_init(&poller->members);
     store_lock_lists(store);
     LIST_INSERT_HEAD(&store->pollers, poller, link);
     store_unlock_lists(store);
@@ -102,8 +99,8 @@ void rlq_poller_close(rlq_poller *poller)
 {
     if (poller == NULL)
         return;
-    while (poller->count > 0)
-        rlq_poller_remove(poller, poller->members[poller->count - 1]);
+    for (rlq_queue *member; (member = poll_set_any(&poller->members)) != NULL;)
+        rlq_poller_remove(poller, member);
     handle_detach(poller->log);
 
     rlq_store *store = poller->store;
@@ -118,19 +115,7 @@ void rlq_poller_close(rlq_poller *poller)
     store_lock_lists(store);
     LIST_REMOVE(poller, link);
     store_unlock_lists(store);
-    free(poller->members);
     free(poller);
-}
-
-static bool is_armed(const rlq_queue *queue, enum side side)
-{
-    return atomic_load(&queue->holder->marks[side]) == MARK_POLLING;
-}
-
-static void disarm(rlq_queue *queue, enum side side)
-{
-    if (is_armed(queue, side))
-        atomic_store(&queue->holder->marks[side], MARK_NONE);
 }
 
 static void keep_ringing(rlq_poller *poller)
@@ -152,27 +137,11 @@ static void bring_timer_forward(const rlq_poller *poller, int64_t due_ns)
     }
 }
 
-static int64_t next_timer_ns(const rlq_poller *poller)
+static bool has_message(rlq_queue *queue, bool arm)
 {
-    int64_t next_ns = NEVER;
-    for (uint32_t i = 0; i < poller->count; i++) {
-        if (poller->members[i]->polled.events & RLQ_POLL_MESSAGE)
-            next_ns = MIN(timers_next_ns(poller->members[i]), next_ns);
-    }
-    return next_ns;
-}
-
-/*
- * An armed handle has no message unless its waker died or a timer is due, so it is skipped if we
- * `trust` that.
- */
-static bool has_message(rlq_queue *queue, bool arm, bool trust, int64_t coarse_ns)
-{
-    bool armed = is_armed(queue, SIDE_TAKE);
-    if (!(queue->polled.events & RLQ_POLL_MESSAGE) ||
-        (armed && trust && !time_has_come(timers_next_ns(queue), coarse_ns)))
+    if (!(queue->polled.events & RLQ_POLL_MESSAGE))
         return false;
-    if (arm || armed)
+    if (arm || is_armed(queue, SIDE_TAKE))
         wait_arm(role_source(queue), SIDE_TAKE, MARK_POLLING);
 
     if (!role_would_not_wait(queue)) {
@@ -184,18 +153,17 @@ static bool has_message(rlq_queue *queue, bool arm, bool trust, int64_t coarse_n
     return true;
 }
 
-static bool has_room(rlq_queue *queue, bool trust)
+static bool has_room(rlq_queue *queue)
 {
-    if (!queue->polled.wants_room || (is_armed(queue, SIDE_PUT) && trust))
+    if (!queue->polled.wants_room || is_armed(queue, SIDE_PUT))
         return false;
     queue->polled.wants_room = false;
-    disarm(queue, SIDE_PUT);
     return true;
 }
 
 static bool has_confirmation(rlq_queue *queue, bool arm)
 {
-    if (!(queue->polled.events & RLQ_POLL_CONFIRMED) || queue->reported >= queue->last_ticket)
+    if (!awaits_confirmation(queue))
         return false;
     if (arm) {
         atomic_store(&queue->journal->holder->doorbell, queue->polled.poller->doorbell);
@@ -215,6 +183,7 @@ void poller_await_room(rlq_queue *queue)
 
 void poller_rearm_soon(rlq_queue *queue)
 {
+    poll_set_rouse(&queue->polled.poller->members, queue);
     keep_ringing(queue->polled.poller);
 }
 
@@ -222,24 +191,8 @@ void poller_look_again(rlq_queue *queue)
 {
     if (queue->polled.events & RLQ_POLL_MESSAGE) {
         disarm(queue, SIDE_TAKE);
-        keep_ringing(queue->polled.poller);
+        poller_rearm_soon(queue);
     }
-}
-
-static int add_member(rlq_poller *poller, rlq_queue *queue)
-{
-    if (poller->count == poller->capacity) {
-        uint32_t capacity = MAX(2 * poller->capacity, 8);
-        rlq_queue **members = reallocarray(poller->members, capacity, sizeof(void *));
-        if (members == NULL)
-            return fail(ENOMEM, "out of memory for a poller");
-        poller->members = members;
-        poller->capacity = capacity;
-    }
-    queue->polled = (struct membership){.poller = poller, .index = poller->count};
-    poller->members[poller->count++] = queue;
-    atomic_store(&queue->holder->doorbell, poller->doorbell);
-    return 0;
 }
 
 int rlq_poller_add(rlq_poller *poller, rlq_queue *queue, uint32_t events, void *context)
@@ -253,15 +206,18 @@ int rlq_poller_add(rlq_poller *poller, rlq_queue *queue, uint32_t events, void *
         return fail(EINVAL, "%#x is not a set of rlq_poll_events", events);
     if (queue->polled.poller != NULL && queue->polled.poller != poller)
         return fail(EINVAL, "the handle is in another poller; open a second handle");
-    if (queue->polled.poller == NULL && (rc = add_member(poller, queue)) < 0)
-        return rc;
+    if (queue->polled.poller == NULL) {
+        queue->polled = (struct membership){.poller = poller};
+        poll_set_add(&poller->members, queue);
+        atomic_store(&queue->holder->doorbell, poller->doorbell);
+    }
 
     queue->polled.events = events;
     queue->polled.context = context;
     queue->polled.wants_room &= (events & RLQ_POLL_ROOM) != 0;
+    poll_set_rouse(&poller->members, queue);
     disarm(queue, SIDE_TAKE);
-    if (has_message(queue, true, false, coarse_now_ns()) ||
-        (events & RLQ_POLL_CONFIRMED && queue->reported < queue->last_ticket))
+    if (has_message(queue, true) || awaits_confirmation(queue))
         keep_ringing(poller);
     else
         bring_timer_forward(poller, timers_next_ns(queue));
@@ -275,36 +231,36 @@ int rlq_poller_remove(rlq_poller *poller, rlq_queue *queue)
 
     for (enum side side = 0; side < SIDES && !store_is_inherited(poller->store); side++)
         disarm(queue, side);
-    rlq_queue *last = poller->members[--poller->count];
-    poller->members[queue->polled.index] = last;
-    last->polled.index = queue->polled.index;
+    poll_set_remove(&poller->members, queue);
     queue->polled = (struct membership){0};
     return 0;
 }
 
 static size_t gather(rlq_poller *poller, bool arm, rlq_poll_event *out, size_t capacity)
 {
-    /* Half a period, since the coarse clock may lag behind the timer that woke us. */
+    /* Less than a period, since the coarse clock may lag behind the timer that woke us. */
     int64_t now = coarse_now_ns();
     bool trust = now < poller->distrust_marks_at_ns;
     if (!trust) {
-        poller->distrust_marks_at_ns = now + MAX_SLEEP_NS / 2;
+        poller->distrust_marks_at_ns = now + MAX_SLEEP_NS - 2 * COARSE_LAG_NS;
         sweep_if_due(poller->store, now);
     }
 
+    struct poll_set *members = &poller->members;
+    poll_set_rouse_due(members, poller->store, now, !trust);
     size_t found = 0;
-    uint32_t turn = poller->next_turn;
-    for (uint32_t step = 0; step < poller->count && found < capacity; step++, turn++) {
-        turn = turn < poller->count ? turn : 0;
-        rlq_queue *queue = poller->members[turn];
-        uint32_t events = (has_message(queue, arm, trust, now) ? RLQ_POLL_MESSAGE : 0U) |
-                          (has_room(queue, trust) ? RLQ_POLL_ROOM : 0U) |
+    for (uint32_t left = members->awake_count; left > 0 && found < capacity; left--) {
+        rlq_queue *queue = poll_set_take_turn(members);
+        uint32_t events = (has_message(queue, arm || !trust) ? RLQ_POLL_MESSAGE : 0U) |
+                          (has_room(queue) ? RLQ_POLL_ROOM : 0U) |
                           (has_confirmation(queue, arm) ? RLQ_POLL_CONFIRMED : 0U);
-        if (events != 0) {
+        if (events != 0)
             out[found++] = (rlq_poll_event){queue != poller->log ? queue : NULL,
                                             queue->polled.context, events};
-            poller->next_turn = turn + 1;
-        }
+        else
+            poll_set_note_timer(members, queue);
+        if (events != 0 || !poll_set_may_rest(queue))
+            poll_set_rouse(members, queue);
     }
     return found;
 }
@@ -330,7 +286,7 @@ int rlq_poller_wait(rlq_poller *poller, int64_t timeout_ns, rlq_poll_event *out,
         poller->ringing = false;
         if ((*count = gather(poller, true, out, capacity)) > 0)
             break;
-        bring_timer_forward(poller, next_timer_ns(poller));
+        bring_timer_forward(poller, poller->members.next_timer_ns);
         if (atomic_exchange(&poller->cancelled, false))
             return fail(ECANCELED, "the wait was cancelled");
 

@@ -40,13 +40,16 @@ void wait_configure(rlq_queue *queue, const rlq_queue_options *options)
     queue->waits_are_short[SIDE_TAKE] = queue->waits_are_short[SIDE_PUT] = true;
 }
 
-static void ring(rlq_store *store, struct holder *holder, enum side side, enum mark mark)
+static void ring(rlq_store *store, uint32_t id, enum side side, enum mark mark)
 {
+    struct holder *holder = store_holder(store, id);
     CRASH_POINT("wait.mark_taken");
-    if (mark == MARK_POLLING)
+    if (mark == MARK_POLLING) {
+        atomic_fetch_add(&store->header->poller_wakes[id % POLL_BUCKETS], 1);
         doorbell_ring(store->dir.fd, atomic_load(&holder->doorbell));
-    else
+    } else {
         futex_wake(&holder->marks[side]);
+    }
 }
 
 static enum mark wake_holder(rlq_store *store, uint32_t id, enum side side)
@@ -57,11 +60,11 @@ static enum mark wake_holder(rlq_store *store, uint32_t id, enum side side)
 
     enum mark mark = atomic_exchange(&holder->marks[side], MARK_NONE);
     if (mark == MARK_LED) {
-        holder = store_holder(store, atomic_load(&holder->leader) % table_used(&store->holders));
-        mark = atomic_exchange(&holder->marks[side], MARK_NONE);
+        id = atomic_load(&holder->leader) % table_used(&store->holders);
+        mark = atomic_exchange(&store_holder(store, id)->marks[side], MARK_NONE);
     }
     if (mark != MARK_NONE)
-        ring(store, holder, side, mark);
+        ring(store, id, side, mark);
     return mark;
 }
 

@@ -69,6 +69,22 @@ TEST(poller, busy_queues_take_turns)
         consume(next_event(poller, 0).queue, turn / COUNT_OF(queues), SMALL);
 }
 
+TEST(poller, a_queue_that_stays_busy_hides_none_that_was_idle)
+{
+    rlq_queue *queues[600];
+    rlq_poller *poller = watch_many(store_open(0), queues, COUNT_OF(queues));
+    require_no_event(poller);
+    put(queues[0], 0, SMALL);
+    for (size_t i = 1; i < COUNT_OF(queues); i++) {
+        put(queues[i], i, SMALL);
+        rlq_poll_event events[2];
+        size_t count;
+        require_ok(rlq_poller_wait(poller, 0, events, COUNT_OF(events), &count));
+        require_eq(count, 2);
+        consume(events[events[0].queue == queues[0]].queue, i, SMALL);
+    }
+}
+
 TEST(poller, the_descriptor_turns_readable_as_soon_as_there_is_a_message)
 {
     rlq_store *store = store_open(0);
