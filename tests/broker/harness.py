@@ -1,4 +1,5 @@
 """Runs real brokers, each on loopback ports that are free and with a store of its own."""
+import contextlib
 import json
 import os
 import re
@@ -91,6 +92,15 @@ class Broker:
 
     def kill(self):
         assert self._end(signal.SIGKILL) == -signal.SIGKILL, self.log()
+
+    @contextlib.contextmanager
+    def stopped(self):
+        self.process.send_signal(signal.SIGSTOP)
+        os.waitpid(self.process.pid, os.WUNTRACED)
+        try:
+            yield
+        finally:
+            self.process.send_signal(signal.SIGCONT)
 
     def reload(self):
         """Returns whether the broker accepted its configuration file."""
