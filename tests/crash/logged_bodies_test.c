@@ -81,45 +81,29 @@ static void leave_flushing_to_others(void)
     atomic_store(&store->log.is_serving_itself, true);
 }
 
-static void publish_second_body(void)
-{
-    leave_flushing_to_others();
-    publish_body(2, ASYNC);
-}
-
-static void replace_both_bodies(void)
+static void replace_the_body(void)
 {
     leave_flushing_to_others();
     consume_from_each(1);
-    consume_from_each(2);
-    publish_body(3, ASYNC);
+    publish_body(2, ASYNC);
 }
 
-static void sync_everything(void)
-{
-    REQUIRE_OK(rlq_sync(rlq_exchange_handle(open_exchange("events")), RLQ_EVERYTHING, RLQ_FOREVER));
-}
-
-/* The third body has the pages and the size of the first, which the flusher has yet to read. */
+/*
+ * The second body gets the pages of the first, before that is read or between its parts. So the
+ * flusher must not finish the first, and must go on to the acks.
+ */
 ROUNDS(a_shared_body_is_not_taken_for_the_one_whose_block_it_reuses)
 {
     bind_queues(QUEUES);
     leave_store();
-    struct actor flusher = run_to(publish_first_body, "flush.turn_taken", SIGSTOP);
-    actor_await(start(publish_second_body), 0);
-
-    trap_set(trap_point_named("writer.body_read"), hit, SIGSTOP);
-    kill(flusher.pid, SIGCONT);
-    bool is_reading = actor_next_signal(flusher) != 0;
-    REQUIRE(is_reading || hit > 3, "the flusher did not read both bodies");
-    actor_await(start(replace_both_bodies), 0);
-    if (is_reading)
-        actor_finish(flusher);
-    actor_await(start(sync_everything), 0);
+    struct actor flusher =
+        run_to(publish_first_body, hit == 1 ? "flush.tail_read" : "writer.body_read", SIGSTOP);
+    actor_await(start(replace_the_body), 0);
+    actor_finish(flusher);
 
     cut_power();
-    consume_from_each(3);
-    return is_reading;
+    consume_from_each(2);
+    return hit == 1;
 }
 
 static void compact(void)
