@@ -224,8 +224,12 @@ static void fill_to_the_brim_and_hold_some(void)
     require_error(rc, EAGAIN, "");
     *filled = count;
 
-    for (uint64_t held = 0; held < MIN(count / 4, 4000); held++)
+    /* A take that finds the journal full is not logged, and would come back behind later ones. */
+    for (uint64_t held = 1; held <= MIN(count / 4, 4000); held++) {
         take(queue);
+        if (held % 500 == 0)
+            sync_everything(queue);
+    }
     sync_everything(queue);
 }
 
