@@ -202,9 +202,9 @@ static bool is_making_progress(const struct connection *connection)
 /* A client that leaves while its requests are stuck must be noticed without reading them. */
 static void watch_input(struct connection *connection)
 {
-    short events = wants_input(connection)                                   ? EV_READ
-                   : connection->has_ended || is_making_progress(connection) ? 0
-                                                                             : EV_CLOSED;
+    int events = wants_input(connection)                                   ? EV_READ
+                 : connection->has_ended || is_making_progress(connection) ? 0
+                                                                           : EV_CLOSED;
     if (events == EV_READ && connection->has_unread_tls)
         connection_read_again(connection);
     if (events == connection->watched)

@@ -47,7 +47,7 @@ struct connection {
     struct event *readable;
     struct event *writable;
     struct event *timer; /* For the login, and then for closing. */
-    short watched;       /* What `readable` waits for. */
+    int watched;         /* What `readable` waits for. */
     bool was_congested;
     bool has_unread_tls;
     bool has_ended; /* The client has no more to send. */
