@@ -21,12 +21,13 @@ endif()
 
 add_executable(ringlane-bench
   machine.c main.c options.c peer.c placement.c report_json.c report_table.c rounds.c scenario.c
-  series.c study.c target.c peers/bare.c peers/beanstalkd.c peers/disk.c peers/ringlane.c
+  series.c study.c target.c peers/bare.c peers/beanstalkd.c peers/broker.c peers/disk.c
+  peers/loopback.c peers/ringlane.c
   peers/ringlane_direct.c peers/ringlane_durable.c peers/ringlane_jobs.c peers/ringlane_stream.c
   peers/server.c peers/unix.c studies/backward.c studies/costs.c studies/delayed.c studies/direct.c
   studies/fanout.c studies/group.c studies/memory.c studies/patterns.c studies/punctuality.c
   studies/recovery.c studies/router.c studies/seek.c studies/shelf.c studies/subject.c
-  studies/topic.c)
+  studies/footprint.c studies/topic.c)
 target_link_libraries(ringlane-bench PRIVATE bench-harness ringlane PkgConfig::JANSSON
   PkgConfig::BENCH_URING)
 install(TARGETS ringlane-bench)
@@ -73,7 +74,9 @@ bench_peer(zeromq PACKAGES libzmq3-dev IF_FOUND ZEROMQ_FOUND
 
 pkg_check_modules(RABBITMQ QUIET IMPORTED_TARGET librabbitmq)
 bench_peer(rabbitmq PACKAGES librabbitmq-dev IF_FOUND RABBITMQ_FOUND
-  SOURCES peers/rabbitmq.c peers/rabbitmq_node.c LINK PkgConfig::RABBITMQ)
+  SOURCES peers/amqp_frames.c peers/amqp_library.c peers/amqp_session.c peers/rabbitmq.c
+    peers/rabbitmq_node.c
+  LINK PkgConfig::RABBITMQ)
 
 pkg_check_modules(HIREDIS QUIET IMPORTED_TARGET hiredis)
 bench_peer(redis PACKAGES libhiredis-dev IF_FOUND HIREDIS_FOUND
@@ -86,8 +89,8 @@ if(RINGLANE_TESTS)
   add_test(NAME bench_catches_wrong_deliveries COMMAND bench-audit-test)
 
   # Without iceoryx, whose daemon cannot run twice on one machine.
-  set(smoke ringlane-bench --rounds 1 --duration 5ms --backlog 5000
-    --peer ringlane,unix,line,futex,disk,rabbitmq,redis,beanstalkd)
+  set(smoke ringlane-bench --rounds 1 --duration 5ms --backlog 5000 --idlers 20
+    --peer ringlane,unix,line,futex,disk,loopback,rabbitmq,redis,beanstalkd)
   add_test(NAME bench_runs_every_scenario COMMAND ${smoke})
   add_test(NAME bench_runs_any_shape
     COMMAND ${smoke} --scenario single,batch,lanes,lanes-batch,routed,stream-batch,durable-256,memory

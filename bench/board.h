@@ -1,8 +1,9 @@
 /*
  * The memory through which the harness steers a run's workers and reads their progress.
  *
- * Each field has one writer, and no two writers share a cache line, so keeping score causes
- * no traffic between cores. The atomics are compiler built-ins because C++ includes this too.
+ * Each field but `takes` has one writer, and no two writers share a cache line, so keeping score
+ * causes no traffic between cores. The atomics are compiler built-ins because C++ includes this
+ * too.
  */
 #ifndef BENCH_BOARD_H
 #define BENCH_BOARD_H
@@ -50,10 +51,11 @@ struct APART send_cost {
 struct board {
     APART uint32_t phase;                                /* enum phase, and a futex */
     struct tally tallies[MAX_PRODUCERS + MAX_CONSUMERS]; /* Producers first. */
-    APART int64_t sent_ns[SEND_TIMES];                   /* Of the latest paced messages. */
-    APART struct histogram latencies;                    /* Read after the workers have ended. */
-    double figures[MAX_FIGURES];                         /* A study's; read likewise. */
-    struct send_cost send_cost;                          /* Likewise. */
+    APART uint32_t takes; /* A futex that every consumer raises, if the workload has a lead. */
+    APART int64_t sent_ns[SEND_TIMES]; /* Of the latest paced messages. */
+    APART struct histogram latencies;  /* Read after the workers have ended. */
+    double figures[MAX_FIGURES];       /* A study's; read likewise. */
+    struct send_cost send_cost;        /* Likewise. */
 };
 
 HOT void score_add(struct score *score, uint64_t stamp)

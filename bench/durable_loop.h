@@ -10,6 +10,7 @@
  *       Start `count` puts of bodies written by body_fill().
  *   size_t port_confirm(struct port *);
  *       Wait until the oldest of them is on disk. Returns how many more are confirmed, in order.
+ *       In a transient workload, a put is confirmed as soon as its protocol allows.
  *   void port_take(struct port *, struct ledger *, size_t most);
  *       Pass 1 to `most` bodies to ledger_accept(), and ack them. An ack need not be waited for,
  *       and may travel with the port's next request.
@@ -18,6 +19,18 @@
 #define BENCH_DURABLE_LOOP_H
 
 #include "ledger.h"
+
+/* Without this a backlog would grow, and a server be charged for puts that were never counted. */
+static void loop_await_consumers(const struct run *run)
+{
+    while (run->workload.lead > 0) {
+        /* Acquire: pairs with the release in loop_take(), so the scores are at least as new. */
+        uint32_t takes = __atomic_load_n(&run->board->takes, __ATOMIC_ACQUIRE);
+        if (run_sent(run).count < run_received(run).count + run->workload.lead)
+            return;
+        futex_wait(&run->board->takes, takes, NEVER_NS);
+    }
+}
 
 static void loop_put(const struct worker *worker, struct port *port)
 {
@@ -29,6 +42,7 @@ static void loop_put(const struct worker *worker, struct port *port)
 
     for (;;) {
         if (in_flight < window && board_phase(run->board) != PHASE_STOP) {
+            loop_await_consumers(run);
             port_put(port, oldest_stamp + in_flight, window - in_flight);
             in_flight = window;
         }
@@ -70,6 +84,10 @@ static void loop_take(const struct worker *worker, struct port *port, struct led
         else
             sleep_ns(MILLISECOND_NS);
         tally_publish(worker->tally, ledger->score);
+        if (worker->run->workload.lead > 0) {
+            __atomic_fetch_add(&worker->run->board->takes, 1, __ATOMIC_RELEASE);
+            futex_wake_all(&worker->run->board->takes);
+        }
     }
 }
 

@@ -14,7 +14,8 @@ static const char usage[] =
     "Usage: ringlane-bench [OPTION]...\n"
     "Time Ringlane and its peers in the same loop, and compare them with the speed targets.\n"
     "\n"
-    "  -s, --scenario A,B    scenarios and studies to run (default: all)\n"
+    "  -s, --scenario A,B    scenarios and studies to run (default: all);\n"
+    "                        'broker' stands for all of ringlane-broker's\n"
     "  -p, --peer A,B        peers to run (default: all)\n"
     "  -r, --rounds N        runs of each setting of each peer (default: 5);\n"
     "                        a study runs at most 3 times\n"
@@ -28,6 +29,8 @@ static const char usage[] =
     "      --backlog N       messages in the delayed, memory and seek studies, which also\n"
     "                        run with ten times as many; the other studies scale with it;\n"
     "                        1000 to 10000000 (default: 1000000)\n"
+    "      --idlers N        idle connections in the crowd scenarios, up to 9000\n"
+    "                        (default: 5000)\n"
     "      --queue-memory BYTES\n"
     "                        max_memory_bytes of Ringlane's queue, and the bodies that\n"
     "                        its stream retains (default: 4MiB)\n"
@@ -56,6 +59,7 @@ static const struct option long_options[] = {
     {"consumers", required_argument, NULL, 'C'},
     {"batch", required_argument, NULL, 'B'},
     {"backlog", required_argument, NULL, 'L'},
+    {"idlers", required_argument, NULL, 'I'},
     {"queue-memory", required_argument, NULL, 'M'},
     {"setting", required_argument, NULL, 'T'},
     {"far", required_argument, NULL, 'F'},
@@ -91,16 +95,25 @@ static bool add_study(struct options *options, const struct study *study)
     return study != NULL;
 }
 
-static bool add_scenario(struct options *options, char *name)
+static bool add_scenario(struct options *options, const struct scenario *scenario)
 {
-    const struct scenario *scenario = scenario_find(name);
-    if (!scenario)
-        return add_study(options, study_find(name));
     for (size_t i = 0; i < options->scenario_count; i++)
         if (options->scenarios[i] == scenario)
             return true;
     options->scenarios[options->scenario_count++] = scenario;
     return true;
+}
+
+static bool add_by_name(struct options *options, char *name)
+{
+    if (strcmp(name, "broker") == 0) {
+        for (size_t i = 0; i < scenario_count; i++)
+            if (scenarios[i].workload.client != CLIENT_NONE)
+                add_scenario(options, &scenarios[i]);
+        return add_study(options, &study_footprint);
+    }
+    const struct scenario *scenario = scenario_find(name);
+    return scenario ? add_scenario(options, scenario) : add_study(options, study_find(name));
 }
 
 static bool add_peer(struct options *options, char *name)
@@ -132,7 +145,7 @@ static bool apply(struct options *options, int key, char **value)
 {
     switch (key) {
     case 's':
-        return add_each(options, value, add_scenario);
+        return add_each(options, value, add_by_name);
     case 'p':
         return add_each(options, value, add_peer);
     case 'T':
@@ -153,6 +166,8 @@ static bool apply(struct options *options, int key, char **value)
     case 'L':
         return parse_count(*value, MAX_BACKLOG, &options->backlog) &&
                options->backlog >= MIN_BACKLOG;
+    case 'I':
+        return parse_count(*value, MAX_IDLERS, &options->idlers);
     case 'M':
         return parse_bytes(*value, &options->queue_memory_bytes);
     case 'F':
@@ -235,6 +250,8 @@ struct workload options_workload(const struct options *options, const struct sce
         workload.size_bytes = options->size_bytes;
     if (options->batch && workload.batch > 1)
         workload.batch = options->batch;
+    if (options->idlers && workload.idlers > 0)
+        workload.idlers = options->idlers;
     if (options->producers && workload.pattern == PATTERN_STREAM)
         workload.producers = options->producers;
     if (options->consumers && workload.pattern == PATTERN_STREAM)

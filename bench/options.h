@@ -10,6 +10,7 @@ enum {
     DEFAULT_BACKLOG = 1000000,
     MIN_BACKLOG = 1000,
     MAX_BACKLOG = 10000000,
+    MAX_IDLERS = 9000, /* Within the broker's default max_connections. */
 };
 
 struct study;
@@ -29,6 +30,7 @@ struct options {
     unsigned producers;
     unsigned consumers;
     unsigned batch;
+    unsigned idlers;
 
     size_t queue_memory_bytes;
     unsigned backlog;

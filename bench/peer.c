@@ -1,16 +1,18 @@
 /* The list of peers in this build, and the lineups drawn from them. */
 #include "peer.h"
 
+#include "peers/clients.h"
+
 #include <string.h>
 
 #if !defined(HAVE_RABBITMQ) || !defined(HAVE_REDIS)
 static const char *refuse_unbuilt(const struct workload *workload)
 {
     (void)workload;
-    return "its client library was not installed when this program was built";
+    return CLIENT_UNBUILT;
 }
 
-static const struct setting unbuilt_setting = {.uses = FOR_BROKERS};
+static const struct setting unbuilt_setting = {.uses = FOR_BROKERS | FOR_CLIENTS};
 
 /* A target is against the best of the brokers, so the report must name any that is missing. */
 #define UNBUILT_BROKER(peer_name)                                                                  \
@@ -46,6 +48,7 @@ const struct peer *const peers[] = {
     &peer_line,
     &peer_futex,
     &peer_disk,
+    &peer_loopback,
     &peer_rabbitmq,
     &peer_redis,
     &peer_beanstalkd,
@@ -71,6 +74,11 @@ const struct peer *const lineup_lossy[] = {&peer_lossy_readers, &peer_lossy_read
 const struct peer *const lineup_lossless[] = {&peer_lossless_readers, &peer_lossless_reader, NULL};
 const struct peer *const lineup_durable_stream[] = {&peer_durable_stream, &peer_durable_queue,
                                                     NULL};
+const struct peer *const lineup_amqp[] = {&peer_broker, &peer_rabbitmq, NULL};
+const struct peer *const lineup_confirm[] = {&peer_broker, &peer_rabbitmq, &peer_disk,
+                                             &peer_loopback, NULL};
+const struct peer *const lineup_resp[] = {&peer_broker, &peer_redis, NULL};
+const struct peer *const lineup_crowd[] = {&peer_broker, &peer_idlers, &peer_idle_consumers, NULL};
 
 const struct peer *peer_form(const struct peer *peer, const struct workload *workload)
 {
@@ -84,8 +92,19 @@ const struct peer *peer_form(const struct peer *peer, const struct workload *wor
     return NULL;
 }
 
+const struct peer *peer_selector(const struct peer *form)
+{
+    return form->ringlane ? &peer_ringlane : form;
+}
+
 const char *peer_absence(const struct peer *peer, const struct workload *workload)
 {
+    for (const struct peer *const *form = workload->lineup; form && *form; form++) {
+        const char *reason = (*form)->refuse ? (*form)->refuse(workload) : NULL;
+        if (reason && peer_selector(*form) == peer)
+            return reason;
+    }
+
     bool belongs = !workload->lineup && !peer->bare && peer_form(peer, workload);
     return belongs && peer->refuse ? peer->refuse(workload) : NULL;
 }

@@ -21,6 +21,8 @@ enum feature {
     FEATURE_STREAM = 1 << 4,     /* A stream: each consumer is a reader, and is owed everything. */
     FEATURE_LOSSY = 1 << 5,      /* Its retention overtakes slow readers. */
     FEATURE_ONE_READER = 1 << 6, /* However many the workload has. */
+    FEATURE_IDLERS = 1 << 7,     /* The broker has the workload's idle connections too. */
+    FEATURE_IDLE_CONSUMERS = 1 << 8, /* Each of them consumes from an empty queue of its own. */
 };
 
 struct peer {
@@ -47,7 +49,8 @@ struct peer {
 };
 
 extern const struct peer peer_ringlane, peer_ck_ring, peer_boost, peer_iceoryx, peer_zeromq,
-    peer_unix, peer_line, peer_futex, peer_disk, peer_rabbitmq, peer_redis, peer_beanstalkd;
+    peer_unix, peer_line, peer_futex, peer_disk, peer_loopback, peer_rabbitmq, peer_redis,
+    peer_beanstalkd;
 
 /* The peers in this build, ending with NULL. */
 extern const struct peer *const peers[];
@@ -56,13 +59,14 @@ extern const struct peer *const peers[];
 extern const struct peer peer_ttr_and_lanes, peer_ttr, peer_lanes, peer_headers, peer_memory,
     peer_plain_puts, peer_async_puts, peer_direct, peer_stream, peer_lossy_readers,
     peer_lossy_reader, peer_lossless_readers, peer_lossless_reader, peer_durable_stream,
-    peer_durable_queue;
+    peer_durable_queue, peer_broker, peer_idlers, peer_idle_consumers;
 
-extern const struct peer *const lineup_jobs[],
-    *const lineup_choices[], *const lineup_routed[], *const lineup_stream[],
-                                                         *const lineup_lossy[],
-                                                             *const lineup_lossless[],
-                                                                 *const lineup_durable_stream[];
+/* clang-format off */
+extern const struct peer *const lineup_jobs[], *const lineup_choices[], *const lineup_routed[],
+    *const lineup_stream[], *const lineup_lossy[], *const lineup_lossless[],
+    *const lineup_durable_stream[], *const lineup_amqp[], *const lineup_confirm[],
+    *const lineup_resp[], *const lineup_crowd[];
+/* clang-format on */
 
 /* Stands for peer_ringlane in durable workloads. */
 extern const struct peer peer_ringlane_durable;
@@ -70,7 +74,10 @@ extern const struct peer peer_ringlane_durable;
 /* The form in which one of peers[] belongs in a workload, or NULL. It may still refuse. */
 const struct peer *peer_form(const struct peer *peer, const struct workload *workload);
 
-/* Why a rival that belongs in the workload is left out of it, or NULL. */
+/* The one of peers[] that selects a member of a lineup. */
+const struct peer *peer_selector(const struct peer *form);
+
+/* Why one of peers[] that belongs in the workload is left out of it, or NULL. */
 const char *peer_absence(const struct peer *peer, const struct workload *workload);
 
 /* Returns NULL if this build has no such peer. */

@@ -16,6 +16,7 @@ static const char *const metric_keys[METRIC_COUNT] = {
     [METRIC_P999] = "p999_ns",
     [METRIC_CPU] = "consumer_cpu_percent",
     [METRIC_SEND_CPU] = "producer_cpu_ns_per_message",
+    [METRIC_SERVER_CPU] = "server_cpu_ns_per_message",
     [METRIC_MESSAGES] = "messages",
 };
 

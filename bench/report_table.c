@@ -9,6 +9,15 @@
 #include <ringlane/ringlane.h>
 #include <stdio.h>
 
+/* A column of `width`, after a space. */
+static void print_number(double value, int width, int decimals)
+{
+    if (isnan(value))
+        printf(" %*s", width, "-");
+    else
+        printf(" %*.*f", width, decimals, value);
+}
+
 static void print_heading(const struct scenario *scenario, const struct workload *workload)
 {
     char size[BYTES_TEXT_BYTES];
@@ -17,12 +26,16 @@ static void print_heading(const struct scenario *scenario, const struct workload
     if (workload->consumers > 0)
         printf(", %u to %u", workload->producers, workload->consumers);
     if (workload->window > 1)
-        printf(", %zu in flight", workload->window);
+        printf(", %zu %s", workload->window, workload->transient ? "at a time" : "in flight");
+    if (workload->idlers > 0)
+        printf(", %u idle", workload->idlers);
     if (workload->batch > 1)
         printf(", %zu per call", workload->batch);
     printf(")\n  %-5s %-10s %-22s %4s", "CPUs", "peer", "setting", "runs");
 
-    if (workload_is_durable(workload))
+    if (workload->client != CLIENT_NONE)
+        printf(" %9s %9s %13s", "msg/s", "us/msg", "server CPU us");
+    else if (workload_is_durable(workload))
         printf(" %9s %9s", "msg/s", "MB/s");
     else if (scenario->metric == METRIC_RATE)
         printf(" %9s %9s", "M msg/s", "GB/s");
@@ -46,7 +59,10 @@ static void print_row(const struct report *report, const struct series *series,
     printf("  %-5s %-10s %-22s %4u", placement_name(placement), series->peer->name, setting,
            series_runs(series, placement));
 
-    if (scenario->metric == METRIC_RATE) {
+    if (scenario->workload.client != CLIENT_NONE) {
+        printf(" %9.0f %9.3f", figure, 1e6 / figure);
+        print_number(series_median(series, placement, METRIC_SERVER_CPU) / 1e3, 13, 3);
+    } else if (scenario->metric == METRIC_RATE) {
         size_t size_bytes = options_workload(report->options, scenario).size_bytes;
         if (workload_is_durable(&scenario->workload))
             printf(" %9.0f %9.1f", figure, figure * (double)size_bytes / 1e6);
@@ -118,15 +134,6 @@ static void print_run_counts(const struct report *report)
            runs[PLACEMENT_NEAR], runs[PLACEMENT_FAR], runs[PLACEMENT_UNKNOWN]);
 }
 
-/* A column of `width`, after a space. */
-static void print_number(double value, int width, int decimals)
-{
-    if (isnan(value))
-        printf(" %*s", width, "-");
-    else
-        printf(" %*.*f", width, decimals, value);
-}
-
 static void print_target(const struct report *report, const struct target *target)
 {
     printf("  %-13s %-18s", target->scenario, target->summary);
@@ -151,7 +158,7 @@ static void print_targets(const struct report *report, enum placement placement)
             !target_has_placement(&targets[i], placement))
             continue;
         if (first && placement == PLACEMENT_ANY)
-            printf("\nTargets of the durable scenarios\n");
+            printf("\nTargets of the durable scenarios and the broker's\n");
         else if (first)
             printf("\n%-34s %8s %25s\n", "Targets", "near", "far");
         first = false;

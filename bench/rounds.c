@@ -40,7 +40,7 @@ static int plan_scenario(const struct options *options, const struct scenario *s
     int rc = 0;
 
     for (size_t i = 0; rc == 0 && lineup && lineup[i]; i++)
-        if (options_have_peer(options, lineup[i]->ringlane ? &peer_ringlane : lineup[i]))
+        if (options_have_peer(options, peer_selector(lineup[i])))
             rc = plan_peer(options, scenario, lineup[i], list);
     for (size_t i = 0; rc == 0 && !lineup && i < options->peer_count; i++) {
         const struct peer *peer = peer_form(options->peers[i], &scenario->workload);

@@ -65,7 +65,7 @@ static struct score worst_reader(const struct run *run)
     return worst;
 }
 
-static struct score received(const struct run *run)
+struct score run_received(const struct run *run)
 {
     if (run->workload.pattern == PATTERN_CYCLE)
         return run_sent(run); /* That score is its ledger's. */
@@ -77,7 +77,7 @@ static struct score received(const struct run *run)
 /* A durable message can be taken before it is confirmed, and counts only once it is both. */
 static uint64_t counted(const struct run *run)
 {
-    uint64_t taken = received(run).count;
+    uint64_t taken = run_received(run).count;
     if (!run->peer->durable)
         return taken;
     uint64_t confirmed = run_sent(run).count;
@@ -115,7 +115,7 @@ static bool any_counted(const struct run *run)
 
 static bool all_received(const struct run *run)
 {
-    return received(run).count >= run_sent(run).count;
+    return run_received(run).count >= run_sent(run).count;
 }
 
 static int check_health(struct run *run)
@@ -142,7 +142,7 @@ static int await(struct run *run, bool (*condition)(const struct run *), int64_t
         if (condition(run))
             return 0;
         if (now_ns() > deadline_ns) {
-            run_fail(run, "%s (%" PRIu64 " received)", complaint, received(run).count);
+            run_fail(run, "%s (%" PRIu64 " received)", complaint, run_received(run).count);
             return -ETIMEDOUT;
         }
         sleep_ns(MILLISECOND_NS);
@@ -189,16 +189,17 @@ int run_start(struct run *run)
 struct reading {
     int64_t time_ns;
     int64_t consumer_cpu_ns;
+    int64_t server_cpu_ns;
     uint64_t messages;
 };
 
 static struct reading take_reading(const struct run *run)
 {
     struct reading reading = {.time_ns = now_ns(), .messages = counted(run)};
-    clockid_t clock;
-    if (run->workload.consumers > 0 &&
-        clock_getcpuclockid(run->workers[run->workload.producers], &clock) == 0)
-        reading.consumer_cpu_ns = clock_ns(clock);
+    if (run->workload.consumers > 0)
+        reading.consumer_cpu_ns = process_cpu_ns(run->workers[run->workload.producers]);
+    if (run->server)
+        reading.server_cpu_ns = family_cpu_ns(run->server->pid);
     return reading;
 }
 
@@ -218,12 +219,14 @@ static void measure_window(struct run *run, double out[METRIC_COUNT])
     out[METRIC_MESSAGES] = (double)(end.messages - start.messages);
     out[METRIC_RATE] = out[METRIC_MESSAGES] * SECOND_NS / elapsed_ns;
     out[METRIC_CPU] = 100 * (double)(end.consumer_cpu_ns - start.consumer_cpu_ns) / elapsed_ns;
+    double server_cpu_ns = (double)(end.server_cpu_ns - start.server_cpu_ns);
+    out[METRIC_SERVER_CPU] = run->server ? server_cpu_ns / out[METRIC_MESSAGES] : NAN;
 }
 
 static int compare_scores(struct run *run)
 {
     struct score out = run_sent(run);
-    struct score in = received(run);
+    struct score in = run_received(run);
     if (!score_equals(in, out))
         return run_fail(run, "the %" PRIu64 " messages received are not the %" PRIu64 " sent",
                         in.count, out.count);

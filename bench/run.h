@@ -9,14 +9,16 @@
 
 #include "board.h"
 #include "peer.h"
+#include "peers/server.h"
 
 enum metric {
     METRIC_RATE, /* Messages received per second. */
     METRIC_P50,  /* Nanoseconds. */
     METRIC_P99,
     METRIC_P999,
-    METRIC_CPU,      /* The consumer's, all threads, as a percentage of one core. */
-    METRIC_SEND_CPU, /* The first producer's, all threads, in nanoseconds per message. */
+    METRIC_CPU,        /* The consumer's, all threads, as a percentage of one core. */
+    METRIC_SEND_CPU,   /* The first producer's, all threads, in nanoseconds per message. */
+    METRIC_SERVER_CPU, /* The same of the server, with its child processes. */
     METRIC_MESSAGES,
     METRIC_COUNT,
 };
@@ -31,6 +33,7 @@ struct run {
 
     char dir[SCRATCH_PATH_BYTES]; /* For the adapter's files. Removed, with them, by run_end(). */
     void *channels;               /* The adapter's own. Workers inherit it. */
+    const struct server *server;  /* What the workers connect to, if anything. */
 
     struct board *board;
     pid_t workers[MAX_PRODUCERS + MAX_CONSUMERS];
@@ -58,6 +61,9 @@ void run_end(struct run *run);
 
 /* What the producers have published: a durable peer's confirmed puts, and others' at the end. */
 struct score run_sent(const struct run *run);
+
+/* What the consumers have published. */
+struct score run_received(const struct run *run);
 
 /* How many of each producer's puts may await the disk. */
 static inline size_t run_window(const struct run *run)

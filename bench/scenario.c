@@ -12,7 +12,15 @@
     {pattern, bytes, 1, producers, consumers, .window = (in_flight)}
 #define DURABLE_AMONG(peers, in_flight) \
     {PATTERN_STREAM, 64, 1, 1, 1, .window = (in_flight), .lineup = (peers)}
+#define SERVED(peers, by, bytes, in_flight) \
+    PATTERN_STREAM, bytes, 1, 1, 1, .window = (in_flight), .lineup = (peers), .client = (by)
+#define FLOOD(peers, by, bytes, in_flight) SERVED(peers, by, bytes, in_flight), .lead = LEAD(bytes)
+#define TRANSIENT(peers, by, bytes) FLOOD(peers, by, bytes, 256), .transient = true
 /* clang-format on */
+
+/* The backlog, in bytes of bodies, with which RabbitMQ does best. */
+#define LEAD(bytes) (256 * KIB / (bytes))
+#define IDLERS 5000
 
 const struct scenario scenarios[] = {
     {"single", STREAM(64, 1, 1), METRIC_RATE, 1, 20, "one call per message"},
@@ -60,6 +68,30 @@ const struct scenario scenarios[] = {
      "append and read, beside a queue's put, take and ack"},
     {"choices", DURABLE_AMONG(lineup_choices, 4096), METRIC_RATE, 5, 20,
      "memory, durable, and durable with asynchronous puts"},
+    /* clang-format off */
+    {"amqp-64B", {TRANSIENT(lineup_amqp, CLIENT_AMQP_FRAMES, 64)}, METRIC_RATE, 5, 5000,
+     "transient, with pipelined frames"},
+    {"amqp-1KiB", {TRANSIENT(lineup_amqp, CLIENT_AMQP_FRAMES, KIB)}, METRIC_RATE, 5, 5000,
+     "transient, with pipelined frames"},
+    {"amqp-lib-64B", {TRANSIENT(lineup_amqp, CLIENT_LIBRABBITMQ, 64)}, METRIC_RATE, 5, 5000,
+     "transient, with librabbitmq"},
+    {"amqp-lib-1KiB", {TRANSIENT(lineup_amqp, CLIENT_LIBRABBITMQ, KIB)}, METRIC_RATE, 5, 5000,
+     "transient, with librabbitmq"},
+    {"amqp-256", {FLOOD(lineup_amqp, CLIENT_AMQP_FRAMES, 64, 256)},
+     METRIC_RATE, 5, 5000, "persistent and confirmed, with pipelined frames"},
+    {"amqp-lib-256", {FLOOD(lineup_amqp, CLIENT_LIBRABBITMQ, 64, 256)},
+     METRIC_RATE, 5, 5000, "persistent and confirmed, with librabbitmq"},
+    {"amqp-1", {SERVED(lineup_confirm, CLIENT_AMQP_FRAMES, 64, 1)}, METRIC_RATE, 5, 20,
+     "one confirm at a time, beside a bare sync and a bare round trip"},
+    {"resp-memory", {FLOOD(lineup_resp, CLIENT_HIREDIS, 64, 64), .transient = true},
+     METRIC_RATE, 5, 5000, "XADD, XREADGROUP and XACK in memory"},
+    {"resp-durable", {FLOOD(lineup_resp, CLIENT_HIREDIS, 64, 64)},
+     METRIC_RATE, 5, 5000, "XADD, XREADGROUP and XACK on disk"},
+    {"crowd", {TRANSIENT(lineup_crowd, CLIENT_AMQP_FRAMES, 64), .idlers = IDLERS},
+     METRIC_RATE, 5, 5000, "amqp-64B among idle connections"},
+    {"crowd-1", {SERVED(lineup_crowd, CLIENT_AMQP_FRAMES, 64, 1), .transient = true, .lead = 1,
+     .idlers = IDLERS}, METRIC_RATE, 5, 20, "one transient message at a time among idle connections"},
+    /* clang-format on */
 };
 
 const size_t scenario_count = COUNT_OF(scenarios);

@@ -13,6 +13,8 @@ static const char *const waiting_names[] = {
 
 static enum use durable_use_of(const struct workload *workload)
 {
+    if (workload->client != CLIENT_NONE)
+        return FOR_CLIENTS;
     if (workload->pattern == PATTERN_PUTS)
         return workload->producers == 1 ? FOR_LONE_PUTS : FOR_MANY_PUTS;
     if (workload->pattern == PATTERN_CYCLE)

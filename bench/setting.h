@@ -34,8 +34,9 @@ enum use {
     FOR_CYCLES = 1 << 8,
     FOR_WINDOWS = 1 << 9,
     FOR_BANDWIDTH = 1 << 10,
+    FOR_CLIENTS = 1 << 11, /* Any scenario of ringlane-broker's. */
     FOR_BROKERS = FOR_CYCLES | FOR_WINDOWS,
-    FOR_DURABLE = FOR_LONE_PUTS | FOR_MANY_PUTS | FOR_BROKERS | FOR_BANDWIDTH,
+    FOR_DURABLE = FOR_LONE_PUTS | FOR_MANY_PUTS | FOR_BROKERS | FOR_BANDWIDTH | FOR_CLIENTS,
 };
 
 struct setting {

@@ -17,10 +17,23 @@
 #define TIMEOUT_DURATIONS 60
 
 const struct study *const studies[] = {
-    &study_delayed,  &study_punctuality, &study_memory,         &study_costs,
-    &study_recovery, &study_direct,      &study_topic,          &study_patterns,
-    &study_bind,     &study_fanout,      &study_durable_fanout, &study_seek,
-    &study_backward, &study_group,       &study_durable_group,  NULL,
+    &study_delayed,
+    &study_punctuality,
+    &study_memory,
+    &study_costs,
+    &study_recovery,
+    &study_direct,
+    &study_topic,
+    &study_patterns,
+    &study_bind,
+    &study_fanout,
+    &study_durable_fanout,
+    &study_seek,
+    &study_backward,
+    &study_group,
+    &study_durable_group,
+    &study_footprint,
+    NULL,
 };
 
 const struct study *study_find(const char *name)
@@ -77,7 +90,7 @@ static void run_stage(const struct study *study, const struct options *options, 
     size_t budget_bytes =
         BASE_BUDGET_BYTES + study->budget_bytes + stage->messages * study->budget_bytes_per_message;
     struct run run = {
-        .peer = &peer,
+        .peer = study->peer ? study->peer : &peer,
         .setting = {.capacity_bytes = budget_bytes},
         .workload = {.size_bytes = STUDY_BODY_BYTES,
                      .producers = 1,
@@ -88,7 +101,10 @@ static void run_stage(const struct study *study, const struct options *options, 
     };
     int64_t timeout_ns = BASE_TIMEOUT_NS + (int64_t)stage->messages * TIMEOUT_NS_PER_MESSAGE +
                          options->duration_ns * TIMEOUT_DURATIONS;
+    const char *refusal = run.peer->refuse ? run.peer->refuse(&run.workload) : NULL;
 
+    if (refusal)
+        snprintf(stage->skipped, sizeof stage->skipped, "%s", refusal);
     if (stage->skipped[0] != '\0' || stage->error[0] != '\0' || !has_room(stage, budget_bytes))
         return;
     if (run_start(&run) == 0 && run_complete(&run, timeout_ns) == 0)

@@ -44,6 +44,8 @@ struct study {
     size_t budget_bytes;
     /* Sets board->figures, in the order of `figures`. One that it leaves alone is missing. */
     void (*work)(struct worker *worker);
+    /* Instead of `work` and the store made for it, for a study of another program. */
+    const struct peer *peer;
 
     const struct figure *figures;
     size_t figure_count;
@@ -53,7 +55,8 @@ struct study {
 
 extern const struct study study_delayed, study_punctuality, study_memory, study_costs,
     study_recovery, study_direct, study_topic, study_patterns, study_bind, study_fanout,
-    study_durable_fanout, study_seek, study_backward, study_group, study_durable_group;
+    study_durable_fanout, study_seek, study_backward, study_group, study_durable_group,
+    study_footprint;
 
 /* Ending with NULL. */
 extern const struct study *const studies[];

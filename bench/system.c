@@ -2,6 +2,7 @@
 #include "system.h"
 
 #include <ftw.h>
+#include <glob.h>
 #include <linux/futex.h>
 #include <linux/magic.h>
 #include <signal.h>
@@ -20,6 +21,32 @@ static volatile sig_atomic_t caught_signal;
 static struct timespec to_timespec(int64_t time_ns)
 {
     return (struct timespec){.tv_sec = time_ns / SECOND_NS, .tv_nsec = time_ns % SECOND_NS};
+}
+
+int64_t process_cpu_ns(pid_t process)
+{
+    clockid_t clock;
+    return clock_getcpuclockid(process, &clock) == 0 ? clock_ns(clock) : 0;
+}
+
+int64_t family_cpu_ns(pid_t process) /* NOLINT(misc-no-recursion): as deep as the family. */
+{
+    int64_t total_ns = process_cpu_ns(process);
+    char pattern[64];
+    glob_t lists = {0};
+
+    snprintf(pattern, sizeof pattern, "/proc/%d/task/*/children", process);
+    glob(pattern, GLOB_NOSORT, NULL, &lists);
+    for (size_t i = 0; i < lists.gl_pathc; i++) {
+        FILE *list = fopen(lists.gl_pathv[i], "re");
+        if (!list)
+            continue;
+        for (char child[16]; fscanf(list, "%15s", child) == 1;)
+            total_ns += family_cpu_ns((pid_t)strtol(child, NULL, 10));
+        fclose(list);
+    }
+    globfree(&lists);
+    return total_ns;
 }
 
 void futex_wait(uint32_t *word, uint32_t expected, int64_t deadline_ns)

@@ -42,6 +42,12 @@ HOT int64_t cpu_ns(void)
     return clock_ns(CLOCK_PROCESS_CPUTIME_ID);
 }
 
+/* Another process's, with all its threads; 0 if it has gone. */
+int64_t process_cpu_ns(pid_t process);
+
+/* The same, with that of its living descendants. */
+int64_t family_cpu_ns(pid_t process);
+
 /* Sleep while *word is `expected`, at most until deadline_ns. May return early. */
 void futex_wait(uint32_t *word, uint32_t expected, int64_t deadline_ns);
 void futex_wake_all(uint32_t *word);

@@ -5,9 +5,16 @@
 #include <string.h>
 
 #define BOTH "ttr+lanes"
+#define FLOORS "+"
 #define ALONE "1-reader"
 /* clang-format off */
 #define ANYWHERE(limit) {[PLACEMENT_ANY] = (limit)}
+#define RATE_OVER(scenario, peer, limit) \
+    {scenario, "rate / " peer, METRIC_RATE, AT_LEAST, ANYWHERE(limit), peer, NULL, NULL}
+#define CPU_OVER(scenario, peer, limit) \
+    {scenario, "CPU / " peer, METRIC_SERVER_CPU, AT_MOST, ANYWHERE(limit), peer, NULL, NULL}
+#define AMONG(scenario, form) \
+    {scenario, form " / alone", METRIC_RATE, AT_LEAST, ANYWHERE(0.9), "ringlane", NULL, form}
 /* clang-format on */
 
 const struct target targets[] = {
@@ -38,18 +45,37 @@ const struct target targets[] = {
     {"durable-16", "rate / durable-put", METRIC_RATE, AT_LEAST, ANYWHERE(5), "ringlane",
      "durable-put", NULL},
     {"durable-64KiB", "rate / disk", METRIC_RATE, AT_LEAST, ANYWHERE(0.7), "disk", NULL, NULL},
+    CPU_OVER("amqp-64B", "rabbitmq", 0.1),
+    RATE_OVER("amqp-64B", "rabbitmq", 5),
+    CPU_OVER("amqp-1KiB", "rabbitmq", 0.1),
+    RATE_OVER("amqp-1KiB", "rabbitmq", 5),
+    CPU_OVER("amqp-lib-64B", "rabbitmq", 0.1),
+    RATE_OVER("amqp-lib-64B", "rabbitmq", 2),
+    CPU_OVER("amqp-lib-1KiB", "rabbitmq", 0.1),
+    RATE_OVER("amqp-lib-1KiB", "rabbitmq", 2),
+    RATE_OVER("amqp-256", "rabbitmq", 5),
+    RATE_OVER("amqp-lib-256", "rabbitmq", 3),
+    {"amqp-1", "time / both floors", METRIC_RATE, AT_MOST, ANYWHERE(1.3), FLOORS, NULL, NULL},
+    CPU_OVER("resp-memory", "redis", 0.5),
+    RATE_OVER("resp-durable", "redis", 2),
+    AMONG("crowd", "idlers"),
+    AMONG("crowd", "consumers"),
+    AMONG("crowd-1", "idlers"),
+    AMONG("crowd-1", "consumers"),
 };
 
 const size_t target_count = COUNT_OF(targets);
 
 bool target_applies(const struct target *target, const struct options *options)
 {
+    const struct scenario *scenario = scenario_find(target->scenario);
     bool scenario_chosen = false;
 
     for (size_t i = 0; i < options->scenario_count; i++)
-        scenario_chosen |= options->scenarios[i] == scenario_find(target->scenario);
+        scenario_chosen |= options->scenarios[i] == scenario;
     return scenario_chosen && options_have_peer(options, &peer_ringlane) &&
-           !options_are_free_form(options);
+           !options_are_free_form(options) &&
+           options_workload(options, scenario).idlers == scenario->workload.idlers;
 }
 
 bool target_has_placement(const struct target *target, enum placement placement)
@@ -82,6 +108,13 @@ static double best_figure(const struct series_list *list, const char *scenario, 
     return best;
 }
 
+/* The time of one bare sync and one bare round trip. */
+static double floor_seconds(const struct series_list *list, const char *scenario)
+{
+    return 1 / best_figure(list, scenario, peer_disk.name, PLACEMENT_ANY, METRIC_RATE) +
+           1 / best_figure(list, scenario, peer_loopback.name, PLACEMENT_ANY, METRIC_RATE);
+}
+
 double target_value(const struct target *target, const struct series_list *list,
                     enum placement placement)
 {
@@ -91,7 +124,9 @@ double target_value(const struct target *target, const struct series_list *list,
         return own;
 
     const char *scenario = target->peer_scenario ? target->peer_scenario : target->scenario;
-    double ratio = own / best_figure(list, scenario, target->peer, placement, target->metric);
+    double ratio = strcmp(target->peer, FLOORS) == 0
+                       ? 1 / own / floor_seconds(list, scenario)
+                       : own / best_figure(list, scenario, target->peer, placement, target->metric);
     return isfinite(ratio) ? ratio : NAN;
 }
 

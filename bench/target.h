@@ -17,7 +17,8 @@ struct target {
     enum metric metric;
     enum bound bound;
     double limits[PLACEMENT_COUNT];
-    const char *peer;          /* "*" is the best of all the rivals. */
+    const char
+        *peer; /* "*" is the best of all the rivals; "+" compares times with the floors' sum. */
     const char *peer_scenario; /* NULL: the same. */
     const char *form;          /* The one that stands for Ringlane. NULL: the plain queue. */
 };

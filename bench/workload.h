@@ -27,6 +27,14 @@ enum pattern {
     PATTERN_CYCLE,   /* The producer takes and acks each message itself, before the next put. */
 };
 
+/* What speaks to each server in a scenario of ringlane-broker's. */
+enum client {
+    CLIENT_NONE,        /* Any other scenario. */
+    CLIENT_AMQP_FRAMES, /* Writes pre-encoded frames, a window of them at a time. */
+    CLIENT_LIBRABBITMQ,
+    CLIENT_HIREDIS, /* A window is one pipeline. */
+};
+
 struct workload {
     enum pattern pattern;
     size_t size_bytes;
@@ -39,6 +47,12 @@ struct workload {
     size_t window;   /* How many of a producer's puts may await the disk; 0 if none is durable. */
     /* The only peers that run it, ending with NULL. Default: all, each in its peer_form(). */
     const struct peer *const *lineup;
+
+    /* A scenario with a client has a window, and so runs as a durable one even if it is not. */
+    enum client client;
+    bool transient;  /* The server keeps the messages in memory. */
+    size_t lead;     /* Producers pause while this many messages await a consumer; 0: never. */
+    unsigned idlers; /* The connections of a peer with FEATURE_IDLERS. */
 };
 
 enum {

@@ -114,9 +114,17 @@ static void port_take(struct port *port, struct ledger *ledger, size_t most)
 
 #include "durable_loop.h"
 
+/* Beside a server, too, only the writes are timed. */
+static int create(struct run *run)
+{
+    if (run->workload.client != CLIENT_NONE)
+        run->workload.pattern = PATTERN_PUTS;
+    return 0;
+}
+
 static const struct setting settings[] = {
-    {FOR_LONE_PUTS | FOR_BANDWIDTH, WAIT_BLOCK, 0, "pwrite"},
-    {FOR_LONE_PUTS | FOR_BANDWIDTH, WAIT_BLOCK, 0, "io_uring"},
+    {FOR_LONE_PUTS | FOR_BANDWIDTH | FOR_CLIENTS, WAIT_BLOCK, 0, "pwrite"},
+    {FOR_LONE_PUTS | FOR_BANDWIDTH | FOR_CLIENTS, WAIT_BLOCK, 0, "io_uring"},
 };
 
 const struct peer peer_disk = {
@@ -125,5 +133,6 @@ const struct peer peer_disk = {
     .durable = true,
     .settings = settings,
     .setting_count = COUNT_OF(settings),
+    .create = create,
     .work = loop_work,
 };

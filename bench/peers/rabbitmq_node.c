@@ -6,6 +6,8 @@
  */
 #include "rabbitmq_node.h"
 
+#include "run.h"
+
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
@@ -14,7 +16,7 @@
 #define NODE_NAME "bench@localhost"
 #define VARIABLE_BYTES 64
 
-struct server rabbitmq_node;
+static struct server rabbitmq_node;
 static struct server epmd;
 static char dir[SCRATCH_PATH_BYTES];
 
@@ -61,6 +63,7 @@ int rabbitmq_node_start(struct run *run)
         EPMD_PROGRAM, "-address", LOOPBACK, "-port", epmd.port_text, NULL,
     };
 
+    run->server = &rabbitmq_node;
     if (rabbitmq_node.pid > 0)
         return 0;
     if (scratch_make(run->parent_dir, dir) < 0)

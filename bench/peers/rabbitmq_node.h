@@ -7,10 +7,10 @@
 /* The script behind Debian's wrapper, which would switch to the system node's user. */
 #define RABBITMQ_PROGRAM "/usr/lib/rabbitmq/bin/rabbitmq-server"
 
-/* The node's AMQP listener. */
-extern struct server rabbitmq_node;
-
-/* Start the node beside run->dir, unless it is running. Returns 0, or run_fail(). */
+/*
+ * Start the node beside run->dir, unless it is running, and make it the run's server. Returns 0, or
+ * run_fail().
+ */
 int rabbitmq_node_start(struct run *run);
 
 /* End the node and its epmd, and remove their files. */

@@ -1,11 +1,12 @@
 /*
- * Redis with appendfsync always, pipelined through hiredis.
+ * Redis, with appendfsync always unless the workload is transient, and the hiredis client that
+ * serves for ringlane-broker too.
  *
  * Variant "stream" is XADD, XREADGROUP and XACK. Variant "list" is RPUSH, LMOVE to a list of the
  * consumer's own, and LTRIM of that; "list-batch" fills the window with one RPUSH.
  */
+#include "clients.h"
 #include "ledger.h"
-#include "server.h"
 
 #include <errno.h>
 #include <hiredis.h>
@@ -30,7 +31,9 @@ struct port {
     int word_count;
 
     size_t batched;        /* The puts that the next reply confirms. */
-    size_t unread_replies; /* Those that only need to be free of errors. */
+    size_t pipeline;       /* The puts to see confirmed before sending more. */
+    size_t unread_replies; /* Those to acks. */
+    long long acked;       /* What an unread XACK must answer. */
 };
 
 static void add_bytes(struct port *port, const char *bytes, size_t size_bytes)
@@ -66,9 +69,11 @@ static redisReply *next_reply(struct port *port, bool wait)
 
         redisReply *reply = found;
         if (reply && reply->type == REDIS_REPLY_ERROR)
-            worker_fail("Redis said: %s", reply->str);
+            worker_fail("the server said: %s", reply->str);
         if (!reply || port->unread_replies == 0)
             return reply;
+        if (port->stream && reply->integer != port->acked)
+            worker_fail("XACK of %lld entries answered %lld", port->acked, reply->integer);
         freeReplyObject(reply);
     }
 }
@@ -77,12 +82,14 @@ static void port_open(struct port *port, const struct worker *worker)
 {
     const struct run *run = worker->run;
     const size_t most_words = MAX_LEADING_WORDS + run->workload.window;
-    int fd = server_connect(&run_server);
+    int fd = server_connect(run->server);
 
     if (fd < 0 || !(port->context = redisConnectFd(fd)))
-        worker_fail("cannot connect to Redis: %s", strerror(errno));
+        worker_fail("cannot connect: %s", strerror(errno));
     port->batch = setting_is_variant(&run->setting, "list-batch");
-    port->stream = setting_is_variant(&run->setting, "stream");
+    port->stream =
+        run->workload.client == CLIENT_HIREDIS || setting_is_variant(&run->setting, "stream");
+    port->pipeline = run->workload.client == CLIENT_HIREDIS ? run->workload.window : 1;
     snprintf(port->consumer, sizeof port->consumer, "consumer-%u", worker->index);
     port->size_bytes = run->workload.size_bytes;
     port->bodies = worker_alloc(run->workload.window * port->size_bytes);
@@ -116,7 +123,8 @@ static void port_put(struct port *port, uint64_t first_stamp, size_t count)
 static size_t port_confirm(struct port *port)
 {
     size_t confirmed = 0;
-    for (redisReply *reply; (reply = next_reply(port, confirmed == 0)); confirmed += port->batched)
+    for (redisReply *reply; (reply = next_reply(port, confirmed < port->pipeline));
+         confirmed += port->batched)
         freeReplyObject(reply);
     return confirmed;
 }
@@ -124,7 +132,7 @@ static size_t port_confirm(struct port *port)
 static const redisReply *element(const redisReply *array, size_t index)
 {
     if (array->type != REDIS_REPLY_ARRAY || index >= array->elements)
-        worker_fail("a reply from Redis has an unexpected shape");
+        worker_fail("a reply has an unexpected shape");
     return array->element[index];
 }
 
@@ -144,6 +152,7 @@ static void take_from_stream(struct port *port, struct ledger *ledger, size_t mo
         ledger_accept(ledger, body->str, body->len);
         add_bytes(port, id->str, id->len);
     }
+    port->acked = (long long)entries->elements;
     end_command(port);
     freeReplyObject(reply);
 }
@@ -176,6 +185,11 @@ static void port_take(struct port *port, struct ledger *ledger, size_t most)
 
 #include "durable_loop.h"
 
+void hiredis_work(struct worker *worker)
+{
+    loop_work(worker);
+}
+
 static const char *refuse(const struct workload *workload)
 {
     (void)workload;
@@ -187,14 +201,15 @@ static int create(struct run *run)
     /* clang-format off */
     const char *const argv[] = {
         PROGRAM, "--bind", LOOPBACK, "--port", run_server.port_text, "--save", "",
-        "--appendonly", "yes", "--appendfsync", "always", "--auto-aof-rewrite-percentage", "0", NULL,
+        "--appendonly", run->workload.transient ? "no" : "yes", "--appendfsync", "always",
+        "--auto-aof-rewrite-percentage", "0", NULL,
     };
     /* clang-format on */
     return run_server_start(run, argv);
 }
 
 static const struct setting settings[] = {
-    {FOR_BROKERS, WAIT_BLOCK, 0, "stream"},
+    {FOR_BROKERS | FOR_CLIENTS, WAIT_BLOCK, 0, "stream"},
     {FOR_BROKERS, WAIT_BLOCK, 0, "list"},
     {FOR_WINDOWS, WAIT_BLOCK, 0, "list-batch"},
 };
@@ -207,5 +222,5 @@ const struct peer peer_redis = {
     .refuse = refuse,
     .create = create,
     .destroy = run_server_stop,
-    .work = loop_work,
+    .work = hiredis_work,
 };

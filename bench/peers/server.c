@@ -1,6 +1,8 @@
 /* Choosing a server's port, starting it, waiting for it and ending it. */
 #include "server.h"
 
+#include "run.h"
+
 #include <arpa/inet.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -78,13 +80,15 @@ static int fail_with_output(struct run *run, const char *program, int output_fd)
 
 static int await_port(const struct server *server)
 {
-    const int64_t deadline_ns = now_ns() + START_TIMEOUT_NS;
+    const int64_t start_ns = now_ns();
+    const int64_t deadline_ns = start_ns + START_TIMEOUT_NS;
 
     while (!child_has_ended(server->pid) && !interruption() && now_ns() < deadline_ns) {
         int fd = server_connect(server);
         if (fd >= 0)
             return close(fd);
-        sleep_ns(5 * MILLISECOND_NS);
+        /* In proportion, so that a quick start can be timed and a slow one is not disturbed. */
+        sleep_ns((now_ns() - start_ns) / 50);
     }
     return -1;
 }
@@ -130,8 +134,9 @@ struct server run_server;
 
 int run_server_start(struct run *run, const char *const *argv)
 {
-    if (server_reserve(&run_server, run) < 0)
+    if (run_server.port_fd <= 0 && server_reserve(&run_server, run) < 0)
         return -1;
+    run->server = &run_server;
     return server_start(&run_server, run, run->dir, argv, (const char *[]){NULL});
 }
 

@@ -5,9 +5,12 @@
 #ifndef BENCH_SERVER_H
 #define BENCH_SERVER_H
 
-#include "run.h"
+#include <stdint.h>
+#include <sys/types.h>
 
 #define LOOPBACK "127.0.0.1"
+
+struct run;
 
 struct server {
     pid_t pid; /* 0 unless it was started. */
@@ -35,7 +38,8 @@ int server_connect(const struct server *server);
 /* Does nothing to a server that is zeroed or has been stopped. */
 void server_stop(struct server *server);
 
-/* For a server that lasts one run, in run->dir. `argv` may point to its port_text. */
+/* For a server that lasts one run, in run->dir. `argv` may point to its port_text, since a
+ * port is reserved first if the caller has not done so. */
 extern struct server run_server;
 int run_server_start(struct run *run, const char *const *argv);
 void run_server_stop(struct run *run);
