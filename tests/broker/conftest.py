@@ -23,7 +23,13 @@ def new_broker(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def broker(tmp_path_factory):
-    """One that is running with the defaults, for all the tests of a file."""
+def new_shared_broker(tmp_path_factory):
+    """As new_broker, for all the tests of a file."""
     with broker_factory(tmp_path_factory) as factory:
-        yield factory().start()
+        yield factory
+
+
+@pytest.fixture(scope="module")
+def broker(new_shared_broker):
+    """One that is running with the defaults, for all the tests of a file."""
+    return new_shared_broker().start()
