@@ -276,6 +276,11 @@ void rlq_queue_close(rlq_queue *queue)
     handle_detach(queue);
 }
 
+int rlq_queue_check(rlq_queue *queue)
+{
+    return handle_check_live(queue);
+}
+
 const char *rlq_queue_name(const rlq_queue *queue)
 {
     return handle_is_ours(queue) ? queue->shared->settings.name : "";

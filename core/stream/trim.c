@@ -254,6 +254,8 @@ static int read_cut(const rlq_trim_options *options, struct cut *out)
     uint32_t flags = options->flags;
     if (flags == 0)
         return fail(EINVAL, "a trim needs flags that say which of its limits apply");
+    if (options->step != 0 && flags & (RLQ_TRIM_BYTES | RLQ_TRIM_AGE))
+        return fail(EINVAL, "a trim with a step can go only by entries or by id");
 
     /* An age of 0 takes in what was appended in this very millisecond. */
     *out = (struct cut){
@@ -268,6 +270,24 @@ static int read_cut(const rlq_trim_options *options, struct cut *out)
     return 0;
 }
 
+/* Lots are counted from the stream's first entry ever, so they do not shift as it is trimmed. */
+static int keep_to_lots(rlq_stream *stream, struct cut *cut, uint64_t step)
+{
+    int rc = front_describe(stream, &(struct stamp){0});
+    const uint64_t front = stream->front.before.count;
+    uint64_t count = excess(stream, cut, GAUGE_MESSAGES);
+    if (id_is_before(stream->front.before.last.id, cut->before_id)) {
+        struct finger finger = {0};
+        (void)finger_seek(&stream->queue, &finger, cut->before_id, &(struct view){0});
+        count = MAX(finger.pin != NULL ? less(finger.at.before.count, front) : 0, count);
+        finger_lift(&stream->queue.pins, &finger);
+    }
+    cut->left = MIN(count, cut->left);
+    if (cut->left < held(stream, GAUGE_MESSAGES))
+        cut->left = less(cut->left, (front + cut->left) % step);
+    return rc;
+}
+
 int rlq_stream_trim(rlq_stream *stream, const rlq_trim_options *options, uint64_t *count)
 {
     if (count != NULL)
@@ -275,7 +295,8 @@ int rlq_stream_trim(rlq_stream *stream, const rlq_trim_options *options, uint64_
     struct cut cut;
     int rc = handle_check_live((rlq_queue *)stream);
     if (rc != 0 || (rc = read_cut(options, &cut)) != 0 ||
-        (rc = MIN(retention_apply(stream), 0)) != 0 || (rc = tail_update(stream)) != 0)
+        (rc = MIN(retention_apply(stream), 0)) != 0 || (rc = tail_update(stream)) != 0 ||
+        (options->step != 0 && (rc = keep_to_lots(stream, &cut, options->step)) != 0))
         return rc;
 
     /* It ends even if producers go on. */

@@ -358,6 +358,9 @@ RLQ_API void rlq_queue_close(rlq_queue *queue);
 /** The queue's name, which is valid until the handle closes; "" for a bad handle. */
 RLQ_API const char *rlq_queue_name(const rlq_queue *queue);
 
+/** Returns 0, or -EIDRM if what the handle is on has been dropped. It costs a few loads. */
+RLQ_API int rlq_queue_check(rlq_queue *queue);
+
 /**
  * End the handle's wait with -ECANCELED, or its next wait if it is not waiting.
  *

@@ -205,6 +205,11 @@ typedef struct rlq_trim_options {
     rlq_entry_id min_id;
     /** The most entries to remove. Default: no limit. */
     uint64_t limit;
+    /**
+     * Trim roughly: leave up to this many entries less one that could go, so that they go in lots
+     * of this size, unless all go. Not with RLQ_TRIM_BYTES or RLQ_TRIM_AGE. Default: exactly.
+     */
+    uint64_t step;
 } rlq_trim_options;
 
 /**

@@ -183,3 +183,27 @@ STREAM_TEST(group_redis, an_observer_holds_no_producer_back, .flags = RLQ_STREAM
     require(stats.entries == 2 && stats.readers == 0);
     require_id(stats.history.last_id, NTH(10));
 }
+
+STREAM_TEST(group_redis, a_rough_trim_removes_whole_lots_or_all)
+{
+    append_range(stream, 1, 47, size);
+    require_eq(TRIM(stream, .flags = RLQ_TRIM_ENTRIES, .max_entries = 38, .step = 10), 0);
+    require_eq(TRIM(stream, .flags = RLQ_TRIM_ENTRIES, .max_entries = 37, .step = 10), 10);
+    require_eq(trim_to(stream, 34), 3);
+    require_eq(TRIM(stream, .flags = RLQ_TRIM_ID, .min_id = NTH(30), .step = 10), 7);
+    require_eq(TRIM(stream, .flags = RLQ_TRIM_ENTRIES, .limit = 19, .step = 10), 10);
+    require_events(store, 31, 47);
+    require_eq(TRIM(stream, .flags = RLQ_TRIM_ID, .min_id = NTH(99), .step = 10), 17);
+    require_error(rlq_stream_trim(stream, TRIM_OPTIONS(.flags = RLQ_TRIM_AGE, .step = 10), NULL),
+                  EINVAL, "step");
+}
+
+STREAM_TEST(group_redis, a_check_tells_whether_a_handle_has_been_dropped)
+{
+    rlq_queue *group = rlq_group_handle(WORKERS(store));
+    require_ok(rlq_queue_check(group));
+    require_ok(rlq_queue_check(rlq_stream_handle(stream)));
+    require_ok(rlq_drop(store, "events"));
+    require_error(rlq_queue_check(group), EIDRM, "");
+    require_error(rlq_queue_check(rlq_stream_handle(stream)), EIDRM, "");
+}

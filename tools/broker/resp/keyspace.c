@@ -1,0 +1,231 @@
+/* The commands on keys as such. A key is a stream or a queue, and a user sees those it may read. */
+#include "commands.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fnmatch.h>
+#include <ringlane/admin.h>
+#include <stdlib.h>
+
+#define MAX_PATTERN_BYTES 1024
+
+/* By name --------------------------------------------------------------------- */
+
+static const char *type_of(const struct key *key)
+{
+    return key->stream != NULL ? "stream" : key->queue != NULL ? "list" : "none";
+}
+
+static bool exists(const struct key *key)
+{
+    return key->stream != NULL || key->queue != NULL;
+}
+
+void run_type(struct session *session, struct request request)
+{
+    const struct key *key = find_key(session, request.words[1], RIGHT_READ);
+    if (key != NULL)
+        reply_status(session, type_of(key));
+}
+
+void run_ttl(struct session *session, struct request request)
+{
+    const struct key *key = find_key(session, request.words[1], RIGHT_READ);
+    if (key != NULL)
+        reply_integer(session, exists(key) ? -1 : -2);
+}
+
+void run_exists(struct session *session, struct request request)
+{
+    uint64_t count = 0;
+    for (size_t i = 1; i < request.count; i++) {
+        const struct key *key = find_key(session, request.words[i], RIGHT_READ);
+        if (key == NULL)
+            return;
+        count += exists(key);
+    }
+    reply_count(session, count);
+}
+
+/* Returns 1, 0 if there is no such key, or an error. */
+static int drop(struct vhost *vhost, const char *name)
+{
+    keys_let_go(vhost, name);
+    int rc = rlq_drop(vhost->store, name);
+    return rc == 0 ? 1 : rc == -ENOENT ? 0 : rc;
+}
+
+void run_del(struct session *session, struct request request)
+{
+    struct name name;
+    for (size_t i = 1; i < request.count; i++) {
+        if (!read_key_name(session, request.words[i], RIGHT_CONFIGURE, &name))
+            return;
+    }
+    uint64_t count = 0;
+    int rc = 0;
+    for (size_t i = 1; i < request.count && rc >= 0; i++) {
+        read_name(session, request.words[i], &name);
+        count += (rc = drop(session->connection->vhost, name.text)) > 0;
+    }
+    reply_count_once_on_disk(session, count, rc < 0 ? rc : 0);
+}
+
+/* Listing --------------------------------------------------------------------- */
+
+struct census {
+    const struct user *user;
+    enum right right;
+    const char *pattern; /* NULL for all. */
+    bool skips_streams;
+    bool skips_queues;
+    struct buffer *names; /* Of struct name, or NULL. */
+    int64_t count;
+};
+
+static int count_name(struct census *census, const char *name)
+{
+    if (!user_may(census->user, census->right, name) ||
+        (census->pattern != NULL && fnmatch(census->pattern, name, 0) != 0))
+        return 0;
+    census->count++;
+    if (census->names != NULL)
+        buffer_append(census->names, name, sizeof(struct name));
+    return 0;
+}
+
+static int count_stream(const rlq_stream_stats *stats, void *census)
+{
+    return count_name(census, stats->name);
+}
+
+static int count_queue(const rlq_queue_stats *stats, void *census)
+{
+    return count_name(census, stats->name);
+}
+
+/* Returns how many keys it found, or an error. */
+static int64_t take_census(const struct vhost *vhost, struct census census)
+{
+    int rc = census.skips_streams ? 0 : rlq_list_streams(vhost->store, count_stream, &census);
+    if (rc == 0 && !census.skips_queues)
+        rc = rlq_list(vhost->store, count_queue, &census);
+    return rc != 0 ? rc : census.count;
+}
+
+int64_t keyspace_size(const struct session *session, const struct vhost *vhost)
+{
+    return take_census(vhost, (struct census){session->connection->user, .right = RIGHT_READ});
+}
+
+void run_dbsize(struct session *session, struct request request)
+{
+    (void)request;
+    int64_t count = keyspace_size(session, session->connection->vhost);
+    reply_count_or_failure(session, (uint64_t)count, count);
+}
+
+static void list_keys(struct session *session, struct word pattern, struct census census)
+{
+    char escaped[MAX_PATTERN_BYTES + 1];
+    if (!word_escape(pattern, escaped, sizeof escaped)) {
+        reply_error(session, "ERR a pattern may have at most %d bytes", MAX_PATTERN_BYTES);
+        return;
+    }
+    census.user = session->connection->user;
+    census.right = RIGHT_READ;
+    census.pattern = escaped;
+    census.names = session_scratch();
+    int64_t rc = take_census(session->connection->vhost, census);
+
+    size_t count = names_sort(census.names, sizeof(struct name));
+    reply_array(session, count);
+    for (size_t i = 0; i < count; i++)
+        reply_name(session, ((const struct name *)census.names->data)[i].text);
+    reply_if_failure(session, rc);
+}
+
+void run_keys(struct session *session, struct request request)
+{
+    list_keys(session, request.words[1], (struct census){0});
+}
+
+/* A store has few enough keys for one reply, so a scan ends at once. */
+void run_scan(struct session *session, struct request request)
+{
+    char *end;
+    errno = 0;
+    (void)strtoul(request.words[1].data, &end, 10);
+    bool is_good =
+        (errno == 0 && *end == '\0' && !isspace((unsigned char)request.words[1].data[0])) ||
+        reply_error(session, "ERR invalid cursor");
+
+    struct word pattern = word_of("*");
+    struct census census = {0};
+    for (size_t i = 2; is_good && i < request.count; i += 2) {
+        const struct word *option = &request.words[i];
+        bool has_value = i + 1 < request.count;
+        int64_t count;
+        if (has_value && word_is(*option, "match")) {
+            pattern = option[1];
+        } else if (has_value && word_is(*option, "type")) {
+            census.skips_streams = !word_is(option[1], "stream");
+            census.skips_queues = !word_is(option[1], "list");
+        } else if (has_value && word_is(*option, "count")) {
+            is_good = read_integer(session, option[1], NULL, &count) &&
+                      (count > 0 || reply_error(session, SYNTAX_ERROR));
+        } else {
+            is_good = reply_error(session, SYNTAX_ERROR);
+        }
+    }
+    if (!is_good)
+        return;
+    reply_array(session, 2);
+    reply_text(session, "0");
+    list_keys(session, pattern, census);
+}
+
+/* Flushing drops the keys that the user may configure -------------------------- */
+
+static int flush(const struct session *session, struct vhost *vhost)
+{
+    struct buffer *names = session_scratch();
+    int64_t count = take_census(
+        vhost, (struct census){session->connection->user, RIGHT_CONFIGURE, .names = names});
+    int rc = count < 0 ? (int)count : 0;
+    for (int64_t i = 0; i < count && rc >= 0; i++)
+        rc = drop(vhost, ((const struct name *)names->data)[i].text);
+    return rc < 0 ? rc : 0;
+}
+
+static bool read_flush_mode(struct session *session, const struct request *request)
+{
+    return request->count == 1 ||
+           (request->count == 2 &&
+            (word_is(request->words[1], "sync") || word_is(request->words[1], "async"))) ||
+           reply_error(session, SYNTAX_ERROR);
+}
+
+void run_flushdb(struct session *session, struct request request)
+{
+    if (read_flush_mode(session, &request))
+        reply_ok_once_on_disk(session, flush(session, session->connection->vhost));
+}
+
+/* The reply waits for each store's disk, and a hold is for the one that the client is in. */
+void run_flushall(struct session *session, struct request request)
+{
+    struct connection *connection = session->connection;
+    struct vhost *own = connection->vhost;
+    if (!read_flush_mode(session, &request))
+        return;
+    int rc = 0;
+    for (size_t i = 0; i < connection->broker->vhost_count && rc == 0; i++) {
+        struct vhost *vhost = &connection->broker->vhosts[i];
+        if (vhost->config->database >= 0 && connection_enter(connection, vhost) &&
+            (rc = flush(session, vhost)) == 0)
+            connection_hold_output(connection);
+    }
+    session_enter(session, own);
+    reply_ok_once_on_disk(session, rc);
+}

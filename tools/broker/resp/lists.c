@@ -1,0 +1,195 @@
+/* Queues as lists of their ready messages' bodies: RPUSH, LPOP, BLPOP, LLEN and LRANGE. */
+#include "commands.h"
+#include "entries.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <math.h>
+#include <ringlane/admin.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+/* Returns it, or an error. */
+static int64_t length_of(const struct session *session, const struct key *key)
+{
+    rlq_queue_stats stats = {.struct_size = sizeof stats};
+    int rc =
+        key->queue != NULL ? rlq_stat(session->connection->vhost->store, key->name, &stats) : 0;
+    return rc == 0 || rc == -ENOENT ? (int64_t)stats.ready : rc;
+}
+
+void run_llen(struct session *session, struct request request)
+{
+    const struct key *key = find_queue(session, request.words[1], RIGHT_READ);
+    if (key == NULL)
+        return;
+    int64_t length = length_of(session, key);
+    reply_count_or_failure(session, (uint64_t)length, length);
+}
+
+/* After a wait for room, it goes on with the values that are left. */
+void run_rpush(struct session *session, struct request request)
+{
+    struct key *key = find_queue(session, request.words[1], RIGHT_WRITE);
+    if (key == NULL || (key->queue == NULL && !create_key(session, key, key_create_queue)))
+        return;
+    size_t done = session->wait.done;
+    size_t count = request.count - 2 - done;
+    struct iovec *bodies =
+        (struct iovec *)buffer_reserve(session_scratch(), count * sizeof *bodies);
+    for (size_t i = 0; i < count; i++)
+        bodies[i] = (struct iovec){(void *)request.words[2 + done + i].data,
+                                   request.words[2 + done + i].size};
+
+    int64_t length = length_of(session, key);
+    const rlq_put_options options = {.struct_size = sizeof options, .flags = RLQ_PUT_NO_WAIT};
+    int rc = rlq_put_batch(key->queue, bodies, count, &options, &count);
+    if (rc == -EAGAIN) {
+        session->wait.done = done + count;
+        session_wait_on(session, key, NEED_ROOM);
+        return;
+    }
+    if (rc == 0 && key->is_durable) {
+        connection_hold_output(session->connection);
+        connection_keep_pace(session->connection, request_bytes(&request));
+    }
+    reply_count_or_failure(session, (uint64_t)MAX(length, 0) + done + count, rc);
+}
+
+/* Popping. As in Redis, a message is gone once it is in the reply. -------------- */
+
+/* Returns 1, 0 if there is none, or an error. `name`, if given, goes with it in an array. */
+static int pop(struct session *session, const struct key *key, const struct word *name)
+{
+    rlq_message message;
+    int rc = key->queue != NULL ? rlq_take(key->queue, 0, &message) : -EAGAIN;
+    if (rc != 0)
+        return rc == -EAGAIN || rc == -EIDRM ? 0 : rc;
+    if (name != NULL) {
+        reply_array(session, 2);
+        reply_word(session, *name);
+    }
+    reply_word(session, (struct word){message.data, message.size});
+    (void)rlq_ack(key->queue, &message); /* If its ttr has passed, it is delivered again. */
+    return 1;
+}
+
+static void pop_many(struct session *session, const struct key *key, int64_t most)
+{
+    int64_t count = 0;
+    int rc = 0;
+    while (count < most && (count == 0 || reply_mark(session) < entries_budget_bytes(session)) &&
+           (rc = pop(session, key, NULL)) > 0)
+        count++;
+    if (count > 0 || (most == 0 && length_of(session, key) > 0))
+        reply_insert_array(session, session->reply_start, (uint64_t)count);
+    else if (rc == 0)
+        reply_null_array(session);
+    else
+        reply_failure(session, rc);
+}
+
+void run_lpop(struct session *session, struct request request)
+{
+    int64_t count = 0;
+    if (request.count > 3) {
+        reply_wrong_arity(session);
+        return;
+    }
+    if (request.count == 3 && (!word_to_integer(request.words[2], &count) || count < 0)) {
+        reply_error(session, "ERR value is out of range, must be positive");
+        return;
+    }
+
+    const struct key *key = find_queue(session, request.words[1], RIGHT_READ);
+    int rc = 0;
+    if (key != NULL && request.count == 3)
+        pop_many(session, key, count);
+    else if (key != NULL && (rc = pop(session, key, NULL)) == 0)
+        reply_null(session);
+    reply_if_failure(session, rc);
+}
+
+static bool read_seconds(struct session *session, struct word word, int64_t *timeout_ms)
+{
+    char *end;
+    double ms = 1000 * strtod(word.data, &end);
+    if (word.size == 0 || isspace((unsigned char)word.data[0]) || end != word.data + word.size ||
+        isnan(ms))
+        return reply_error(session, "ERR timeout is not a float or out of range");
+    if (ms <= -1 || ms >= (double)INT64_MAX) /* That is what Redis makes of one so large. */
+        return reply_error(session, "ERR timeout is negative");
+    *timeout_ms = (int64_t)ms + (ms > (double)(int64_t)ms);
+    return true;
+}
+
+void run_blpop(struct session *session, struct request request)
+{
+    const struct word *names = request.words + 1;
+    size_t count = request.count - 2;
+    int64_t timeout_ms = 0;
+    if (!read_seconds(session, names[count], &timeout_ms) || !check_key_count(session, count))
+        return;
+
+    /* One that has waited goes on waiting if its name is given to a stream. */
+    for (size_t i = 0; i < count; i++) {
+        const struct key *key =
+            (session_has_waited(session) ? find_key : find_queue)(session, names[i], RIGHT_READ);
+        int rc = key != NULL ? pop(session, key, &names[i]) : 0;
+        reply_if_failure(session, rc);
+        if (key == NULL || rc != 0)
+            return;
+    }
+    if (!may_block(session)) {
+        reply_null_array(session);
+        return;
+    }
+    for (size_t i = 0; i < count; i++) {
+        struct key *key = find_key(session, names[i], RIGHT_READ);
+        if (key == NULL)
+            return;
+        session_wait_on(session, key, NEED_MESSAGE);
+    }
+    session_limit_wait(session, timeout_ms);
+}
+
+/* LRANGE ---------------------------------------------------------------------- */
+
+struct slice {
+    struct session *session;
+    int64_t first;
+    int64_t last;
+    int64_t index;
+    uint64_t count;
+};
+
+/* Returns 1 after the last. */
+static int add_to_slice(const rlq_details *message, void *context)
+{
+    struct slice *slice = context;
+    if (slice->index >= slice->first) {
+        reply_word(slice->session, (struct word){message->data, message->size});
+        slice->count++;
+    }
+    int rc = reply_check_size(slice->session);
+    return rc != 0 ? rc : slice->index++ >= slice->last;
+}
+
+void run_lrange(struct session *session, struct request request)
+{
+    struct slice slice = {.session = session};
+    const struct key *key;
+    if (!read_integer(session, request.words[2], NULL, &slice.first) ||
+        !read_integer(session, request.words[3], NULL, &slice.last) ||
+        (key = find_queue(session, request.words[1], RIGHT_READ)) == NULL)
+        return;
+
+    int64_t rc = length_of(session, key);
+    int64_t length = MAX(rc, 0);
+    slice.first = MAX(slice.first < 0 ? slice.first + length : slice.first, 0);
+    slice.last = MIN(slice.last < 0 ? slice.last + length : slice.last, length - 1);
+    if (slice.first <= slice.last)
+        rc = rlq_browse(key->queue, RLQ_READY, add_to_slice, &slice);
+    reply_insert_array(session, session->reply_start, slice.count);
+    reply_if_failure(session, rc);
+}

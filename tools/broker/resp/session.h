@@ -1,0 +1,90 @@
+/*
+ * One Redis client. Its commands run one at a time, straight from the input and into the output.
+ *
+ * A command that has to wait writes nothing, and is run again from its start whenever one of its
+ * keys has news. The commands after it wait too.
+ */
+#ifndef BROKER_RESP_SESSION_H
+#define BROKER_RESP_SESSION_H
+
+#include "connection.h"
+#include "keys.h"
+
+enum label {
+    LABEL_NAME,
+    LABEL_LIBRARY,
+    LABEL_LIBRARY_VERSION,
+    LABELS
+};
+
+struct session {
+    struct connection *connection;
+    bool speaks_resp3;
+    char *labels[LABELS]; /* What the client has said of itself, or NULL. */
+    struct progress progress;
+    const struct command *command; /* The latest. */
+
+    struct greeting { /* A HELLO that waits for its login. */
+        bool wants_resp3;
+        char *name;
+    } greeting;
+
+    struct transaction {
+        enum {
+            TRANSACTION_NONE,
+            TRANSACTION_OPEN,
+            TRANSACTION_DOOMED,
+            TRANSACTION_RUNNING
+        } state;
+        struct buffer requests; /* Of struct request: copies that have yet to run. */
+        size_t bytes;
+    } transaction;
+
+    struct wait {
+        struct request request; /* A copy. It has no words unless the command has waited. */
+        SLIST_HEAD(, waiter) waiters;
+        struct event *timer;
+        rlq_entry_id *ids; /* For the command's own use, and freed with the wait. */
+        size_t done;       /* Likewise. */
+        bool goes_on;
+    } wait;
+
+    /* See reply.h and entries.h. */
+    size_t reply_start;
+    struct buffer spans;
+    struct buffer reply_rest;
+};
+
+/* NULL for a client of another protocol, or one that is closing. */
+static inline const struct session *session_of(const struct connection *connection)
+{
+    return connection->protocol == PROTOCOL_RESP ? connection->session : NULL;
+}
+
+static inline void session_begin_reply(struct session *session)
+{
+    session->reply_start = buffer_size(connection_output(session->connection));
+}
+
+/* Whether the command is being run again. */
+static inline bool session_has_waited(const struct session *session)
+{
+    return session->wait.request.words != NULL;
+}
+
+/* Has the command wait. Give every key in each run. */
+void session_wait_on(struct session *session, struct key *key, enum need need);
+
+/* After that: when the time is up, the reply is a null array. 0 is for ever. */
+void session_limit_wait(struct session *session, int64_t timeout_ms);
+
+/* Enters a virtual host, or if that is NULL or the user may not, leaves the one that it is in. */
+void session_enter(struct session *session, struct vhost *vhost);
+
+/* As a new connection is. */
+void session_reset(struct session *session);
+
+/* Empty memory that lasts until the command ends, or asks again. */
+struct buffer *session_scratch(void);
+
+#endif
