@@ -84,6 +84,16 @@ static void count_missed(const rlq_group *group, struct position *position, uint
             (position->missed + less(first_number - 1, position->number)) & INT64_MAX;
 }
 
+/* After front_describe(). It counts back from entries_added, which an advance may have raised. */
+static uint64_t guess_reads(rlq_stream *stream, rlq_entry_id id, bool is_first)
+{
+    rlq_stream_history history = tail_history(stream);
+    if (id_is_same(id, history.last_id))
+        return history.entries_added;
+    uint64_t later = less(stream->tail.before.count, stream->front.before.count + 1);
+    return is_first ? history.entries_added - later : RLQ_UNLIMITED;
+}
+
 int group_advance(rlq_group *group, struct position *position, struct stamp entry)
 {
     rlq_stream *stream = group->stream;
@@ -95,10 +105,8 @@ int group_advance(rlq_group *group, struct position *position, struct stamp entr
 
     if (counts_on)
         position->next_read++;
-    else if (id_is_same(entry.id, tail_history(stream).last_id))
-        position->next_read = tail_history(stream).entries_added + 1;
     else
-        position->next_read = is_past_gaps && id_is_same(entry.id, first.id) ? entry.number + 1 : 0;
+        position->next_read = guess_reads(stream, entry.id, is_past_gaps && id_is_same(entry.id, first.id)) + 1;
     position->after = entry.id;
     position->number = entry.number;
     position->was_ahead = false;
