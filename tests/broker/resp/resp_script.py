@@ -52,7 +52,8 @@ class Script:
         return self.pick([0, 0, HOUR_MS // 2, 3 * HOUR_MS // 2])
 
     def trim(self):
-        return self.pick([["MAXLEN", *self.maybe(0.3, "="), 3 * self.small()], ["MINID", self.id()]])
+        return self.pick([["MAXLEN", *self.maybe(0.3, "="), 3 * self.small()],
+                          ["MINID", self.id()]])
 
     def xadd(self):
         self.now += self.random.random() < 0.7
@@ -112,7 +113,8 @@ class Script:
 
     def remove(self):
         return self.pick([["XACK", *self.group(), *self.some(self.id)]] * 3 + [
-            ["XDEL", self.stream(), *self.some(self.id, 2)], ["XTRIM", self.stream(), *self.trim()]])
+            ["XDEL", self.stream(), *self.some(self.id, 2)],
+            ["XTRIM", self.stream(), *self.trim()]])
 
     def other(self):
         keys = self.some(lambda: self.pick(STREAMS[-7:] + LISTS), 2)

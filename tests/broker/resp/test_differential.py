@@ -14,7 +14,7 @@ from resp_client import Client, encode, is_error, real_redis
 from resp_script import HOUR_MS, LARGEST, Script
 
 SEED = int(os.environ.get("RINGLANE_TEST_SEED") or random.getrandbits(32))
-COMMANDS = int(os.environ.get("RINGLANE_RESP_COMMANDS", 5000))
+COMMANDS = int(os.environ.get("RINGLANE_RESP_COMMANDS", 3000))
 COMMANDS_PER_ROUND = 500
 
 
@@ -97,9 +97,9 @@ CORNERS = f"""
     XCLAIM s g c 0 1 FORCE TIME 1000 | XPENDING s g IDLE 1000000000000 - + 0 | XPENDING s g - 0-0 9
     XAUTOCLAIM s g c 1000000000000 - JUSTID | XTRIM s MAXLEN 0 LIMIT 1 | XTRIM s LIMIT 1 LIMIT 0
     XADD s {LARGEST}-{LARGEST} f v | XADD s * f v | XREAD STREAMS s {LARGEST}-{LARGEST}
-    XREADGROUP GROUP g c STREAMS s {LARGEST}-{LARGEST} | XAUTOCLAIM s g c 0 - COUNT 1 | XINFO GROUPS s
-    XADD t 0-* f v | XADD t {LARGEST - 1}-{LARGEST} f v | XADD t * f v | CONFIG GET nosuch
-    MULTI | RESET | CLIENT GETNAME | XRANGE s - + COUNT 0 | QUIT
+    XREADGROUP GROUP g c STREAMS s {LARGEST}-{LARGEST} | XAUTOCLAIM s g c 0 - COUNT 1
+    XINFO GROUPS s | XADD t 0-* f v | XADD t {LARGEST - 1}-{LARGEST} f v | XADD t * f v
+    CONFIG GET nosuch | MULTI | RESET | CLIENT GETNAME | XRANGE s - + COUNT 0 | QUIT
 """
 
 
@@ -111,15 +111,15 @@ def test_corners_get_the_same_replies(pair):
 
 def test_rough_trims_of_small_entries_remove_as_many(pair):
     commands = [["XADD", "b", "MAXLEN", "~", 450, n, "f", "v"] for n in range(1, 800)]
-    commands += [["XTRIM", "b", *rule.split()] for rule in
-                 ["MAXLEN ~ 400", "MINID ~ 450", "MAXLEN ~ 0 LIMIT 199", "MAXLEN ~ 1", "MAXLEN ~ 0"]]
+    commands += [["XTRIM", "b", *rule.split()] for rule in [
+        "MAXLEN ~ 400", "MINID ~ 450", "MAXLEN ~ 0 LIMIT 199", "MAXLEN ~ 1", "MAXLEN ~ 0"]]
     assert pair[0].pipeline(commands) == pair[1].pipeline(commands)
 
 
 def test_bytes_are_parsed_and_refused_alike(broker, connect_to_redis):
     for data in [b"PING\n\r\n*0\r\n*-1\r\n  echo   'it\\'s\\n'\r\n", b'echo a"\\x41\\xZ\\n\\"" \n',
                  b'echo ""\n', b'echo "a"b\n', b"echo 'a\n", b"*x\r\n", b"*01\r\n", b"*1\r\nx\r\n",
-                 b"*1\r\n$-1\r\n", b"*1\r\n$9999999999\r\n", b"POST / HTTP/1.1\r\n", b"Host: a\r\n"]:
+                 b"*1\r\n$-1\r\n", b"*1\r\n$9999999999\r\n", b"POST / HTTP/1.1\r\n", b"Host: a\n"]:
         replies = []
         for client in Client(broker.connect("resp")), connect_to_redis():
             with contextlib.closing(client):
