@@ -1,4 +1,5 @@
 /* Looking at messages without changing them. */
+#include "core/deaths.h"
 #include "core/each.h"
 #include "core/failure.h"
 #include "core/headers.h"
@@ -30,6 +31,7 @@ static void describe(const struct source *source, const struct parcel *parcel, r
         .id = parcel->extra.id,
         .attempts = parcel->extra.deliveries + is_taken,
         .priority = parcel->lane,
+        .put_priority = parcel_put_priority(parcel),
         .headers = {parcel->headers, parcel->extra.header_bytes},
         .put_at_ns = (int64_t)parcel->put_at_ms * MILLISECOND,
         .holder = is_taken ? cell_holder(source->spot.word) : 0,
@@ -39,6 +41,7 @@ static void describe(const struct source *source, const struct parcel *parcel, r
         .origin_id = failure.origin_id,
         .origin_attempts = failure.origin_attempts,
     };
+    out->deaths = deaths_read(&out->headers);
     route_read(&out->headers, &out->exchange, &out->routing_key);
     if (out->state == RLQ_DELAYED)
         out->due_at_ns = date_of(source->bay.due_ns);

@@ -1,6 +1,7 @@
 #include "core/catalog.h"
 
 #include "core/holder.h"
+#include "core/lifetime.h"
 #include "core/names.h"
 #include "core/sweep.h"
 #include "core/wait.h"
@@ -206,6 +207,7 @@ int catalog_add(rlq_store *store, const struct queue_settings *settings,
     store_relaxed(&queue->next_expiry_ns, NEVER);
     store_relaxed(&queue->is_bound, settings->role == ROLE_EXCHANGE); /* It may be an alternate. */
     queue->hash_seed = clock_noise();
+    lifetime_begin(store, queue, settings);
     copy_shared(&queue->policies[0], policy, sizeof *policy);
     copy_shared(&queue->settings, settings, sizeof *settings);
     if (settings->is_durable)
@@ -304,7 +306,7 @@ void catalog_try_to_free(rlq_store *store, uint32_t index)
 
     /* Its dropper died too soon, and only a checkpoint can now take it out of the log. */
     const struct queue *queue = store_queue(store, index);
-    if (!atomic_load(&queue->drop_is_logged) && queue->settings.owner == NO_CLIENT)
+    if (!atomic_load(&queue->drop_is_logged) && settings_are_logged(&queue->settings))
         atomic_fetch_add(&store->header->log.skips, 1);
     tell_routers(store, index);
     heap_scan(&store->heap, free_if_queues, &demolition);

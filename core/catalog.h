@@ -36,8 +36,8 @@ int catalog_add(rlq_store *store, const struct queue_settings *settings,
                 const struct policy *policy, struct queue_ref *out);
 
 /*
- * Gives it an id, and logs it unless it is owned. Returns 0, or -EEXIST with no sentence and *out
- * set.
+ * Gives it an id, and logs it unless it is owned or transient. Returns 0, or -EEXIST with no
+ * sentence and *out set.
  */
 int catalog_create(rlq_store *store, struct queue_settings settings, const struct policy *policy,
                    struct queue_ref *out);

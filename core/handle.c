@@ -50,10 +50,13 @@ void handle_read_policy(rlq_queue *queue)
     queue->policy_version = version;
 
     queue->has_exact_limit = policy->limits[GAUGE_MESSAGES] || policy->limits[GAUGE_BYTES];
+    queue->has_ready_limit = queue->role == ROLE_QUEUE && policy_has_ready_limit(policy);
+    queue->highest_lane = policy_lane_count(policy) - 1;
     bool puts_plainly = queue->role == ROLE_QUEUE && !queue->is_logged && !queue->has_exact_limit &&
-                        policy->ttl_ns == 0 && queue->max_inline_bytes >= MAX_SHORT_BYTES;
-    bool takes_plainly =
-        queue->is_taker && !queue->is_logged && !queue->auto_acks && policy->weight_count == 0;
+                        !queue->has_ready_limit && policy->ttl_ns == 0 &&
+                        queue->max_inline_bytes >= MAX_SHORT_BYTES;
+    bool takes_plainly = queue->is_taker && !queue->is_logged && !queue->auto_acks &&
+                         policy->weight_count == 0 && !handle_renews_by_taking(queue);
     queue->plain_put_version = puts_plainly ? version : NOT_PLAIN;
     queue->plain_take_version = takes_plainly ? version : NOT_PLAIN;
     handle_fit_to_share(queue);

@@ -41,7 +41,9 @@ struct rlq_queue {
     /* Producing. */
     bool is_admitted; /* Its next put has been paid for: see exchange/fanout.h. */
     bool has_exact_limit;
+    bool has_ready_limit;
     bool fills_drafts; /* Its last commit used most of what was reserved. */
+    uint32_t highest_lane;
     uint32_t max_inline_bytes;
     uint32_t max_run_bytes;
     uint32_t shortage;
@@ -58,9 +60,11 @@ struct rlq_queue {
 
     /* Consuming. */
     bool is_taker;
+    bool is_getter;
     bool auto_acks;
     bool took_suspect; /* Its latest run was one. */
     bool took_short_batch;
+    uint32_t window; /* As rlq_consume() gave it. */
     uint32_t max_leases;
     uint32_t lease_limit;        /* max_leases, or 0 while it holds a suspect that must be alone. */
     uint64_t leased_block_bytes; /* Of those that are not pinned. */
@@ -180,6 +184,17 @@ ALWAYS_INLINE uint64_t handle_put_time_ms(const rlq_queue *queue)
 {
     return unlikely(queue->role == ROLE_STREAM) ? (uint64_t)(wall_now_ns() / MILLISECOND)
                                                 : put_time_ms();
+}
+
+static inline uint32_t handle_lane_for(const rlq_queue *queue, uint32_t priority)
+{
+    return MIN(priority, queue->highest_lane);
+}
+
+/* Whether each of its takes has to start max_unused_ns again. */
+static inline bool handle_renews_by_taking(const rlq_queue *queue)
+{
+    return queue->is_getter && queue->policy.max_unused_ns != 0;
 }
 
 /* For a call on two handles, which must die together. */

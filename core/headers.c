@@ -2,8 +2,6 @@
 
 #include "core/names.h"
 
-#define ROUTE_TYPE 0
-
 struct prefix {
     uint8_t type;
     uint8_t name_bytes;
@@ -20,15 +18,35 @@ static bool is_number(uint32_t type)
     return type >= RLQ_HEADER_INTEGER && type <= RLQ_HEADER_TIME;
 }
 
+static bool is_bytes(uint32_t type)
+{
+    return type <= RLQ_HEADER_BYTES || type == RLQ_HEADER_OPAQUE;
+}
+
+size_t header_write(char *to, size_t room, uint8_t type, const char *name, const void *value,
+                    size_t value_bytes)
+{
+    size_t name_bytes = strlen(name);
+    size_t bytes = stored_bytes(name_bytes, value_bytes);
+    if (bytes > room)
+        return 0;
+    struct prefix prefix = {type, (uint8_t)name_bytes, (uint16_t)value_bytes};
+    char *next = mempcpy(to, &prefix, sizeof prefix);
+    next = mempcpy(next, name, name_bytes + 1);
+    next = mempcpy(next, value, value_bytes);
+    *next = '\0';
+    return bytes;
+}
+
 static int check_header(const rlq_header *header)
 {
     int rc = name_check("a header's name", header->name);
     if (rc != 0)
         return rc;
-    if (header->type < RLQ_HEADER_STRING || header->type > RLQ_HEADER_VOID)
+    if (header->type < RLQ_HEADER_STRING || header->type > RLQ_HEADER_OPAQUE)
         return fail(EINVAL, "the header '%s' has type %u, which is not an rlq_header_type",
                     header->name, header->type);
-    if (header->type <= RLQ_HEADER_BYTES && header->data == NULL && header->size > 0)
+    if (is_bytes(header->type) && header->data == NULL && header->size > 0)
         return fail(EINVAL, "the header '%s' has %u bytes at a NULL address", header->name,
                     header->size);
     if (header->type == RLQ_HEADER_BOOLEAN && (uint64_t)header->integer > 1)
@@ -46,7 +64,7 @@ int headers_encode(const rlq_header *headers, uint32_t count, char *to)
         int rc = check_header(header);
         if (rc != 0)
             return rc;
-        bool has_data = header->type <= RLQ_HEADER_BYTES && header->data != NULL;
+        bool has_data = is_bytes(header->type) && header->data != NULL;
         const void *value = is_number(header->type) ? &header->integer
                             : has_data              ? header->data
                                                     : "";
@@ -55,17 +73,12 @@ int headers_encode(const rlq_header *headers, uint32_t count, char *to)
                                                      : 0;
         if (header->type == RLQ_HEADER_STRING && value_bytes == 0)
             value_bytes = strnlen(value, RLQ_MAX_HEADER_BYTES);
-        size_t name_bytes = strlen(header->name);
-        if (used + stored_bytes(name_bytes, value_bytes) > RLQ_MAX_HEADER_BYTES)
+        size_t bytes = header_write(to + used, RLQ_MAX_HEADER_BYTES - used, (uint8_t)header->type,
+                                    header->name, value, value_bytes);
+        if (bytes == 0)
             return fail(EMSGSIZE, "the headers are over the limit of %d bytes, at '%s'",
                         RLQ_MAX_HEADER_BYTES, header->name);
-
-        struct prefix prefix = {(uint8_t)header->type, (uint8_t)name_bytes, (uint16_t)value_bytes};
-        char *next = mempcpy(to + used, &prefix, sizeof prefix);
-        next = mempcpy(next, header->name, name_bytes + 1);
-        next = mempcpy(next, value, value_bytes);
-        *next = '\0';
-        used += stored_bytes(name_bytes, value_bytes);
+        used += bytes;
     }
     return (int)used;
 }

@@ -6,7 +6,8 @@
  * A number is 8 bytes. Lengths and numbers are in the machine's byte order.
  *
  * A published message's first header is its route: type 0, with the exchange as its name and
- * the routing key as its value. Users do not see it as a header.
+ * the routing key as its value. Before that, a dead letter has its deaths (deaths.h). Users see
+ * neither as headers.
  */
 #ifndef CORE_HEADERS_H
 #define CORE_HEADERS_H
@@ -30,6 +31,13 @@ static inline size_t route_end(char *route, size_t key_offset, const char *key, 
     memcpy(route + key_offset, key, key_bytes + 1);
     return key_offset + key_bytes + 1;
 }
+
+#define ROUTE_TYPE 0
+#define DEATH_TYPE 255
+
+/* Writes one header if it fits in `room`. Returns its size, or 0. */
+size_t header_write(char *to, size_t room, uint8_t type, const char *name, const void *value,
+                    size_t value_bytes);
 
 /* Takes the route off the front of `headers`. Both strings are "" if there is none. */
 void route_read(rlq_headers *headers, const char **exchange, const char **key);

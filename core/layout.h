@@ -139,6 +139,10 @@ static inline const char *role_noun(enum role role)
 /* A name is unique in its scope: 0 for queues and streams, this, or the id of a group's stream. */
 #define SCOPE_OF_EXCHANGES UINT64_MAX
 
+/* Beside the queue's flags that are fixed. An exchange's are kept as those too. */
+#define TRAIT_INTERNAL (1U << 15)
+#define QUEUE_TRAITS (RLQ_QUEUE_TRANSIENT | RLQ_QUEUE_AUTO_DELETE | RLQ_QUEUE_DISCARD_UNROUTED)
+
 /* What a queue is created with and keeps. */
 struct queue_settings {
     uint64_t id; /* From the same series as messages' ids. */
@@ -147,13 +151,28 @@ struct queue_settings {
     uint32_t is_durable;
     uint32_t alignment;
     uint32_t owner; /* A client, or NO_CLIENT. */
-    uint32_t exchange_type;
+    uint16_t exchange_type;
+    uint16_t traits;
     uint32_t stream_index; /* Of a group's stream, in the catalog. */
     char name[RLQ_MAX_NAME_BYTES + 1];
-    union memo first_memo;
+    union {
+        union memo first_memo;               /* A group's. */
+        char label[RLQ_MAX_LABEL_BYTES + 1]; /* A queue's or an exchange's. */
+    };
 };
 
-/* Beside RLQ_QUEUE_DROP_OLDEST. */
+static_assert(RLQ_MAX_LABEL_BYTES + 1 == sizeof(union memo), "a label is logged as a first memo");
+
+/* Whether the entry itself is in the log, and so outlives a reboot. */
+static inline bool settings_are_logged(const struct queue_settings *settings)
+{
+    return settings->owner == NO_CLIENT && !(settings->traits & RLQ_QUEUE_TRANSIENT);
+}
+
+#define QUEUE_POLICY_FLAGS                                                                         \
+    (RLQ_QUEUE_DROP_OLDEST | RLQ_QUEUE_DEAD_LETTER_BY_KEY | RLQ_QUEUE_EMPTY_DEAD_LETTER_KEY)
+
+/* Beside those. */
 enum policy_flags {
     POLICY_TO_EXCHANGE = 1 << 16, /* dead_letter names an exchange. */
     POLICY_LOSSLESS = 1 << 17,
@@ -176,9 +195,19 @@ struct policy {
     int64_t ttr_ns;
     int64_t ttl_ns;
     int64_t dedup_window_ns;
-    uint64_t retention[GAUGE_MEMORY]; /* A stream's max_entries and max_bytes. */
-    int64_t max_age_ns;
-    uint64_t weight_count;
+    union {
+        struct {
+            uint64_t retention[GAUGE_MEMORY]; /* A stream's max_entries and max_bytes. */
+            int64_t max_age_ns;
+        };
+        struct {
+            uint64_t max_ready[GAUGE_MEMORY]; /* A queue's. Either may be RLQ_ZERO. */
+            int64_t max_unused_ns;
+        };
+    };
+    uint32_t weight_count;
+    uint16_t lanes_left_out;                  /* From the top. */
+    uint16_t overflow;                        /* enum rlq_overflow, less RLQ_OVERFLOW_DROP_HEAD. */
     rlq_lane_weight weights[RLQ_MAX_WEIGHTS]; /* Highest lane first. */
 
     /* A name and then a key, each ended by a NUL. For an exchange, the name is its alternate's. */
@@ -213,8 +242,14 @@ struct queue {
     _Atomic uint64_t puts_when_tidied[RINGS_PER_LANE];
     _Atomic uint32_t attachments; /* Lets a check tell that nobody came while it looked. */
     _Atomic uint32_t last_turn;   /* Where a weighted round stood when a handle last closed. */
-    _Atomic uint64_t drops_swept; /* See exchange/state.h. */
-    _Atomic uint64_t resume_at;   /* See stream/retention.h. */
+    union {
+        _Atomic uint64_t drops_swept; /* An exchange's: see exchange/state.h. */
+        _Atomic uint64_t refusals;    /* A queue's: see overflow.h. */
+    };
+    union {
+        _Atomic uint64_t resume_at; /* A stream's: see stream/retention.h. */
+        _Atomic uint64_t last_use;  /* A queue's or an exchange's: see lifetime.h. */
+    };
     struct parking parking;
 
     /* The one in force is policy_version % 2, and the other is where the next is written. */
@@ -265,6 +300,7 @@ struct holder {
     _Atomic bool seek_disturbed;
     _Atomic bool is_taker;
     _Atomic bool died_in_company; /* Noted before recovery takes its leases away one by one. */
+    _Atomic bool is_consumer;     /* See lifetime.h. */
 
     _Atomic uint32_t marks[SIDES]; /* Futexes. */
     _Atomic uint32_t leader;
@@ -273,6 +309,7 @@ struct holder {
     union {
         _Atomic uint64_t read_bytes; /* Of the entries before that. */
         _Atomic uint64_t last_claim; /* In the journal: a position inside its latest cell. */
+        _Atomic uint32_t window;     /* In a queue: see overflow.h. */
     };
 };
 

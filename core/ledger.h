@@ -77,6 +77,10 @@ enum count {
     COUNT_CLAIMED = COUNT_KICKED,
     COUNT_PUBLISHED = COUNT_TOUCHED,
     COUNT_UNROUTABLE = COUNT_PEEKED,
+
+    /* So do queues, with the kinds that they never park. queue_totals() sorts these out. */
+    COUNT_REJECTED = COUNT_PARKED + KIND_PENDING,
+    COUNT_PARKED_BYTES = COUNT_PARKED + KIND_MEMBER, /* Of delayed and buried messages. */
 };
 
 /* A set of counts, each to go up by one. */

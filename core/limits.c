@@ -149,7 +149,8 @@ int limits_draw_memory(rlq_queue *queue, uint64_t bytes)
 
 int limits_check_size(const rlq_queue *queue, size_t size, size_t header_bytes)
 {
-    uint64_t max_bytes = queue->policy.limits[GAUGE_BYTES] + queue->policy.retention[GAUGE_BYTES];
+    uint64_t max_bytes = queue->role == ROLE_STREAM ? queue->policy.retention[GAUGE_BYTES]
+                                                    : queue->policy.limits[GAUGE_BYTES];
     if (size > RLQ_MAX_BODY_BYTES - header_bytes)
         return fail(EMSGSIZE, "a body of %zu bytes%s is over the limit of 1 GiB", size,
                     header_bytes ? ", with its headers," : "");

@@ -1,4 +1,5 @@
 /* Deleting, kicking and moving messages that nobody holds, by id or by state. */
+#include "core/deaths.h"
 #include "core/each.h"
 #include "core/redeliver.h"
 #include "core/seek.h"
@@ -35,6 +36,9 @@ static int kick_message(struct source *message, const struct verb *verb)
 static int move_message(struct source *message, const struct verb *verb)
 {
     struct parcel parcel = message->parcel;
+    rlq_headers headers = {parcel.headers, parcel.extra.header_bytes};
+    parcel.extra.header_bytes -= (uint16_t)deaths_read(&headers).size;
+    parcel.headers = headers.data;
     parcel_renew(&parcel, verb->target);
     return transfer_copy(
         &(struct transfer){.source = message, .events = EVENT(verb->counted), .to = verb->target},

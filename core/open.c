@@ -2,6 +2,7 @@
 
 #include "core/drop.h"
 #include "core/holder.h"
+#include "core/lifetime.h"
 #include "core/sweep.h"
 #include "core/tidy.h"
 #include "core/wait.h"
@@ -10,8 +11,11 @@
 #include <ringlane/admin.h>
 #include <ringlane/poll.h>
 
-#define SETTING_FLAGS (RLQ_QUEUE_MEMORY | RLQ_QUEUE_DROP_OLDEST | RLQ_QUEUE_WAIT_WHEN_FULL)
-#define HANDLE_FLAGS (RLQ_QUEUE_EXISTING | RLQ_QUEUE_NO_SPIN | RLQ_QUEUE_OWNED | RLQ_QUEUE_AUTO_ACK)
+#define SETTING_FLAGS                                                                              \
+    (RLQ_QUEUE_MEMORY | RLQ_QUEUE_WAIT_WHEN_FULL | QUEUE_POLICY_FLAGS | QUEUE_TRAITS)
+#define HANDLE_FLAGS                                                                               \
+    (RLQ_QUEUE_EXISTING | RLQ_QUEUE_NO_SPIN | RLQ_QUEUE_OWNED | RLQ_QUEUE_AUTO_ACK |               \
+     RLQ_QUEUE_GETTER)
 
 /* An entry as it would be if it were new. */
 struct blueprint {
@@ -32,7 +36,15 @@ static int check_wishes(const struct wishes *wishes)
                     options->alignment);
     if (options->flags & RLQ_QUEUE_OWNED && options->flags & RLQ_QUEUE_EXISTING)
         return fail(EINVAL, "an owned queue is always new, so it cannot be RLQ_QUEUE_EXISTING");
+    if (options->label != NULL &&
+        strnlen(options->label, RLQ_MAX_LABEL_BYTES + 1) > RLQ_MAX_LABEL_BYTES)
+        return fail(EINVAL, "a label may be at most %d bytes long", RLQ_MAX_LABEL_BYTES);
     return 0;
+}
+
+static uint16_t traits_of(const struct wishes *wishes)
+{
+    return wishes->queue.flags & (QUEUE_TRAITS | TRAIT_INTERNAL);
 }
 
 static int draw_up(rlq_store *store, struct catalog_name name, const struct wishes *wishes,
@@ -45,14 +57,20 @@ static int draw_up(rlq_store *store, struct catalog_name name, const struct wish
     *out =
         (struct blueprint){.name = name, .wishes = wishes, .settings = catalog_settings_for(name)};
     struct queue_settings *settings = &out->settings;
-    settings->is_durable = !(wishes->queue.flags & (RLQ_QUEUE_MEMORY | RLQ_QUEUE_OWNED));
+    /* An exchange's handle confirms for its queues, so it counts as durable even if transient. */
+    settings->is_durable =
+        name.role == ROLE_EXCHANGE ||
+        !(wishes->queue.flags & (RLQ_QUEUE_MEMORY | RLQ_QUEUE_OWNED | RLQ_QUEUE_TRANSIENT));
+    settings->traits = traits_of(wishes);
     settings->alignment = wishes->queue.alignment;
     settings->owner = wishes->queue.flags & RLQ_QUEUE_OWNED ? store->client : NO_CLIENT;
     settings->stream_index = wishes->stream_index;
     settings->first_memo = wishes->first_memo;
+    if (wishes->queue.label != NULL)
+        stpcpy(settings->label, wishes->queue.label);
     if (wishes->exchange != NULL)
         settings->exchange_type =
-            wishes->exchange->type != 0 ? wishes->exchange->type : RLQ_EXCHANGE_TOPIC;
+            wishes->exchange->type != 0 ? (uint16_t)wishes->exchange->type : RLQ_EXCHANGE_TOPIC;
     policy_set_defaults(&out->policy);
     return policy_apply(&out->policy, settings, wishes);
 }
@@ -74,6 +92,18 @@ static int compare_fixed(int code, const struct queue_settings *has, const struc
     if (type != 0 && type != has->exchange_type)
         return fail(code, "the exchange '%s' exists with the type %s, not %s", has->name,
                     types[has->exchange_type % LENGTH(types)], types[type]);
+
+    uint32_t lacked = traits_of(wishes) & ~(uint32_t)has->traits;
+    if (lacked != 0)
+        return fail(code, "the %s '%s' exists and %s, which cannot be changed", noun, has->name,
+                    lacked & RLQ_QUEUE_TRANSIENT     ? "is not transient"
+                    : lacked & RLQ_QUEUE_AUTO_DELETE ? "is not auto-delete"
+                    : lacked & TRAIT_INTERNAL        ? "is not internal"
+                                                     : "buries unrouted dead letters");
+    const char *label = wishes->queue.label;
+    if (label != NULL && strncmp(label, has->label, sizeof has->label) != 0)
+        return fail(code, "the %s '%s' exists with the label '%.*s', not '%s'", noun, has->name,
+                    RLQ_MAX_LABEL_BYTES, has->label, label);
     return 0;
 }
 
@@ -123,7 +153,7 @@ static int find_or_create(rlq_store *store, const struct blueprint *blueprint,
         rc = create_dead_letter_queue(store, options->dead_letter, settings->is_durable);
     if (rc == 0)
         rc = catalog_create(store, *settings, &blueprint->policy, ref);
-    return rc == 0 && settings->owner == NO_CLIENT ? confirm_catalog(store) : rc;
+    return rc == 0 && settings_are_logged(settings) ? confirm_catalog(store) : rc;
 }
 
 static int attach(rlq_store *store, const struct blueprint *blueprint, rlq_queue **out)
@@ -178,6 +208,7 @@ int open_by_name(rlq_store *store, struct catalog_name name, const struct wishes
     if (options->max_leases != 0)
         queue->lease_limit = queue->max_leases = options->max_leases;
     queue->auto_acks = options->flags & RLQ_QUEUE_AUTO_ACK;
+    queue->is_getter = options->flags & RLQ_QUEUE_GETTER;
     if (queue->is_logged && queue->role != ROLE_EXCHANGE)
         atomic_store(&store->log.uses_durable_queues, true);
     wait_configure(queue, options);
@@ -266,6 +297,8 @@ void rlq_queue_close(rlq_queue *queue)
         rlq_poller_remove(queue->polled.poller, queue);
     if (queue->owns_queue && !store_is_inherited(queue->store))
         drop_with_handle(queue);
+    if (queue->role == ROLE_QUEUE && handle_is_usable(queue))
+        (void)rlq_stop_consuming(queue);
     if (queue->role == ROLE_QUEUE && handle_is_ours(queue) && handle_is_dropped(queue))
         (void)rlq_release_all(queue); /* Discards them. A publisher's handle may stay for long. */
 

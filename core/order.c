@@ -3,11 +3,15 @@
 #include "core/headers.h"
 #include "core/limits.h"
 #include "core/names.h"
+#include "core/overflow.h"
 #include "core/policy.h"
 #include "core/stream/bookmark.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
+
+/* How long a message with a ttl of RLQ_AT_ONCE waits for the consumer that had room for it. */
+#define HANDOVER_NS SECOND
 
 static int check_times(const rlq_put_options *options)
 {
@@ -21,7 +25,7 @@ static int check_times(const rlq_put_options *options)
                     "3650 days ahead",
                     options->deliver_at_ns);
     int rc = check_duration("delay_ns", options->delay_ns, RLQ_MAX_DELAY_NS);
-    return rc < 0 || options->ttl_ns == RLQ_FOREVER
+    return rc < 0 || options->ttl_ns == RLQ_FOREVER || options->ttl_ns == RLQ_AT_ONCE
                ? rc
                : check_duration("ttl_ns", options->ttl_ns, RLQ_MAX_DELAY_NS);
 }
@@ -48,7 +52,7 @@ int order_read_unusual(rlq_queue *queue, const rlq_put_options *options, struct 
     }
     out->delay_ns = options->delay_ns;
     out->deliver_at_ns = options->deliver_at_ns;
-    out->ttl_ns = MAX(options->ttl_ns, 0);
+    out->ttl_ns = options->ttl_ns != RLQ_FOREVER ? options->ttl_ns : 0;
     out->dedup_key = options->dedup_key;
     out->was_duplicate = options->was_duplicate;
     if (out->was_duplicate != NULL)
@@ -80,6 +84,23 @@ static int64_t due_ns_for_date(rlq_queue *queue, int64_t date_ns)
     return queue->last_due_ns = due_ns;
 }
 
+void parcel_fit(struct parcel *parcel, rlq_queue *queue, uint32_t priority, int64_t ttl_ns,
+                int64_t due_ns)
+{
+    parcel->lane = handle_lane_for(queue, priority);
+    parcel->extra.put_priority = priority > parcel->lane ? (uint8_t)priority : 0;
+
+    int64_t queue_ttl_ns = queue->policy.ttl_ns;
+    ttl_ns = ttl_ns != 0 && queue_ttl_ns != 0 ? MIN(ttl_ns, queue_ttl_ns) : ttl_ns + queue_ttl_ns;
+    if (ttl_ns == 0)
+        return;
+    parcel->extra.is_fleeting = ttl_ns == RLQ_AT_ONCE;
+    if (parcel->extra.is_fleeting)
+        ttl_ns = due_ns != 0 || overflow_has_consumer_for_one(queue) ? HANDOVER_NS : 0;
+    parcel->extra.expires_ns = (due_ns != 0 ? due_ns : now_ns()) + ttl_ns;
+    handle_note_ttl(queue);
+}
+
 int64_t order_stamp(rlq_queue *queue, const struct order *order, const void *data, size_t size,
                     struct parcel *out)
 {
@@ -87,7 +108,6 @@ int64_t order_stamp(rlq_queue *queue, const struct order *order, const void *dat
                            .extra.note_bytes = order->stamp != NULL ? sizeof *order->stamp : 0,
                            .note = order->stamp,
                            .put_at_ms = handle_put_time_ms(queue),
-                           .lane = order->lane,
                            .size = (uint32_t)size,
                            .body = data,
                            .headers = order->headers,
@@ -95,13 +115,6 @@ int64_t order_stamp(rlq_queue *queue, const struct order *order, const void *dat
     int64_t due_ns = order->delay_ns != 0        ? now_ns() + order->delay_ns
                      : order->deliver_at_ns != 0 ? due_ns_for_date(queue, order->deliver_at_ns)
                                                  : 0;
-
-    int64_t queue_ttl_ns = queue->policy.ttl_ns;
-    int64_t ttl_ns = order->ttl_ns != 0 && queue_ttl_ns != 0 ? MIN(order->ttl_ns, queue_ttl_ns)
-                                                             : order->ttl_ns + queue_ttl_ns;
-    if (ttl_ns != 0) {
-        out->extra.expires_ns = (due_ns != 0 ? due_ns : now_ns()) + ttl_ns;
-        handle_note_ttl(queue);
-    }
+    parcel_fit(out, queue, order->lane, order->ttl_ns, due_ns);
     return due_ns;
 }

@@ -12,7 +12,7 @@ struct order {
     int64_t delay_ns;
     int64_t deliver_at_ns;
     int64_t ttl_ns;
-    uint32_t lane;
+    uint32_t lane; /* Or a priority above the queue's lanes. */
     uint16_t header_bytes;
     bool is_async;
     const void *headers; /* Encoded. */
@@ -85,8 +85,23 @@ static inline bool order_needs_transfer(const rlq_queue *queue, const struct ord
 static inline bool order_is_plain(const rlq_queue *queue, const struct order *order)
 {
     return order->header_bytes == 0 && order->ttl_ns == 0 && queue->policy.ttl_ns == 0 &&
-           order->stamp == NULL;
+           order->stamp == NULL && order->lane <= queue->highest_lane;
 }
+
+static inline bool order_is_fleeting(const rlq_queue *queue, const struct order *order)
+{
+    return order->ttl_ns == RLQ_AT_ONCE || queue->policy.ttl_ns == RLQ_AT_ONCE;
+}
+
+/* Whether the fate of each of its messages depends on how many are ready (overflow.h). */
+static inline bool order_minds_backlog(const rlq_queue *queue, const struct order *order)
+{
+    return unlikely(queue->has_ready_limit || order_is_fleeting(queue, order));
+}
+
+/* Gives a new message of `queue` its lane and its expiry. `due_ns` is 0 if it is ready. */
+void parcel_fit(struct parcel *parcel, rlq_queue *queue, uint32_t priority, int64_t ttl_ns,
+                int64_t due_ns);
 
 /*
  * The message as it would be if it were put now, inline. Returns when it is due, or 0 if it is

@@ -42,6 +42,7 @@ static int apply_durations(struct policy *policy, const struct wishes *wishes)
         {"ttl_ns", &policy->ttl_ns, options->ttl_ns, RLQ_MAX_DELAY_NS, true},
         {"max_age_ns", &policy->max_age_ns, wishes->stream != NULL ? wishes->stream->max_age_ns : 0,
          RLQ_MAX_DELAY_NS, true},
+        {"max_unused_ns", &policy->max_unused_ns, options->max_unused_ns, RLQ_MAX_DELAY_NS, true},
         {"backoff_ns", &policy->backoff_ns, options->backoff_ns, RLQ_MAX_DELAY_NS, false},
         {"max_backoff_ns", &policy->max_backoff_ns, options->max_backoff_ns, RLQ_MAX_DELAY_NS,
          false},
@@ -50,7 +51,8 @@ static int apply_durations(struct policy *policy, const struct wishes *wishes)
     };
     for (size_t i = 0; i < LENGTH(rows); i++) {
         bool none = rows[i].may_be_none && rows[i].given == RLQ_FOREVER;
-        int rc = none ? 0 : check_duration(rows[i].name, rows[i].given, rows[i].max);
+        bool is_at_once = rows[i].setting == &policy->ttl_ns && rows[i].given == RLQ_AT_ONCE;
+        int rc = none || is_at_once ? 0 : check_duration(rows[i].name, rows[i].given, rows[i].max);
         if (rc < 0)
             return rc;
         if (rows[i].given != 0)
@@ -126,6 +128,28 @@ static bool is_given(const char *name)
     return name != NULL && name[0] != '\0';
 }
 
+/* Naming a target ends sending by key, as does a dead_letter of "", and sending by key unsets it.
+ */
+static int apply_dead_letter_flags(struct policy *policy, const rlq_queue_options *options)
+{
+    bool is_named = is_given(options->dead_letter) || is_given(options->dead_letter_exchange);
+    if (options->flags & RLQ_QUEUE_DEAD_LETTER_BY_KEY && is_named)
+        return fail(EINVAL, "RLQ_QUEUE_DEAD_LETTER_BY_KEY cannot go with dead_letter or "
+                            "dead_letter_exchange");
+    if (options->flags & RLQ_QUEUE_EMPTY_DEAD_LETTER_KEY && is_given(options->dead_letter_key))
+        return fail(EINVAL, "RLQ_QUEUE_EMPTY_DEAD_LETTER_KEY cannot go with a dead_letter_key");
+
+    if (is_named || options->dead_letter != NULL)
+        policy->flags &= ~(uint32_t)RLQ_QUEUE_DEAD_LETTER_BY_KEY;
+    if (options->dead_letter_key != NULL)
+        policy->flags &= ~(uint32_t)RLQ_QUEUE_EMPTY_DEAD_LETTER_KEY;
+    if (options->flags & RLQ_QUEUE_DEAD_LETTER_BY_KEY)
+        policy->flags &= ~(uint32_t)POLICY_TO_EXCHANGE;
+    policy->flags |=
+        options->flags & (RLQ_QUEUE_DEAD_LETTER_BY_KEY | RLQ_QUEUE_EMPTY_DEAD_LETTER_KEY);
+    return 0;
+}
+
 static int apply_dead_letters(struct policy *policy, const struct queue_settings *settings,
                               const struct wishes *wishes)
 {
@@ -143,11 +167,27 @@ static int apply_dead_letters(struct policy *policy, const struct queue_settings
     const char *key = options->dead_letter_key != NULL ? options->dead_letter_key
                                                        : policy_dead_letter_key(policy);
     int rc = key_check("dead_letter_key", key);
-    if (rc != 0 ||
+    if (rc != 0 || (rc = apply_dead_letter_flags(policy, options)) != 0 ||
         (rc = choose_dead_letter(policy, ROLE_QUEUE, options->dead_letter, &name)) != 0 ||
         (rc = choose_dead_letter(policy, ROLE_EXCHANGE, exchange, &name)) != 0)
         return rc;
-    return set_dead_letter(policy, name, key);
+    return set_dead_letter(policy, policy->flags & RLQ_QUEUE_DEAD_LETTER_BY_KEY ? "" : name,
+                           policy->flags & RLQ_QUEUE_EMPTY_DEAD_LETTER_KEY ? "" : key);
+}
+
+static int apply_lanes_and_overflow(struct policy *policy, const rlq_queue_options *options)
+{
+    if (options->lane_count > LANES)
+        return fail(EINVAL, "lane_count must be from 1 to %d, not %u", LANES, options->lane_count);
+    if (options->overflow > RLQ_OVERFLOW_REFUSE_AND_DEAD_LETTER)
+        return fail(EINVAL, "overflow is %u, which is not an rlq_overflow", options->overflow);
+    if (options->lane_count != 0)
+        policy->lanes_left_out = (uint16_t)(LANES - options->lane_count);
+    if (options->overflow != 0)
+        policy->overflow = (uint16_t)(options->overflow - RLQ_OVERFLOW_DROP_HEAD);
+    apply_limit(&policy->max_ready[GAUGE_MESSAGES], options->max_ready);
+    apply_limit(&policy->max_ready[GAUGE_BYTES], options->max_ready_bytes);
+    return 0;
 }
 
 static int apply_retention(struct policy *policy, const rlq_stream_options *options)
@@ -184,8 +224,7 @@ int policy_apply(struct policy *policy, const struct queue_settings *settings,
         return fail(EINVAL, "backoff is %u, which is not an rlq_backoff", options->backoff);
 
     if (options->flags & when_full)
-        policy->flags =
-            (policy->flags & POLICY_TO_EXCHANGE) | (options->flags & RLQ_QUEUE_DROP_OLDEST);
+        policy->flags = (policy->flags & ~when_full) | (options->flags & RLQ_QUEUE_DROP_OLDEST);
     if (options->backoff != 0)
         policy->backoff = options->backoff;
     if (options->max_memory_bytes != 0)
@@ -197,6 +236,8 @@ int policy_apply(struct policy *policy, const struct queue_settings *settings,
     int rc = apply_durations(policy, wishes);
     if (rc == 0 && wishes->stream != NULL)
         rc = apply_retention(policy, wishes->stream);
+    if (rc == 0)
+        rc = apply_lanes_and_overflow(policy, options);
     if (rc == 0)
         rc = apply_weights(policy, options->weights, options->weight_count);
     return rc < 0 ? rc : apply_dead_letters(policy, settings, wishes);
@@ -223,6 +264,7 @@ int policy_compare(const struct queue_settings *settings, const struct policy *h
 {
     const char *noun = role_noun(settings->role);
     const char *name = settings->name;
+    bool is_stream = settings->role == ROLE_STREAM;
 #define NUMBER(option, field)                                                                      \
     {                                                                                              \
         option, (uint64_t)has->field, (uint64_t)wanted->field                                      \
@@ -240,9 +282,13 @@ int policy_compare(const struct queue_settings *settings, const struct policy *h
         NUMBER("ttr_ns", ttr_ns),
         NUMBER("ttl_ns", ttl_ns),
         NUMBER("dedup_window_ns", dedup_window_ns),
-        NUMBER("max_entries", retention[GAUGE_MESSAGES]),
-        NUMBER("max_bytes", retention[GAUGE_BYTES]),
-        NUMBER("max_age_ns", max_age_ns),
+        NUMBER(is_stream ? "max_entries" : "max_ready", retention[GAUGE_MESSAGES]),
+        NUMBER(is_stream ? "max_bytes" : "max_ready_bytes", retention[GAUGE_BYTES]),
+        NUMBER(is_stream ? "max_age_ns" : "max_unused_ns", max_age_ns),
+        {"lane_count", policy_lane_count(has), policy_lane_count(wanted)},
+        {"overflow", policy_overflow(has), policy_overflow(wanted)},
+        NUMBER("dead_letter_by_key", flags & RLQ_QUEUE_DEAD_LETTER_BY_KEY ? 1U : 0U),
+        NUMBER("empty_dead_letter_key", flags & RLQ_QUEUE_EMPTY_DEAD_LETTER_KEY ? 1U : 0U),
         NUMBER("drop_oldest", flags & RLQ_QUEUE_DROP_OLDEST ? 1U : 0U),
         NUMBER("lossless", flags & POLICY_LOSSLESS ? 1U : 0U),
     };
@@ -250,8 +296,8 @@ int policy_compare(const struct queue_settings *settings, const struct policy *h
     for (size_t i = 0; i < LENGTH(numbers); i++) {
         if (numbers[i].has != numbers[i].wanted)
             return fail(EEXIST, "the %s '%s' exists with %s %" PRIu64 "%s, not %" PRIu64, noun,
-                        name, numbers[i].option, numbers[i].has,
-                        numbers[i].has == 0 ? " (not set)" : "", numbers[i].wanted);
+                        name, numbers[i].option, setting_value(numbers[i].has),
+                        numbers[i].has == 0 ? " (not set)" : "", setting_value(numbers[i].wanted));
     }
 
     char weights[2][RLQ_MAX_WEIGHTS * sizeof ",65535=65535"];
@@ -288,7 +334,7 @@ uint32_t policy_read(const struct queue *queue, struct policy *out)
         uint32_t version = atomic_load(&queue->policy_version);
         copy_shared(out, &queue->policies[version % 2], sizeof *out);
         end_dead_letter_texts(out);
-        out->weight_count = MIN(out->weight_count, (uint64_t)RLQ_MAX_WEIGHTS);
+        out->weight_count = MIN(out->weight_count, (uint32_t)RLQ_MAX_WEIGHTS);
         atomic_thread_fence(memory_order_acquire); /* Keeps the copy before the check. */
         if (atomic_load(&queue->policy_version) == version)
             return version;

@@ -48,6 +48,33 @@ static inline const char *policy_dead_letter_key(const struct policy *policy)
     return strchr(policy->dead_letter, '\0') + 1;
 }
 
+static inline bool policy_sends_dead_letters(const struct policy *policy)
+{
+    return policy->dead_letter[0] != '\0' || policy->flags & RLQ_QUEUE_DEAD_LETTER_BY_KEY;
+}
+
+/* Of a setting that may be RLQ_ZERO or RLQ_AT_ONCE. */
+static inline uint64_t setting_value(uint64_t setting)
+{
+    static_assert(RLQ_ZERO == (uint64_t)RLQ_AT_ONCE, "one test serves both");
+    return setting != RLQ_ZERO ? setting : 0;
+}
+
+static inline bool policy_has_ready_limit(const struct policy *policy)
+{
+    return (policy->max_ready[GAUGE_MESSAGES] | policy->max_ready[GAUGE_BYTES]) != 0;
+}
+
+static inline enum rlq_overflow policy_overflow(const struct policy *policy)
+{
+    return policy->overflow + RLQ_OVERFLOW_DROP_HEAD;
+}
+
+static inline uint32_t policy_lane_count(const struct policy *policy)
+{
+    return LANES - policy->lanes_left_out % (uint32_t)LANES;
+}
+
 /* Returns the version that it read. */
 uint32_t policy_read(const struct queue *queue, struct policy *out);
 

@@ -6,6 +6,7 @@
 #include "core/lease.h"
 #include "core/limits.h"
 #include "core/names.h"
+#include "core/overflow.h"
 #include "core/put_run.h"
 #include "core/stream/tail.h"
 #include "core/timers.h"
@@ -65,7 +66,7 @@ static int put_inline(rlq_queue *queue, const struct order *order, const struct 
             struct parcel stamp;
             order_stamp(queue, order, NULL, 0, &stamp);
             run = plan_run(queue, &stamp, bodies, count);
-            rc = publish(queue, order->lane, &run, purpose, order->ids);
+            rc = publish(queue, stamp.lane, &run, purpose, order->ids);
         }
         if (rc == 0)
             return (int)run.count;
@@ -87,7 +88,7 @@ static int publish_block(rlq_queue *queue, const struct order *order, struct par
     tally_add(&run.tally, message->size, parcel_footprint(message, false));
 
     store_release(&queue->holder->put_block, message->block);
-    int rc = publish(queue, order->lane, &run, FOR_DRAFT, order->ids);
+    int rc = publish(queue, message->lane, &run, FOR_DRAFT, order->ids);
     store_release(&queue->holder->put_block, 0);
     if (rc == 0)
         *block = NULL;
@@ -148,8 +149,8 @@ static bool replaces_a_message(const rlq_queue *queue, const struct order *order
     return order->ack != NULL && order->ack->queue->shared == queue->shared;
 }
 
-int put_message(rlq_queue *queue, const struct order *order, struct iovec body, struct pin **block,
-                enum purpose purpose, struct room *room)
+static int place_message(rlq_queue *queue, const struct order *order, struct iovec body,
+                         struct pin **block, enum purpose purpose, struct room *room)
 {
     if (*block == NULL && !order_needs_transfer(queue, order))
         return MIN(put_inline(queue, order, &body, 1, purpose, room), 0);
@@ -177,11 +178,40 @@ int put_message(rlq_queue *queue, const struct order *order, struct iovec body, 
     return rc;
 }
 
+static NOINLINE int place_in_backlog(rlq_queue *queue, const struct order *order, struct iovec body,
+                                     struct pin **block, enum purpose purpose, struct room *room)
+{
+    int rc;
+    limits_end_admission(queue); /* Making room is a step of its own. */
+    if (put_is_duplicate(queue, order, &rc))
+        return rc;
+    if (order->delay_ns == 0 && order->deliver_at_ns == 0 &&
+        (rc = overflow_check(queue, body.iov_len)) != 0) {
+        struct parcel refused;
+        order_stamp(queue, order, body.iov_base, body.iov_len, &refused);
+        overflow_refuse(queue, &refused);
+        return rc;
+    }
+    if ((rc = place_message(queue, order, body, block, purpose, room)) == 0) {
+        CRASH_POINT("put.before_trimming");
+        overflow_after_arrival(queue, order_is_fleeting(queue, order));
+    }
+    return rc;
+}
+
+int put_message(rlq_queue *queue, const struct order *order, struct iovec body, struct pin **block,
+                enum purpose purpose, struct room *room)
+{
+    return order_minds_backlog(queue, order)
+               ? place_in_backlog(queue, order, body, block, purpose, room)
+               : place_message(queue, order, body, block, purpose, room);
+}
+
 int put_find_room(rlq_queue *queue, uint32_t lane, uint32_t record_bytes)
 {
     uint32_t span = (uint32_t)ring_footprint(record_bytes);
     struct ring_view *ring;
-    int rc = lanes_ring(queue, ring_number(lane, RING_FRESH), &ring);
+    int rc = lanes_ring(queue, ring_number(handle_lane_for(queue, lane), RING_FRESH), &ring);
     while (rc == 0 && (rc = ring_find_room(ring, span)) == RING_NEEDS_SEGMENT)
         rc = segments_add(queue, ring, span, FOR_NEW_MESSAGE);
     return rc;
@@ -223,7 +253,7 @@ int put_some(rlq_queue *queue, const struct order *order, const struct iovec *bo
     int rc = order_check_body(queue, order, bodies->iov_base, bodies->iov_len);
     if (rc != 0)
         return rc;
-    if (!order_needs_transfer(queue, order) &&
+    if (!order_needs_transfer(queue, order) && !order_minds_backlog(queue, order) &&
         body_fits_inline(queue, bodies->iov_len, order->header_bytes))
         return put_inline(queue, order, bodies, count, FOR_NEW_MESSAGE, room);
     rc = put_alone(queue, order, *bodies, room);
@@ -261,7 +291,7 @@ int put_one(rlq_queue *queue, const void *data, size_t size, const rlq_put_optio
 
     struct iovec body = {(void *)data, size};
     if (size <= queue->max_inline_bytes && data != NULL && order_is_plain(queue, &order) &&
-        !order_needs_transfer(queue, &order)) {
+        !order_needs_transfer(queue, &order) && !queue->has_ready_limit) {
         struct run run = plan_run(queue, NULL, &body, 1);
         run.put_at_ms = put_time_ms();
         rc = publish(queue, order.lane, &run, FOR_NEW_MESSAGE, order.ids);

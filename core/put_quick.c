@@ -68,7 +68,7 @@ bool put_quickly_with_headers(rlq_queue *queue, uint32_t lane, const void *data,
     uint32_t number = ring_number(lane, RING_FRESH);
     struct ring_view *ring = lanes_known_ring(queue, number);
     return likely(headers.size != 0 && ring != NULL && may_put_quickly(queue, data) &&
-                  body_fits_inline(queue, size, headers.size) &&
+                  lane <= queue->highest_lane && body_fits_inline(queue, size, headers.size) &&
                   put_quickly(queue, ring, number, data, size, headers));
 }
 
@@ -76,7 +76,7 @@ static NOINLINE int put_with_options(rlq_queue *queue, const void *data, size_t 
                                      const rlq_put_options *options)
 {
     if (likely(options_allow_quick_put(options) && may_put_quickly(queue, data) &&
-               size <= queue->max_inline_bytes)) {
+               size <= queue->max_inline_bytes && options->priority <= queue->highest_lane)) {
         uint32_t number = ring_number(options->priority, RING_FRESH);
         struct ring_view *ring = lanes_known_ring(queue, number);
         if (likely(ring != NULL && put_quickly(queue, ring, number, data, size, (rlq_headers){0})))

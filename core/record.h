@@ -39,8 +39,10 @@ struct record_extra {
     uint16_t note_bytes;
     uint8_t cause; /* enum rlq_cause */
     uint8_t is_suspect;
-    uint8_t hops; /* How often it has been dead-lettered. */
-    uint8_t unused[5];
+    uint8_t hops;         /* How often it has been dead-lettered since it was last rejected. */
+    uint8_t put_priority; /* 0 unless that was above its lane. */
+    uint8_t is_fleeting;  /* Its ttl is RLQ_AT_ONCE. The log does not keep this. */
+    uint8_t unused[3];
 };
 
 struct record_block {
@@ -124,6 +126,11 @@ struct parcel {
     uint32_t block_bytes;
     bool is_plain; /* The extra is not stored. */
 };
+
+static inline uint32_t parcel_put_priority(const struct parcel *parcel)
+{
+    return MAX(parcel->lane, (uint32_t)parcel->extra.put_priority);
+}
 
 static inline uint32_t parcel_note_offset(const struct parcel *parcel)
 {

@@ -3,6 +3,8 @@
 #include "core/holder.h"
 #include "core/holdings.h"
 #include "core/lanes.h"
+#include "core/lifetime.h"
+#include "core/overflow.h"
 #include "core/redeliver.h"
 #include "core/seek.h"
 #include "core/settle.h"
@@ -157,6 +159,8 @@ static bool clear_up(struct recovery *recovery)
     struct queue *shared = recovery->reaper->shared;
     for (enum side side = 0; side < SIDES; side++)
         atomic_store(&dead->marks[side], MARK_NONE);
+    if (recovery->reaper->role == ROLE_QUEUE)
+        lifetime_remove_consumer(recovery->reaper, dead);
     if (holdings_gather(recovery->reaper, recovery->id, &recovery->holdings) != 0)
         return false;
 
@@ -206,6 +210,7 @@ bool recover_holder(rlq_store *store, uint32_t id)
         holder_make_idle(store, id, word);
     free(recovery.holdings.items);
     atomic_store(&recovery.reaper->holder->reaping, 0);
+    overflow_trim(recovery.reaper);
     handle_detach(recovery.reaper);
     return holder_word(store, id) != word;
 }

@@ -3,14 +3,17 @@
 #include "core/dead_letter.h"
 #include "core/failure.h"
 #include "core/lanes.h"
+#include "core/order.h"
+#include "core/policy.h"
 #include "core/transfer.h"
 
-void parcel_renew(struct parcel *parcel, const rlq_queue *queue)
+void parcel_renew(struct parcel *parcel, rlq_queue *queue)
 {
-    int64_t ttl_ns = queue->policy.ttl_ns;
-    parcel->extra = (struct record_extra){.expires_ns = ttl_ns != 0 ? now_ns() + ttl_ns : 0,
-                                          .header_bytes = parcel->extra.header_bytes};
-    parcel->is_plain = ttl_ns == 0 && parcel->extra.header_bytes == 0;
+    uint32_t priority = parcel_put_priority(parcel);
+    parcel->extra = (struct record_extra){.header_bytes = parcel->extra.header_bytes};
+    parcel_fit(parcel, queue, priority, 0, 0);
+    parcel->is_plain = parcel->extra.expires_ns == 0 && parcel->extra.header_bytes == 0 &&
+                       parcel->extra.put_priority == 0;
 }
 
 int bury(struct source *source, struct parcel *parcel, event_set counted)
@@ -19,9 +22,20 @@ int bury(struct source *source, struct parcel *parcel, event_set counted)
                            FOR_DRAFT, counted);
 }
 
+/* For a dead letter that has nowhere to go. */
+static bool may_discard(const rlq_queue *queue, enum rlq_cause cause)
+{
+    return cause == RLQ_CAUSE_REJECTED ||
+           queue->shared->settings.traits & RLQ_QUEUE_DISCARD_UNROUTED ||
+           ((cause == RLQ_CAUSE_EXPIRED || cause == RLQ_CAUSE_OVERFLOWED) &&
+            !policy_sends_dead_letters(&queue->policy));
+}
+
 static int dead_letter_or_bury(struct source *source, struct parcel *dead, event_set counted)
 {
     int rc = dead_letter(source, dead, counted);
+    if (rc == -ENXIO && may_discard(source->queue, dead->extra.cause))
+        return transfer_out(source, counted);
     return rc < 0 ? bury(source, dead, counted) : rc;
 }
 
@@ -55,7 +69,7 @@ static event_set event_of(enum rlq_cause cause)
     static const enum count counts[] = {
         [RLQ_CAUSE_FAILED] = COUNT_FAILED,       [RLQ_CAUSE_BURIED] = COUNT_BURIED,
         [RLQ_CAUSE_RELEASED] = COUNT_RELEASED,   [RLQ_CAUSE_TIMED_OUT] = COUNT_TIMED_OUT,
-        [RLQ_CAUSE_ABANDONED] = COUNT_ABANDONED,
+        [RLQ_CAUSE_ABANDONED] = COUNT_ABANDONED, [RLQ_CAUSE_REJECTED] = COUNT_REJECTED,
     };
     return EVENT(counts[cause]);
 }
@@ -76,9 +90,12 @@ int redeliver(struct source *lease, struct ending ending)
         is_to_blame && policy->max_attempts != 0 && extra->deliveries >= policy->max_attempts;
     if (ending.cause != RLQ_CAUSE_RELEASED || is_last)
         extra->cause = (uint8_t)ending.cause;
+    if (extra->is_fleeting)
+        extra->expires_ns = now_ns();
 
     struct failure_note note;
-    if (ending.cause == RLQ_CAUSE_FAILED || ending.cause == RLQ_CAUSE_BURIED) {
+    if (ending.cause == RLQ_CAUSE_FAILED || ending.cause == RLQ_CAUSE_BURIED ||
+        ending.cause == RLQ_CAUSE_REJECTED) {
         struct failure failure = failure_read(&parcel);
         failure.reason = ending.reason != NULL ? ending.reason : "";
         failure_write(failure, &note, &parcel);
@@ -87,6 +104,8 @@ int redeliver(struct source *lease, struct ending ending)
     event_set counted = event_of(ending.cause);
     if (ending.cause == RLQ_CAUSE_BURIED)
         return bury(lease, &parcel, counted);
+    if (ending.cause == RLQ_CAUSE_REJECTED)
+        return dead_letter_or_bury(lease, &parcel, counted);
 
     bool backs_off = ending.cause == RLQ_CAUSE_FAILED;
     int rc = is_last ? dead_letter_or_bury(lease, &parcel, counted | EVENT(COUNT_GIVEN_UP))
@@ -119,7 +138,7 @@ int make_ready(struct source *parked, event_set counted)
     if (parked->kind == KIND_BURIED) {
         parcel.extra.deliveries = 0;
         parcel.extra.expires_ns = 0;
-        parcel.extra.is_suspect = false;
+        parcel.extra.is_suspect = parcel.extra.is_fleeting = false;
     }
     struct target target = {.parcel = &parcel,
                             .destination =
@@ -132,12 +151,10 @@ int make_ready(struct source *parked, event_set counted)
     return rc;
 }
 
-int expire(struct source *source)
+int make_dead_letter(struct source *source, enum rlq_cause cause, event_set counted)
 {
-    if (source->queue->policy.dead_letter[0] == '\0')
-        return transfer_out(source, EVENT(COUNT_EXPIRED));
-
     struct parcel dead = source->parcel;
-    dead.extra.cause = RLQ_CAUSE_EXPIRED;
-    return dead_letter_or_bury(source, &dead, EVENT(COUNT_EXPIRED));
+    dead.is_plain = false;
+    dead.extra.cause = (uint8_t)cause;
+    return dead_letter_or_bury(source, &dead, counted);
 }

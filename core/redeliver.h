@@ -9,7 +9,7 @@
 /* How a lease ended. */
 struct ending {
     enum rlq_cause cause;
-    const char *reason; /* For RLQ_CAUSE_FAILED and RLQ_CAUSE_BURIED. */
+    const char *reason; /* For a fail, a bury or a rejection. */
     int64_t delay_ns;   /* For RLQ_CAUSE_RELEASED. */
     bool in_company;    /* Other leases of its holder ended with it. */
 };
@@ -25,11 +25,16 @@ int bury(struct source *source, struct parcel *parcel, event_set counted);
 /* Makes a delayed or buried message ready. */
 int make_ready(struct source *parked, event_set counted);
 
-/* Dead-letters or discards a ready or delayed message whose ttl has passed. */
-int expire(struct source *source);
+/* Sends on, buries or discards a ready or delayed message. */
+int make_dead_letter(struct source *source, enum rlq_cause cause, event_set counted);
 
-/* Makes a parcel a new message of `queue`, with the payload, lane and put time that it has. */
-void parcel_renew(struct parcel *parcel, const rlq_queue *queue);
+static inline int expire(struct source *source)
+{
+    return make_dead_letter(source, RLQ_CAUSE_EXPIRED, EVENT(COUNT_EXPIRED));
+}
+
+/* Makes a parcel a new message of `queue`, with the payload, priority and put time that it has. */
+void parcel_renew(struct parcel *parcel, rlq_queue *queue);
 
 /* Whether a suspect is on an attempt that could be its last. */
 static inline bool is_on_trial(const rlq_queue *queue, const struct record_extra *extra)

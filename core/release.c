@@ -3,6 +3,7 @@
 #include "core/holdings.h"
 #include "core/lanes.h"
 #include "core/lease.h"
+#include "core/overflow.h"
 #include "core/policy.h"
 #include "core/redeliver.h"
 #include "core/tidy.h"
@@ -60,9 +61,12 @@ static int end_with(rlq_queue *queue, const rlq_message *message, struct ending 
         return rc;
 
     struct spot lease;
-    return lease_find(queue, message, &lease) != NOT_HELD
-               ? lease_end(queue, lease, give_back, &ending)
-               : fail_not_held();
+    rc = lease_find(queue, message, &lease) != NOT_HELD
+             ? lease_end(queue, lease, give_back, &ending)
+             : fail_not_held();
+    if (rc == 0)
+        overflow_trim(queue);
+    return rc;
 }
 
 int rlq_release(rlq_queue *queue, const rlq_message *message)
@@ -84,6 +88,11 @@ int rlq_fail(rlq_queue *queue, const rlq_message *message, const char *reason)
 int rlq_bury(rlq_queue *queue, const rlq_message *message, const char *reason)
 {
     return end_with(queue, message, (struct ending){.cause = RLQ_CAUSE_BURIED, .reason = reason});
+}
+
+int rlq_reject(rlq_queue *queue, const rlq_message *message, const char *reason)
+{
+    return end_with(queue, message, (struct ending){.cause = RLQ_CAUSE_REJECTED, .reason = reason});
 }
 
 struct clearance {
@@ -125,5 +134,7 @@ int rlq_release_all(rlq_queue *queue)
         pin_unuse(&queue->pins, pin);
     }
     free(holdings.items);
+    if (rc == 0)
+        overflow_trim(queue);
     return rc;
 }

@@ -3,6 +3,7 @@
 #include "core/drop.h"
 #include "core/exchange/binding.h"
 #include "core/exchange/router.h"
+#include "core/overflow.h"
 #include "core/policy.h"
 #include "core/stream/group.h"
 #include "core/stream/read.h"
@@ -70,7 +71,7 @@ bool role_needs_tidying(rlq_store *store, struct queue_ref ref, const struct tot
     case ROLE_EXCHANGE:
         return atomic_load(&shared->drops_swept) != atomic_load(&store->header->routing.drops);
     default:
-        return false;
+        return overflow_may_need_trim(shared, totals);
     }
 }
 
@@ -81,7 +82,9 @@ void role_tidy(rlq_queue *queue)
         front_free_passed(as_stream(queue));
     } else if (queue->role == ROLE_GROUP) {
         drop_with_handle(queue);
-    } else {
+    } else if (queue->role == ROLE_EXCHANGE) {
         bindings_sweep(queue);
+    } else {
+        overflow_trim(queue);
     }
 }

@@ -129,6 +129,8 @@ static int make_plan(const char *name, const rlq_schedule_options *options, stru
                          .remaining = options->count};
     memcpy(out->name, name, strlen(name));
 
+    if (options->ttl_ns == RLQ_AT_ONCE)
+        return fail(EINVAL, "a schedule's ttl_ns cannot be RLQ_AT_ONCE");
     if ((options->cron != NULL) == (options->period_ns != 0))
         return fail(EINVAL, "a schedule needs either period_ns or cron");
     if (options->cron != NULL) {

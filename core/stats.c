@@ -20,12 +20,26 @@ struct totals queue_totals(const rlq_store *store, uint32_t index)
             totals.of[i] += atomic_load(&holder->ledger.done[i]);
         totals.leases += atomic_load(&holder->leases);
         totals.draft_bytes += atomic_load(&holder->draft_bytes);
+        totals.consumers += atomic_load(&holder->is_consumer);
         totals.readers += atomic_load(&holder->reads_next) != 0;
         totals.handles += holder_state(holder_word(store, id)) == HOLDER_ACTIVE;
         for (enum side side = 0; side < SIDES; side++)
             totals.waiting[side] += atomic_load(&holder->marks[side]) != MARK_NONE;
     }
+
+    if (__atomic_load_n(&store_queue(store, index)->settings.role, __ATOMIC_RELAXED) ==
+        ROLE_QUEUE) {
+        totals.rejected = totals.of[COUNT_REJECTED];
+        totals.of[COUNT_REJECTED] = totals.of[COUNT_PARKED_BYTES] = 0;
+    }
     return totals;
+}
+
+uint64_t stats_live_leases(rlq_queue *queue, const struct totals *totals)
+{
+    return totals->leases != 0 && totals->of[COUNT_TIMED_OUT] != 0
+               ? count_live_leases(queue, ANY_HOLDER, UINT64_MAX)
+               : totals->leases;
 }
 
 /* Runs the queue's timers, and finds what the ledgers do not say. */
@@ -45,8 +59,7 @@ static struct totals look_inside(rlq_store *store, struct queue_ref ref, int64_t
 
     totals = queue_totals(store, ref.index);
     totals.handles--;
-    if (totals.leases != 0 && totals.of[COUNT_TIMED_OUT] != 0)
-        totals.leases = count_live_leases(queue, ANY_HOLDER, UINT64_MAX);
+    totals.leases = stats_live_leases(queue, &totals);
     handle_detach(queue);
     return totals;
 }
@@ -66,7 +79,12 @@ void stats_dead_letters(const struct policy *policy, char *queue, char *exchange
 
 static void report_policy(const rlq_store *store, const struct policy *policy, rlq_queue_stats *out)
 {
-    out->flags |= policy->flags & RLQ_QUEUE_DROP_OLDEST;
+    out->flags |= policy->flags & QUEUE_POLICY_FLAGS;
+    out->lane_count = policy_lane_count(policy);
+    out->overflow = policy_overflow(policy);
+    out->max_ready = policy->max_ready[GAUGE_MESSAGES];
+    out->max_ready_bytes = policy->max_ready[GAUGE_BYTES];
+    out->max_unused_ns = policy->max_unused_ns;
     out->max_messages = queue_limit(store, policy, GAUGE_MESSAGES);
     out->max_bytes = queue_limit(store, policy, GAUGE_BYTES);
     out->max_memory_bytes = stats_share_bytes(store, policy);
@@ -77,7 +95,7 @@ static void report_policy(const rlq_store *store, const struct policy *policy, r
     out->backoff_ns = policy->backoff_ns;
     out->max_backoff_ns = policy->max_backoff_ns;
     out->backoff = policy->backoff;
-    out->weight_count = (uint32_t)policy->weight_count;
+    out->weight_count = policy->weight_count;
     memcpy(out->weights, policy->weights, sizeof out->weights);
     stats_dead_letters(policy, out->dead_letter, out->dead_letter_exchange, out->dead_letter_key);
 }
@@ -89,6 +107,7 @@ static bool read_stats(rlq_store *store, struct queue_ref ref, rlq_queue_stats *
     struct policy policy;
     struct queue_settings settings;
     policy_read(store_queue(store, ref.index), &policy);
+    uint64_t refusals = atomic_load(&store_queue(store, ref.index)->refusals);
     if (!catalog_read_settings(store, ref, &settings))
         return false;
 
@@ -96,7 +115,7 @@ static bool read_stats(rlq_store *store, struct queue_ref ref, rlq_queue_stats *
     uint64_t acked = totals_acked(&totals);
     *out = (rlq_queue_stats){
         .struct_size = sizeof *out,
-        .flags = (settings.is_durable ? 0U : RLQ_QUEUE_MEMORY) |
+        .flags = (settings.traits & QUEUE_TRAITS) | (settings.is_durable ? 0U : RLQ_QUEUE_MEMORY) |
                  (settings.owner != NO_CLIENT ? RLQ_QUEUE_OWNED : 0U),
         .ready = less(totals_in_rings(&totals), totals.leases),
         .taken = totals.leases,
@@ -110,15 +129,18 @@ static bool read_stats(rlq_store *store, struct queue_ref ref, rlq_queue_stats *
         .handles = totals.handles,
         .waiting_consumers = totals.waiting[SIDE_TAKE],
         .waiting_producers = totals.waiting[SIDE_PUT],
+        .consumers = totals.consumers,
         .alignment = settings.alignment,
         .total_put = of[COUNT_IN + GAUGE_MESSAGES],
         .total_done = of[COUNT_OUT + GAUGE_MESSAGES],
         .total_taken = totals.leases + acked + of[COUNT_RELEASED] + of[COUNT_FAILED] +
-                       of[COUNT_BURIED] + of[COUNT_TIMED_OUT] + of[COUNT_ABANDONED],
+                       of[COUNT_BURIED] + totals.rejected + of[COUNT_TIMED_OUT] +
+                       of[COUNT_ABANDONED],
         .total_acked = acked,
         .total_released = of[COUNT_RELEASED],
         .total_failed = of[COUNT_FAILED],
         .total_buried = of[COUNT_BURIED],
+        .total_rejected = totals.rejected,
         .total_touched = of[COUNT_TOUCHED],
         .total_peeked = of[COUNT_PEEKED],
         .total_kicked = of[COUNT_KICKED],
@@ -133,8 +155,10 @@ static bool read_stats(rlq_store *store, struct queue_ref ref, rlq_queue_stats *
         .total_expired = of[COUNT_EXPIRED],
         .total_dead_lettered = of[COUNT_DEAD_LETTERED],
         .total_dropped = of[COUNT_DROPPED],
+        .total_refused = refusals,
     };
     memcpy(out->name, settings.name, sizeof out->name);
+    memcpy(out->label, settings.label, RLQ_MAX_LABEL_BYTES);
     report_policy(store, &policy, out);
     return true;
 }

@@ -7,14 +7,19 @@
 struct totals {
     uint64_t of[COUNTS];
     uint64_t leases; /* Lost ones too. */
+    uint64_t rejected;
     uint64_t draft_bytes;
     uint32_t handles;
+    uint32_t consumers;
     uint32_t readers;
     uint32_t waiting[SIDES];
 };
 
 /* Needs no holder; the caller checks afterwards that the queue is still live. */
 struct totals queue_totals(const rlq_store *store, uint32_t index);
+
+/* totals->leases, less any that are lost. */
+uint64_t stats_live_leases(rlq_queue *queue, const struct totals *totals);
 
 /* Checks a call's arguments, and brings the figures up to date with any deaths. */
 int stats_begin(rlq_store *store, const uint32_t *struct_size, const char *type, size_t expected);

@@ -4,6 +4,7 @@
 #include "core/drop.h"
 #include "core/exchange/binding.h"
 #include "core/holder.h"
+#include "core/lifetime.h"
 #include "core/recover.h"
 #include "core/tidy.h"
 #include "core/wal/upkeep.h"
@@ -33,13 +34,15 @@ void sweep_dead_clients(rlq_store *store)
 }
 
 /* These searches can be long, so they run only when someone has died since the last time. */
-static void reap_pages_and_doorbells(rlq_store *store)
+static void search_after_deaths(rlq_store *store)
 {
     uint64_t deaths = atomic_load(&store->header->deaths);
     if (deaths == atomic_load(&store->header->deaths_reaped))
         return;
     pages_reap(&store->heap.pages, &store->header->clients);
     doorbells_reap(store->dir.fd, &store->header->clients);
+    FOR_EACH_QUEUE (ref, store)
+        lifetime_sweep(store, ref);
     raise_to64(&store->header->deaths_reaped, deaths);
 }
 
@@ -84,7 +87,7 @@ static bool sweep_and_tidy(rlq_store *store, enum tidiness tidiness)
     sweep_dead_clients(store);
     bool recovered = recover_and_free(store);
     drop_orphans(store); /* After that, or the leases would stay for as long as any handle does. */
-    reap_pages_and_doorbells(store);
+    search_after_deaths(store);
     bindings_finish_change(store);
     upkeep_flush_leftovers(store);
 

@@ -3,6 +3,7 @@
 
 #include "core/holder.h"
 #include "core/lanes.h"
+#include "core/lifetime.h"
 #include "core/segments.h"
 #include "core/sweep.h"
 #include "core/take_run.h"
@@ -108,8 +109,12 @@ static NOINLINE int take_waiting(rlq_queue *queue, int64_t timeout_ns, rlq_messa
     }
 
     struct wait wait = {.queue = queue, .side = SIDE_TAKE, .timeout_ns = timeout_ns};
+    if (timeout_ns != 0)
+        store_release(&queue->holder->window,
+                      MAX(queue->window, handle_leases(queue) + (uint32_t)capacity));
     while (rc == 0 && (rc = wait_step(&wait)) == 0 && (rc = handle_check(queue)) == 0)
         rc = look_again(&wait, out, capacity);
+    store_release(&queue->holder->window, queue->window);
     wait_end(&wait, rc > 0);
 
     if (rc == -EAGAIN)
@@ -125,8 +130,11 @@ static NOINLINE void end_loans(rlq_queue *queue)
         announce_room(queue);
 }
 
-static NOINLINE void start_taking(rlq_queue *queue)
+static NOINLINE int start_taking(rlq_queue *queue)
 {
+    int rc = queue->is_getter ? 0 : lifetime_add_consumer(queue);
+    if (rc != 0)
+        return rc;
     queue->is_taker = true;
     holder_start_taking(queue->shared, queue->holder);
     handle_read_policy(queue);
@@ -136,6 +144,7 @@ static NOINLINE void start_taking(rlq_queue *queue)
     uint32_t turn = load_relaxed(&queue->shared->last_turn);
     queue->turn_lane = turn % LANES;
     queue->turn_left = turn / LANES;
+    return 0;
 }
 
 /* Returns how many messages it leased, at least 1, or a negative errno. */
@@ -145,10 +154,12 @@ static NOINLINE int take_all(rlq_queue *queue, int64_t timeout_ns, rlq_message *
     int rc = handle_check(queue);
     if (rc == 0)
         rc = check_timeout(timeout_ns);
+    if (rc == 0 && unlikely(!queue->is_taker))
+        rc = start_taking(queue);
+    if (rc == 0 && unlikely(handle_renews_by_taking(queue)))
+        rc = rlq_renew(queue);
     if (rc != 0)
         return rc;
-    if (unlikely(!queue->is_taker))
-        start_taking(queue);
     if (unlikely(queue->auto_acks))
         end_loans(queue);
 

@@ -2,6 +2,7 @@
 
 #include "core/catalog.h"
 #include "core/lanes.h"
+#include "core/lifetime.h"
 #include "core/roles.h"
 #include "core/segments.h"
 #include "core/stats.h"
@@ -146,6 +147,7 @@ static bool tidy_queue(struct evictions *evictions, enum tidiness tidiness)
     run_timers(evictions, &totals);
     if (role_needs_tidying(store, evictions->queue, &totals) && visit(evictions) != NULL)
         role_tidy(evictions->visitor);
+    lifetime_sweep(store, evictions->queue);
 
     bool quiet[RINGS_PER_LANE];
     for (enum ring_name name = 0; name < RINGS_PER_LANE; name++) {

@@ -2,6 +2,7 @@
 
 #include "core/expiry.h"
 #include "core/lanes.h"
+#include "core/overflow.h"
 #include "core/redeliver.h"
 #include "core/schedule.h"
 #include "core/transfer.h"
@@ -17,7 +18,11 @@ static int fire(struct source *source, int64_t now)
     int64_t expires_ns = source->parcel.extra.expires_ns;
     switch (source->kind) {
     case KIND_DELAYED:
-        return expires_ns != 0 && expires_ns <= now ? expire(source) : make_ready(source, 0);
+        return (expires_ns != 0 && expires_ns <= now) ||
+                       (source->parcel.extra.is_fleeting &&
+                        !overflow_has_consumer_for_one(source->queue))
+                   ? expire(source)
+                   : make_ready(source, 0);
     case KIND_SCHEDULE:
         return schedule_fire(source, now);
     case KIND_PENDING:
@@ -64,6 +69,7 @@ void timers_catch_up(rlq_queue *queue)
     run(queue, UINT64_MAX);
     if (atomic_load(&queue->shared->has_ttls))
         timers_expire_heads(queue);
+    overflow_trim(queue);
 }
 
 int timers_expire_head(rlq_queue *queue, struct ring_view *ring, uint64_t *put_at_ms)

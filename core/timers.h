@@ -16,7 +16,7 @@ ALWAYS_INLINE int64_t timers_next_ns(const rlq_queue *queue)
 /* Ends overdue leases, and fires up to a few thousand parked records that are due. */
 void timers_run(rlq_queue *queue);
 
-/* Fires all that are due, and expires the messages that are first in their lanes. */
+/* Fires all that are due, expires the messages that are first in their lanes, and trims. */
 void timers_catch_up(rlq_queue *queue);
 
 ALWAYS_INLINE void timers_run_if_due(rlq_queue *queue, int64_t coarse_ns)

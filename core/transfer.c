@@ -4,6 +4,7 @@
 #include "core/lanes.h"
 #include "core/limits.h"
 #include "core/names.h"
+#include "core/overflow.h"
 #include "core/room.h"
 #include "core/seek.h"
 #include "core/stream/tail.h"
@@ -66,6 +67,8 @@ static int count_target(const struct transfer *transfer, const struct target *ta
     ledger_raise(&transfer->to->holder->ledger, COUNT_IN + GAUGE_MEMORY, footprint);
     if (parked)
         ledger_raise(&transfer->to->holder->ledger, COUNT_PARKED + target->kind, 1);
+    if (parked && kind_is_message(target->kind) && transfer->to->role == ROLE_QUEUE)
+        ledger_raise(&transfer->to->holder->ledger, COUNT_PARKED_BYTES, target->parcel->size);
     return rc;
 }
 
@@ -77,6 +80,8 @@ static void count_source(const struct transfer *transfer)
     ledger_raise(ledger, COUNT_OUT + GAUGE_MEMORY, parcel_footprint(&source->parcel, parked));
     if (parked)
         ledger_raise(ledger, COUNT_PARKED + source->kind, (uint64_t)-1);
+    if (parked && kind_is_message(source->kind) && source->queue->role == ROLE_QUEUE)
+        ledger_raise(ledger, COUNT_PARKED_BYTES, -(uint64_t)source->parcel.size);
     if (source_is_message(source) && !transfer->is_same_message) {
         ledger_raise(ledger, COUNT_OUT + GAUGE_MESSAGES, 1);
         ledger_raise(ledger, COUNT_OUT + GAUGE_BYTES, source->parcel.size);
@@ -426,6 +431,8 @@ int transfer_copy(struct transfer *transfer, struct parcel *message)
     struct pin *watched = NULL;
     int rc = limits_check_size(transfer->to, message->size, message->extra.header_bytes);
     if (rc == 0)
+        rc = overflow_check(transfer->to, message->size);
+    if (rc == 0 && transfer->source != NULL)
         rc = source_watch_payload(transfer->source, &watched);
     if (rc != 0)
         return rc;
@@ -440,5 +447,7 @@ int transfer_copy(struct transfer *transfer, struct parcel *message)
         body_free(transfer->to, transfer->new_block);
     if (watched != NULL)
         pin_unuse(&transfer->source->queue->pins, watched);
+    if (rc == 0)
+        overflow_after_arrival(transfer->to, message->extra.is_fleeting);
     return rc == -EAGAIN ? limits_fail_full(transfer->to) : rc;
 }

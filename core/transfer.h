@@ -75,7 +75,7 @@ int transfer_within(struct source *source, struct target target, enum purpose pu
 
 /*
  * As transfer_run(), for a new message whose payload is still the source's: it gets a
- * copy. Makes room if the queue drops its oldest. Also returns -EMSGSIZE.
+ * copy. Makes room if the queue drops its oldest. Also returns -EMSGSIZE or -EDQUOT.
  */
 int transfer_copy(struct transfer *transfer, struct parcel *message);
 

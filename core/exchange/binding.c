@@ -2,6 +2,7 @@
 
 #include "core/array.h"
 #include "core/body.h"
+#include "core/lifetime.h"
 #include "core/names.h"
 #include "core/order.h"
 #include "core/sweep.h"
@@ -217,7 +218,9 @@ static int propose(rlq_queue *exchange, const rlq_binding *binding, struct propo
         .note = {.destination_id = settings->id,
                  .destination_index = destination->ref.index,
                  .flags = binding->flags},
-        .transfer = {.to = exchange, .is_unlogged = settings->owner != NO_CLIENT}};
+        .transfer = {.to = exchange,
+                     .is_unlogged = !settings_are_logged(settings) ||
+                                    !settings_are_logged(&exchange->shared->settings)}};
     const char *end = stpcpy(stpcpy(out->body, binding->destination) + 1, key) + 1;
     out->record = (struct parcel){
         .extra = {.header_bytes = order.header_bytes, .note_bytes = sizeof out->note},
@@ -277,6 +280,8 @@ static int change(struct proposal *proposal, bool adds)
     while ((rc = change_once(proposal, adds)) > 0)
         continue;
     catalog_unlock(store);
+    if (rc == 0 && (rc = lifetime_note_user(proposal->exchange)) == -EIDRM && !adds)
+        rc = 0; /* A sweep has been quicker than we to see that it was the last. */
     return rc == 0 && is_logged ? confirm_catalog(store) : rc;
 }
 
@@ -311,7 +316,8 @@ int rlq_unbind(rlq_exchange *exchange, const rlq_binding *binding)
     int rc = propose((rlq_queue *)exchange, binding, &proposal);
     if (rc != 0)
         return rc;
-    rc = change(&proposal, false);
+    if ((rc = change(&proposal, false)) == 0)
+        rc = lifetime_end_if_over(proposal.exchange);
     handle_detach(proposal.destination);
     return transfer_fail_if_full(rc);
 }

@@ -5,8 +5,19 @@
 #include "core/open.h"
 #include "core/stats.h"
 
+#include <ringlane/admin.h>
+
 #include <inttypes.h>
 #include <stdio.h>
+
+static const struct {
+    uint32_t exchange, queue;
+} common_flags[] = {
+    {RLQ_EXCHANGE_EXISTING, RLQ_QUEUE_EXISTING},
+    {RLQ_EXCHANGE_TRANSIENT, RLQ_QUEUE_TRANSIENT},
+    {RLQ_EXCHANGE_AUTO_DELETE, RLQ_QUEUE_AUTO_DELETE},
+    {RLQ_EXCHANGE_INTERNAL, TRAIT_INTERNAL},
+};
 
 static struct catalog_name exchange_named(const char *name)
 {
@@ -19,15 +30,17 @@ int rlq_exchange_open(rlq_store *store, const char *name, const rlq_exchange_opt
     static const rlq_exchange_options defaults = {.struct_size = sizeof defaults};
     if (options == NULL)
         options = &defaults;
-    int rc = CHECK_OPTIONS(rlq_exchange_options, options, RLQ_EXCHANGE_EXISTING);
+    int rc = CHECK_OPTIONS(rlq_exchange_options, options,
+                           RLQ_EXCHANGE_EXISTING | RLQ_EXCHANGE_TRANSIENT |
+                               RLQ_EXCHANGE_AUTO_DELETE | RLQ_EXCHANGE_INTERNAL);
     if (rc != 0)
         return rc;
     if (options->type > RLQ_EXCHANGE_HEADERS)
         return fail(EINVAL, "the type is %u, which is not an rlq_exchange_type", options->type);
 
-    struct wishes wishes = {.queue.flags =
-                                options->flags & RLQ_EXCHANGE_EXISTING ? RLQ_QUEUE_EXISTING : 0U,
-                            .exchange = options};
+    struct wishes wishes = {.queue.label = options->label, .exchange = options};
+    for (size_t i = 0; i < LENGTH(common_flags); i++)
+        wishes.queue.flags |= options->flags & common_flags[i].exchange ? common_flags[i].queue : 0;
     return open_by_name(store, exchange_named(name), &wishes, (rlq_queue **)out);
 }
 
@@ -44,6 +57,11 @@ rlq_queue *rlq_exchange_handle(rlq_exchange *exchange)
 int rlq_exchange_drop(rlq_store *store, const char *name)
 {
     return drop_by_name(store, exchange_named(name));
+}
+
+int rlq_exchange_drop_if_unused(rlq_store *store, const char *name)
+{
+    return drop_by_name_if(store, exchange_named(name), RLQ_IF_UNUSED, NULL);
 }
 
 /* With an id in it, no queue has had the name before, unless a user has guessed it. */
@@ -103,6 +121,11 @@ static void read_stats(rlq_queue *exchange, rlq_exchange_stats *out)
                                 .total_published = totals.of[COUNT_PUBLISHED],
                                 .total_unroutable = totals.of[COUNT_UNROUTABLE]};
     memcpy(out->name, exchange->shared->settings.name, sizeof out->name);
+    memcpy(out->label, exchange->shared->settings.label, RLQ_MAX_LABEL_BYTES);
+    for (size_t i = 0; i < LENGTH(common_flags); i++)
+        out->flags |= exchange->shared->settings.traits & common_flags[i].queue
+                          ? common_flags[i].exchange
+                          : 0;
     stpcpy(out->alternate, exchange->policy.dead_letter);
 }
 

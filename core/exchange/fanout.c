@@ -60,6 +60,7 @@ static int make_room(const struct fanout *fanout, struct outlet *outlet)
     struct parcel record = *fanout->message;
     struct tally step = {{1, record.size}};
     record.is_plain = false;
+    record.lane = handle_lane_for(queue, record.lane);
     record.block = !body_fits_inline(queue, record.size, record.extra.header_bytes);
 
     int rc = limits_probe(queue, step);

@@ -21,9 +21,9 @@ static long double quantity_of(const rlq_header *header)
 
 static bool value_matches(const rlq_header *wanted, const rlq_header *given)
 {
-    if (is_text(wanted))
-        return is_text(given) && wanted->size == given->size &&
-               memcmp(wanted->data, given->data, given->size) == 0;
+    if (is_text(wanted) || wanted->type == RLQ_HEADER_OPAQUE)
+        return (is_text(wanted) ? is_text(given) : given->type == wanted->type) &&
+               wanted->size == given->size && memcmp(wanted->data, given->data, given->size) == 0;
     if (is_quantity(wanted))
         return is_quantity(given) && quantity_of(wanted) == quantity_of(given);
     return wanted->type == RLQ_HEADER_VOID ||

@@ -18,7 +18,8 @@ struct publication {
 
     uint32_t queue_count; /* That have it. */
     uint32_t duplicates;
-    uint64_t last_entry; /* 0 if none of them is durable. */
+    const rlq_queue *refuser; /* One of several. */
+    uint64_t last_entry;      /* 0 if none of them is durable. */
 };
 
 /* Puts the route before the order's headers. */
@@ -146,7 +147,9 @@ static int put_in_outlet(struct publication *publication, struct outlet *outlet)
     CRASH_POINT("publish.queue_reached");
     if (rc == 0)
         count_queue(publication, outlet->queue);
-    return rc == -EIDRM ? 0 : rc;
+    if (rc == -EDQUOT)
+        publication->refuser = outlet->queue;
+    return rc == -EIDRM || rc == -EDQUOT ? 0 : rc;
 }
 
 static NOINLINE int put_in_all(struct publication *publication, struct fanout fanout)
@@ -173,6 +176,9 @@ static NOINLINE int put_in_all(struct publication *publication, struct fanout fa
     for (size_t i = 0; rc == 0 && i < fanout.count; i++)
         rc = put_in_outlet(publication, &fanout.outlets[i]);
     fanout_release(&fanout);
+    if (rc == 0 && publication->refuser != NULL)
+        return fail(EDQUOT, "the queue '%s' refused the message, which reached %u others",
+                    publication->refuser->shared->settings.name, publication->queue_count);
     if (rc == 0 || publication->queue_count == had_it)
         return rc == 0 && publication->queue_count == 0 ? -EIDRM : rc;
 
@@ -187,6 +193,7 @@ static int route_and_put(struct publication *publication, const struct address *
 {
     rlq_exchange *exchange = publication->exchange;
     publication->queue_count = publication->duplicates = 0;
+    publication->refuser = NULL;
     publication->routed_at = routing_changes(&exchange->queue.store->header->routing);
     int count = router_route(exchange, address);
     if (count <= 0)
@@ -226,22 +233,36 @@ static int finish(struct publication *publication, const char *key, int rc)
                               rc == 0 ? flush_keep_pace(queue->journal) : rc);
 }
 
-static NOINLINE int publish(rlq_exchange *exchange, const char *key, const void *data, size_t size,
-                            const rlq_put_options *options, uint32_t *queue_count)
+static int check_keys(const char *const *keys, size_t count)
+{
+    int rc =
+        keys != NULL && count > 0 ? 0 : fail(EINVAL, "rlq_publish_keys() needs at least one key");
+    for (size_t i = 0; rc == 0 && i < count; i++)
+        rc = keys[i] != NULL ? key_check("a routing key", keys[i])
+                             : fail(EINVAL, "a routing key is NULL");
+    return rc;
+}
+
+int rlq_publish_keys(rlq_exchange *exchange, const char *const *keys, size_t key_count,
+                     const void *data, size_t size, const rlq_put_options *options,
+                     uint32_t *queue_count)
 {
     struct publication publication = {.exchange = exchange, .body = {(void *)data, size}};
     struct order *order = &publication.order;
     if (queue_count != NULL)
         *queue_count = 0;
-    key = key != NULL ? key : "";
     int rc = order_read_as(ROLE_EXCHANGE, (rlq_queue *)exchange, options, order);
-    if (rc != 0 || (rc = key_check("a routing key", key)) != 0)
+    if (rc != 0 || (rc = check_keys(keys, key_count)) != 0)
         return rc;
+    if (exchange->queue.shared->settings.traits & TRAIT_INTERNAL)
+        return fail(EPERM, "the exchange '%s' is internal, so only other exchanges can send to it",
+                    exchange->queue.shared->settings.name);
     if (order->ids != NULL)
         return fail(EINVAL,
                     "a published message has an id in each of its queues, so ids must be NULL");
 
-    const struct address address = {key, strlen(key), {order->headers, order->header_bytes}};
+    const struct address address = {
+        keys[0], strlen(keys[0]), {order->headers, order->header_bytes}, keys + 1, key_count - 1};
     if ((rc = add_route(exchange, &address, order)) != 0)
         return rc;
     keep_time(&exchange->queue); /* Nobody else may be there to notice that a subscriber died. */
@@ -250,7 +271,14 @@ static NOINLINE int publish(rlq_exchange *exchange, const char *key, const void 
         router_expect_drop(exchange);
     if (queue_count != NULL)
         *queue_count = publication.queue_count;
-    return finish(&publication, key, rc);
+    return finish(&publication, keys[0], rc);
+}
+
+static NOINLINE int publish(rlq_exchange *exchange, const char *key, const void *data, size_t size,
+                            const rlq_put_options *options, uint32_t *queue_count)
+{
+    key = key != NULL ? key : "";
+    return rlq_publish_keys(exchange, &key, 1, data, size, options, queue_count);
 }
 
 /* Returns false if it has done nothing. */

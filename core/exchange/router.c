@@ -183,6 +183,29 @@ static NOINLINE int go_to_alternate(rlq_exchange *router, struct destination *ex
     return 0;
 }
 
+static NOINLINE bool match_more_keys(struct routes *routes, const struct address *address,
+                                     struct reached *reached)
+{
+    bool has_matched = false;
+    reached->has_fixed_keys = false;
+    for (size_t i = 0; i < address->more_key_count; i++) {
+        const char *key = address->more_keys[i];
+        has_matched |= routes_match(
+            routes,
+            &(struct address){.key = key, .key_bytes = strlen(key), .headers = address->headers},
+            reached);
+    }
+    return has_matched;
+}
+
+ALWAYS_INLINE bool match(struct routes *routes, const struct address *address,
+                         struct reached *reached)
+{
+    bool has_matched = routes_match(routes, address, reached);
+    return (unlikely(address->more_key_count != 0) && match_more_keys(routes, address, reached)) ||
+           has_matched;
+}
+
 /* Returns as router_route() does, or -EIDRM if a destination has gone. */
 ALWAYS_INLINE int spread(rlq_exchange *router, const struct address *address)
 {
@@ -204,7 +227,7 @@ ALWAYS_INLINE int spread(rlq_exchange *router, const struct address *address)
             }
             if (unlikely(next->routes == NULL))
                 rc = compile(router, next);
-            if (rc == 0 && unlikely(!routes_match(next->routes, address, reached)))
+            if (rc == 0 && unlikely(!match(next->routes, address, reached)))
                 rc = go_to_alternate(router, next);
         } else if (likely(next->handle != NULL) || (rc = attach(router, next)) == 0) {
             router->outlets[count++] = (struct outlet){.queue = next->handle};

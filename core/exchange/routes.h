@@ -60,6 +60,8 @@ struct address {
     const char *key;
     size_t key_bytes;
     rlq_headers headers;
+    const char *const *more_keys; /* routes_match() leaves these to its caller. */
+    size_t more_key_count;
 };
 
 /* Returns whether any binding matched, even one whose destination had been reached. */

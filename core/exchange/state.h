@@ -20,6 +20,7 @@
 struct routing_state {
     alignas(CACHE_LINE) _Atomic uint64_t version;
     _Atomic uint64_t drops;
+    _Atomic bool has_auto_delete; /* Some exchange has had that flag. */
 
     /* By half of the version. */
     alignas(CACHE_LINE) struct routing_change {

@@ -104,6 +104,7 @@ static char *write_record(char *to, rlq_queue *journal, const rlq_queue *queue,
                                                                   : AT_LANE_END),
         .cause = extra->cause,
         .hops = extra->hops,
+        .put_priority = extra->put_priority,
         .flags = (extra->is_suspect ? ENTRY_IS_SUSPECT : 0U) |
                  (body_id != 0         ? ENTRY_SHARES_BODY
                   : parcel->block != 0 ? ENTRY_HAS_PARTS
@@ -249,6 +250,7 @@ int changes_log_queue(rlq_queue *journal, const struct queue_settings *settings,
                                 .scope = settings->scope,
                                 .role = settings->role,
                                 .exchange_type = settings->exchange_type,
+                                .traits = settings->traits,
                                 .first_memo = settings->first_memo,
                                 .is_durable = settings->is_durable,
                                 .alignment = settings->alignment,

@@ -135,7 +135,7 @@ int confirm_prepare(rlq_store *store, const struct queue_settings *settings)
 {
     if (settings->is_durable || atomic_load(&store->header->log.has_durable_queue))
         (void)files_keep_reserve(store);
-    return settings->owner == NO_CLIENT ? upkeep_admit(store) : 0;
+    return settings_are_logged(settings) ? upkeep_admit(store) : 0;
 }
 
 int confirm_log_queue(rlq_store *store, const struct queue_settings *settings,
@@ -143,7 +143,7 @@ int confirm_log_queue(rlq_store *store, const struct queue_settings *settings,
 {
     rlq_queue *journal;
     int rc = 0;
-    if (settings->owner == NO_CLIENT && (rc = journal_attach(store, &journal)) == 0) {
+    if (settings_are_logged(settings) && (rc = journal_attach(store, &journal)) == 0) {
         rc = changes_log_queue(journal, settings, policy, 0);
         handle_detach(journal);
     }
@@ -153,7 +153,7 @@ int confirm_log_queue(rlq_store *store, const struct queue_settings *settings,
 void confirm_log_drop(rlq_store *store, const struct queue_settings *settings)
 {
     rlq_queue *journal = NULL;
-    if (settings->owner == NO_CLIENT &&
+    if (settings_are_logged(settings) &&
         (journal_attach(store, &journal) != 0 || changes_log_drop(journal, settings->id) != 0))
         atomic_fetch_add(&store->header->log.skips, 1);
     handle_detach(journal);

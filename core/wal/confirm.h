@@ -26,7 +26,7 @@ bool confirm_has_news(rlq_queue *queue, bool will_sleep);
 
 void confirm_before_close(rlq_queue *queue);
 
-/* Queues themselves. An owned one is never logged. ------------------------- */
+/* Queues themselves. An owned or transient one is never logged. ------------ */
 
 /* Before the catalog's lock is taken. Returns as log_check_writable() does. */
 int confirm_prepare(rlq_store *store, const struct queue_settings *settings);

@@ -84,7 +84,7 @@ static bool queue_is_sound(const struct queue_entry *queue)
            role_is_sound(queue) && is_time(policy->max_age_ns, RLQ_MAX_DELAY_NS) &&
            powerof2(queue->alignment) && queue->alignment <= MAX_ALIGNMENT &&
            policy->weight_count <= RLQ_MAX_WEIGHTS && is_time(policy->ttr_ns, RLQ_MAX_TTR_NS) &&
-           is_time(policy->ttl_ns, RLQ_MAX_DELAY_NS) &&
+           (policy->ttl_ns == RLQ_AT_ONCE || is_time(policy->ttl_ns, RLQ_MAX_DELAY_NS)) &&
            is_time(policy->backoff_ns, RLQ_MAX_DELAY_NS) &&
            is_time(policy->max_backoff_ns, RLQ_MAX_DELAY_NS) &&
            is_time(policy->dedup_window_ns, RLQ_MAX_DELAY_NS);
@@ -115,7 +115,7 @@ static bool record_is_sound(const struct record_entry *record)
                                      : payload_bytes <= MAX_INLINE_BYTES) &&
            (!shares_body || (!has_parts && entry_body_id(record) != 0)) &&
            record->note_bytes <= MAX_NOTE_BYTES && place_is_sound(record) &&
-           record->cause <= RLQ_CAUSE_EXPIRED && is_time(record->put_at_ns, MAX_DATE_NS) &&
+           record->cause <= RLQ_CAUSE_OVERFLOWED && is_time(record->put_at_ns, MAX_DATE_NS) &&
            is_time(record->due_at_ns, MAX_DATE_NS) && is_time(record->expires_at_ns, MAX_DATE_NS);
 }
 

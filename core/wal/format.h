@@ -89,9 +89,10 @@ struct queue_entry {
     uint32_t role;
     uint32_t is_durable;
     uint32_t alignment;
-    uint32_t exchange_type;
+    uint16_t exchange_type;
+    uint16_t traits;
     char name[RLQ_MAX_NAME_BYTES + 1];
-    union memo first_memo;
+    union memo first_memo; /* Or the label. */
     struct policy policy;
 };
 
@@ -130,7 +131,8 @@ struct record_entry {
     uint8_t cause;
     uint8_t hops;
     uint32_t flags;
-    uint32_t unused;
+    uint8_t put_priority;
+    uint8_t unused[3];
 };
 
 /* Followed by bytes of the payload, from `offset` on. */

@@ -5,6 +5,7 @@
 #include "core/catalog.h"
 #include "core/drop.h"
 #include "core/exchange/binding.h"
+#include "core/lifetime.h"
 #include "core/limits.h"
 #include "core/schedule.h"
 #include "core/stream/stream.h"
@@ -69,7 +70,8 @@ static int create_queue(const struct loader *loader, const struct queue_entry *e
                                       .alignment = entry->alignment,
                                       .scope = entry->scope,
                                       .role = entry->role,
-                                      .exchange_type = entry->exchange_type};
+                                      .exchange_type = entry->exchange_type,
+                                      .traits = entry->traits};
     memcpy(settings.name, entry->name, sizeof settings.name);
     if (entry->role == ROLE_GROUP) {
         const rlq_queue *stream = find_queue(loader, entry->scope);
@@ -79,6 +81,8 @@ static int create_queue(const struct loader *loader, const struct queue_entry *e
         settings.stream_index = stream->ref.index;
         if (settings.is_durable)
             settings.first_memo = entry->first_memo;
+    } else {
+        memcpy(settings.label, &entry->first_memo, RLQ_MAX_LABEL_BYTES);
     }
 
     struct queue_ref ref;
@@ -146,7 +150,8 @@ static struct parcel parcel_of(const struct loader *loader, const struct record_
                   .note_bytes = entry->note_bytes,
                   .cause = entry->cause,
                   .is_suspect = (entry->flags & ENTRY_IS_SUSPECT) != 0,
-                  .hops = entry->hops},
+                  .hops = entry->hops,
+                  .put_priority = entry->put_priority},
         .put_at_ms = (uint64_t)(entry->put_at_ns / MILLISECOND),
         .lane = entry->lane,
         .size = entry->size,
@@ -214,7 +219,7 @@ static bool belongs(const struct loader *loader, struct record_entry *entry)
         return entry->place == AT_MEMO || is_member ||
                (is_in_group && entry_is_message(entry) && entry->lane == 0);
     case ROLE_EXCHANGE:
-        return is_member && rebind(loader, entry);
+        return is_member && lifetime_note_user(loader->queue) == 0 && rebind(loader, entry);
     default:
         return !is_in_group && entry->place <= AT_PARKING + KIND_SCHEDULE;
     }

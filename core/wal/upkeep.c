@@ -122,7 +122,7 @@ static int copy_queue(struct checkpoint *checkpoint, struct queue_ref ref)
     struct queue_settings settings;
     struct policy policy;
     policy_read(store_queue(store, ref.index), &policy);
-    if (!catalog_read_settings(store, ref, &settings) || settings.owner != NO_CLIENT)
+    if (!catalog_read_settings(store, ref, &settings) || !settings_are_logged(&settings))
         return 0;
     int rc = changes_log_queue(checkpoint->journal, &settings, &policy, checkpoint->id);
     if (rc != 0 || !settings.is_durable)

@@ -58,19 +58,19 @@ LETTER_TEST(the_key_is_the_queue_s_setting_or_else_the_message_s_or_else_the_que
     bind_queue(orders, queue, "");
 
     put_and_give_up(queue, 0, size);
-    consume_published(by_name, 0, "", "");
+    consume_published(by_name, 0, "events", "jobs");
     publish(orders, "order.new", 1, size);
     give_up_next(queue);
-    consume_published(by_message, 1, "orders", "order.new");
+    consume_published(by_message, 1, "events", "order.new");
 
     require_ok(rlq_configure(store, "jobs", QUEUE_OPTIONS(.dead_letter_key = "failed")));
     publish(orders, "order.new", 2, size);
     give_up_next(queue);
-    consume_published(by_setting, 2, "orders", "order.new");
+    consume_published(by_setting, 2, "events", "failed");
 
     require_ok(rlq_configure(store, "jobs", QUEUE_OPTIONS(.dead_letter_key = "")));
     put_and_give_up(queue, 3, size);
-    consume_published(by_name, 3, "", "");
+    consume_published(by_name, 3, "events", "jobs");
 }
 
 LETTER_TEST(headers_further_exchanges_and_alternates_route_a_letter_too)
@@ -84,8 +84,8 @@ LETTER_TEST(headers_further_exchanges_and_alternates_route_a_letter_too)
     put_and_give_up(queue, 0, size);
     put(queue, 1, size);
     give_up_next(queue);
-    consume_published(blue, 0, "", "");
-    consume_published(rest, 1, "", "");
+    consume_published(blue, 0, "events", "jobs");
+    consume_published(rest, 1, "events", "jobs");
 }
 
 static void require_letters(rlq_queue *const targets[2], uint64_t tag, uint32_t cause)
@@ -126,7 +126,7 @@ LETTER_TEST(it_is_buried_while_there_is_no_exchange_or_no_match)
 
     bind_queue(events_open(), target, "jobs");
     put_and_give_up(queue, 2, size);
-    consume_published(target, 2, "", "");
+    consume_published(target, 2, "events", "jobs");
 
     require_ok(rlq_exchange_drop(store, "events"));
     put_and_give_up(queue, 3, size);
@@ -134,7 +134,7 @@ LETTER_TEST(it_is_buried_while_there_is_no_exchange_or_no_match)
 
     target = subscribe(store, "#");
     put_and_give_up(queue, 4, size);
-    consume_published(target, 4, "", "");
+    consume_published(target, 4, "events", "jobs");
     require_eq(stats_of(store, "jobs").total_dead_lettered, 2);
 }
 
@@ -174,12 +174,12 @@ JOB_TEST(dead_letter_routing, queues_that_all_lead_to_each_other_come_to_rest,
         others[i] = subscribe_with(store, "#", QUEUE_OPTIONS(ONE_ATTEMPT_THEN_EVENTS));
     put_and_give_up(queue, 0, size);
 
-    /* Each of the 8 sendings makes at most one letter for each queue. */
+    /* One letter for each path that meets no queue twice. */
     int letters = 0;
     for (size_t i = 0, idle = 0; idle < COUNT_OF(others); i = (i + 1) % COUNT_OF(others)) {
         rlq_message letter;
         for (idle++; rlq_take(others[i], 0, &letter) == 0; idle = 0) {
-            require_le(++letters, 10000);
+            require_le(++letters, 3 + 3 * 2 + 3 * 2 * 1);
             require_ok(rlq_release(others[i], &letter));
         }
     }
@@ -198,7 +198,7 @@ JOB_TEST(dead_letter_routing, setting_a_queue_or_an_exchange_unsets_the_other,
     require_ok(rlq_configure(store, "jobs", QUEUE_OPTIONS(.dead_letter_exchange = "events")));
     require_text(stats_of(store, "jobs").dead_letter, "");
     put_and_give_up(queue, 1, size);
-    consume_published(routed, 1, "", "");
+    consume_published(routed, 1, "events", "key");
 
     require_ok(rlq_configure(store, "jobs", QUEUE_OPTIONS(.dead_letter_exchange = "")));
     put_and_give_up(queue, 2, size);

@@ -132,11 +132,11 @@ SIZED_TEST(dead_letters, two_queues_that_name_each_other_keep_the_message_and_co
     require_eq(stats_of(store, "jobs").total_put, 2);
 }
 
-SIZED_TEST(dead_letters, a_chain_ends_after_eight_and_remembers_the_first_origin,
+SIZED_TEST(dead_letters, a_chain_ends_after_64_and_remembers_the_first_origin,
            ONE_ATTEMPT_THEN("1"))
 {
     uint64_t id = put(queue, 0, size);
-    for (int link = 1; link <= 8; link++) {
+    for (int link = 1; link <= 64; link++) {
         struct path name = path_format("%d", link);
         queue_open(store, FORMAT("%d", link + 1));
         require_ok(rlq_configure(store, name.text,
@@ -148,8 +148,8 @@ SIZED_TEST(dead_letters, a_chain_ends_after_eight_and_remembers_the_first_origin
     require_text(inspect(queue, &letter).origin, "jobs");
     require_eq(inspect(queue, &letter).origin_id, id);
     require_ok(rlq_fail(queue, &letter, NULL));
-    require_states(store, "8", .buried = 1);
-    require_states(store, "9", 0);
+    require_states(store, "64", .buried = 1);
+    require_states(store, "65", 0);
 }
 
 SIZED_TEST(dead_letters, they_can_be_replayed_and_given_up_again, ONE_ATTEMPT_THEN("failed"))

@@ -84,7 +84,7 @@ JOB_TEST(job_arguments, bad_put_options_put_nothing)
     REFUSED(EINVAL, "delay", .delay_ns = TOO_LONG_NS);
     REFUSED(EINVAL, "deliver_at", .deliver_at_ns = INT64_MAX);
     REFUSED(EINVAL, "deliver_at", .delay_ns = 1, .deliver_at_ns = wall_now_ns());
-    REFUSED(EINVAL, "ttl", .ttl_ns = -2);
+    REFUSED(EINVAL, "ttl", .ttl_ns = -3);
     REFUSED(EINVAL, "ttl", .ttl_ns = TOO_LONG_NS);
     REFUSED(EINVAL, "key", .dedup_key = "");
     REFUSED(ENAMETOOLONG, "255", .dedup_key = name_of_length(256));
@@ -93,7 +93,7 @@ JOB_TEST(job_arguments, bad_put_options_put_nothing)
     REFUSED(EINVAL, "name", HEADER(.name = "", .type = RLQ_HEADER_INTEGER));
     REFUSED(ENAMETOOLONG, "255", HEADER(.name = name_of_length(256), .type = RLQ_HEADER_INTEGER));
     REFUSED(EINVAL, "type", HEADER(.name = "a", .type = 0));
-    REFUSED(EINVAL, "type", HEADER(.name = "a", .type = RLQ_HEADER_VOID + 1));
+    REFUSED(EINVAL, "type", HEADER(.name = "a", .type = RLQ_HEADER_OPAQUE + 1));
     REFUSED(EINVAL, "NULL", HEADER(.name = "a", .type = RLQ_HEADER_BYTES, .size = 1));
 
     struct iovec two[] = {{"", 0}, {"", 0}};

@@ -320,3 +320,54 @@ TEST(routing, a_network_with_cycles_and_alternates_agrees_with_the_naive_router)
 {
     run_with(RLQ_EXCHANGE_DIRECT, NAIVE_EXCHANGES, 60);
 }
+
+TEST(routing, several_keys_reach_each_queue_once_and_the_alternate_only_if_none_matches)
+{
+    rlq_store *store = store_open(0);
+    rlq_exchange *events = exchange_open_with(
+        store, "events", EXCHANGE_OPTIONS(.type = RLQ_EXCHANGE_DIRECT, .alternate = "rest"));
+    rlq_queue *rest = bind_queue(exchange_open(store, "rest", 0), owned_open(store, "rest"), "y");
+    rlq_queue *both = bind_queue(events, bind_queue(events, owned_open(store, "both"), "a"), "b");
+    uint64_t body = 7;
+    uint32_t count;
+    require_ok(
+        rlq_publish_keys(events, (const char *[]){"x", "a", "b"}, 3, &body, 8, NULL, &count));
+    require_eq(count, 1);
+    consume_published(both, 7, "events", "x");
+    require_eq(publish(events, "x", 0, SMALL), 0);
+    require_ok(rlq_publish_keys(events, (const char *[]){"x", "y"}, 2, &body, 8, NULL, NULL));
+    consume_published(rest, 7, "events", "x");
+
+    require_error(rlq_publish_keys(events, NULL, 0, &body, 8, NULL, NULL), EINVAL, "one key");
+    require_error(rlq_publish_keys(events, (const char *[]){"a", NULL}, 2, &body, 8, NULL, NULL),
+                  EINVAL, "NULL");
+}
+
+#define OPAQUE_HEADER(text)                                                                        \
+    {                                                                                              \
+        "table", RLQ_HEADER_OPAQUE, 2, .data = (text)                                              \
+    }
+
+TEST(routing, opaque_headers_equal_only_their_like_and_tell_any_bindings_apart)
+{
+    rlq_store *store = store_open(0);
+    rlq_queue *queue = owned_open(store, "jobs");
+    for (uint32_t type = RLQ_EXCHANGE_DIRECT; type <= RLQ_EXCHANGE_HEADERS; type++) {
+        rlq_exchange *exchange = exchange_open(store, FORMAT("%u", type), type);
+        require_ok(
+            rlq_bind(exchange, BINDING(.destination = "jobs", WITH_HEADERS(OPAQUE_HEADER("\0a")))));
+        require_ok(
+            rlq_bind(exchange, BINDING(.destination = "jobs", WITH_HEADERS(OPAQUE_HEADER("ab")))));
+        require_ok(rlq_unbind(exchange,
+                              BINDING(.destination = "jobs", WITH_HEADERS(OPAQUE_HEADER("\0a")))));
+        require_eq(PUBLISH(exchange, "", 0, SMALL, WITH_HEADERS(OPAQUE_HEADER("ab"))), 1);
+        require_eq(PUBLISH(exchange, "", 0, SMALL, WITH_HEADERS(STRING_HEADER("table", "ab"))),
+                   type != RLQ_EXCHANGE_HEADERS);
+    }
+    rlq_message message = take(queue);
+    rlq_headers headers = inspect(queue, &message).headers;
+    rlq_header header;
+    require_ok(rlq_header_next(&headers, &header));
+    require(header.type == RLQ_HEADER_OPAQUE && header.size == 2);
+    require_text(header.data, "ab");
+}

@@ -21,8 +21,8 @@
 /* Returns NULL past the last. */
 static const struct scenario *scenario_at(size_t index)
 {
-    const struct scenario *lists[] = {message_scenarios, job_scenarios, exchange_scenarios,
-                                      stream_scenarios, group_scenarios};
+    const struct scenario *lists[] = {message_scenarios,  job_scenarios,    exchange_scenarios,
+                                      lifetime_scenarios, stream_scenarios, group_scenarios};
     for (size_t list = 0; list < LENGTH(lists); list++) {
         for (const struct scenario *scenario = lists[list]; scenario->group != NULL; scenario++) {
             if (index-- == 0)
@@ -141,6 +141,8 @@ TEST_GROUP(log)
 TEST_GROUP(bindings)
 TEST_GROUP(publishing)
 TEST_GROUP(durable_exchanges)
+TEST_GROUP(lifetimes)
+TEST_GROUP(overflow)
 TEST_GROUP(appending)
 TEST_GROUP(trimming)
 TEST_GROUP(durable_streams)
@@ -157,6 +159,7 @@ TEST_GROUP(pubsub_recovery)
 
 TEST_CONTESTS(contests)
 TEST_CONTESTS(exchange_contests)
+TEST_CONTESTS(lifetime_contests)
 TEST_CONTESTS(stream_contests)
 TEST_CONTESTS(group_contests)
 
@@ -200,6 +203,8 @@ TEST_RACES(log)
 TEST_RACES(bindings)
 TEST_RACES(publishing)
 TEST_RACES(durable_exchanges)
+TEST_RACES(lifetimes)
+TEST_RACES(overflow)
 TEST_RACES(appending)
 TEST_RACES(trimming)
 TEST_RACES(durable_streams)

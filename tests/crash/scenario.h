@@ -45,6 +45,7 @@ struct stage {
     struct subscriber subscriber;
     struct scribe scribe;
     struct clerk clerk;
+    rlq_queue *consumer;
     size_t size;  /* Of each body. */
     uint32_t job; /* The one that it is about. */
 };
@@ -134,6 +135,7 @@ static inline void stage_close(struct stage *stage, const struct subject *subjec
 extern const struct scenario message_scenarios[];
 extern const struct scenario job_scenarios[];
 extern const struct scenario exchange_scenarios[];
+extern const struct scenario lifetime_scenarios[];
 extern const struct scenario stream_scenarios[];
 extern const struct scenario group_scenarios[];
 

@@ -9,8 +9,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define MAX_HOPS 8
-
 struct model model;
 
 void model_reset(void)
@@ -191,11 +189,15 @@ static struct message *copy_to(struct queue *target, const struct message *messa
     return copy;
 }
 
+static uint32_t bit_of(const struct queue *queue)
+{
+    return 1U << (queue - model.queues);
+}
+
 struct message *model_send_on(struct message *message)
 {
     struct queue *target = message->queue->dead_letter;
-    if (target == NULL || model_is_full(target) || target == message->origin ||
-        message->hops == MAX_HOPS) {
+    if (target == NULL || model_is_full(target) || message->died_in & bit_of(target)) {
         model_place(message, RLQ_BURIED);
         return message;
     }
@@ -206,7 +208,7 @@ struct message *model_send_on(struct message *message)
     letter->origin = is_first ? message->queue : message->origin;
     letter->origin_id = is_first ? message->id : message->origin_id;
     letter->origin_attempts = is_first ? message->attempts : message->origin_attempts;
-    letter->hops = message->hops + 1;
+    letter->died_in = message->died_in | bit_of(message->queue);
     message->queue->stats.total_dead_lettered++;
     model_remove(message);
     return letter;

@@ -53,7 +53,7 @@ struct message {
     const struct queue *origin;
     uint64_t origin_id;
     uint32_t origin_attempts;
-    uint32_t hops;
+    uint32_t died_in; /* A bit for each queue. */
 
     int64_t placed_ns; /* When it entered its state. */
     bool is_recent;    /* It did so in this step. */

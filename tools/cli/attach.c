@@ -35,7 +35,8 @@ static const char *for_shell(const char *name, const char *placeholder)
 
 int open_existing_queue(rlq_store *store, const char *name, rlq_queue **out)
 {
-    const rlq_queue_options options = {.struct_size = sizeof options, .flags = RLQ_QUEUE_EXISTING};
+    const rlq_queue_options options = {.struct_size = sizeof options,
+                                       .flags = RLQ_QUEUE_EXISTING | RLQ_QUEUE_GETTER};
     return rlq_queue_open(store, name, &options, out);
 }
 

@@ -57,7 +57,7 @@ enum status report_missing(enum subject subject, const char *name);
 enum status attach_second_queue(const struct call *call, struct attachment *attachment,
                                 rlq_queue **out);
 
-/* Returns as rlq_queue_open() does. */
+/* The handle is a getter. Returns as rlq_queue_open() does. */
 int open_existing_queue(rlq_store *store, const char *name, rlq_queue **out);
 
 /*

@@ -17,7 +17,7 @@ enum status {
 };
 
 enum {
-    MAX_FLAGS = 32 /* Of one command. */
+    MAX_FLAGS = 40 /* Of one command. */
 };
 
 /* One run of the program. */

@@ -3,6 +3,7 @@
 #include "binding.h"
 #include "report.h"
 #include "result.h"
+#include "settings.h"
 
 #include <errno.h>
 
@@ -12,6 +13,10 @@ static json_t *describe_exchange(const rlq_exchange_stats *stats)
     set_text(exchange, "name", stats->name);
     set_text(exchange, "type", exchange_type_name(stats->type));
     set_optional_text(exchange, "alternate", stats->alternate);
+    set_value(exchange, "transient", json_boolean(stats->flags & RLQ_EXCHANGE_TRANSIENT));
+    set_value(exchange, "auto_delete", json_boolean(stats->flags & RLQ_EXCHANGE_AUTO_DELETE));
+    set_value(exchange, "internal", json_boolean(stats->flags & RLQ_EXCHANGE_INTERNAL));
+    set_optional_text(exchange, "label", stats->label);
     set_number(exchange, "total_published", stats->total_published);
     set_number(exchange, "total_unroutable", stats->total_unroutable);
     set_number(exchange, "binding_count", stats->bindings);
@@ -76,14 +81,25 @@ static int print_exchange(const struct call *call, rlq_store *store, rlq_exchang
 enum status command_exchange(struct call *call)
 {
     rlq_exchange_options options = {.struct_size = sizeof options};
+    bool transient = false;
+    bool auto_delete = false;
+    bool internal = false;
     const struct flag flags[] = {
         {"type", 0, "TYPE", parse_exchange_type, &options.type,
          "How it routes: direct, fanout, topic (the default) or headers"},
         {"alternate", 0, "EXCHANGE", parse_name, &options.alternate,
          "The exchange that routes what matches none of its bindings"},
+        {"transient", 0, NULL, NULL, &transient, "Let a reboot remove it"},
+        {"auto-delete", 0, NULL, NULL, &auto_delete, "Drop it when its last binding goes"},
+        {"internal", 0, NULL, NULL, &internal,
+         "Take messages only from exchanges and dead letters"},
+        label_flag(&options.label),
         {0},
     };
     parse_arguments(call, flags);
+    options.flags = (transient ? RLQ_EXCHANGE_TRANSIENT : 0) |
+                    (auto_delete ? RLQ_EXCHANGE_AUTO_DELETE : 0) |
+                    (internal ? RLQ_EXCHANGE_INTERNAL : 0);
 
     rlq_store *store = NULL;
     rlq_exchange *exchange;

@@ -1,6 +1,7 @@
 /* The commands that send messages: put to a queue, and publish through an exchange. */
 #include "producer.h"
 #include "result.h"
+#include "settings.h"
 #include "timestamp.h"
 #include "units.h"
 
@@ -36,7 +37,7 @@ static enum status send_messages(struct call *call, const struct destination *de
         {"delay", 0, "DURATION", parse_delay, &options->delay_ns, "Deliver it after this long"},
         {"at", 0, "TIME", parse_delivery_time, &options->deliver_at_ns,
          "Deliver it then, such as 2030-01-31T09:30Z or @1896082200"},
-        {"ttl", 0, "DURATION", parse_period, &options->ttl_ns,
+        {"ttl", 0, "DURATION", parse_ttl, &options->ttl_ns,
          "Expire it this long after it is ready"},
         {"dedup-key", 0, "KEY", parse_name, &options->dedup_key,
          "Put nothing if this key was put within the queue's window"},

@@ -202,19 +202,34 @@ enum status command_stat(struct call *call)
     return report_for_name(call, rc, store);
 }
 
+static int drop(rlq_store *store, const char *name, bool is_exchange, uint32_t conditions)
+{
+    if (conditions == 0)
+        return is_exchange ? rlq_exchange_drop(store, name) : rlq_drop(store, name);
+    return is_exchange ? rlq_exchange_drop_if_unused(store, name)
+                       : rlq_drop_if(store, name, conditions, NULL);
+}
+
 enum status command_drop(struct call *call)
 {
     bool exchange = false;
+    bool if_unused = false;
+    bool if_empty = false;
     const struct flag flags[] = {
         {"exchange", 0, NULL, NULL, &exchange,
          "Remove the exchange of that name, and its bindings"},
+        {"if-unused", 0, NULL, NULL, &if_unused,
+         "Fail if the queue has a consumer, or the exchange a binding"},
+        {"if-empty", 0, NULL, NULL, &if_empty, "Fail if a message is ready, delayed or buried"},
         {0},
     };
     parse_arguments(call, flags);
+    refuse_together(call, exchange && if_empty, "--exchange and --if-empty");
     rlq_store *store = NULL;
     int rc = attach_store(call, &store);
     if (rc == 0)
-        rc = exchange ? rlq_exchange_drop(store, call->name) : rlq_drop(store, call->name);
+        rc = drop(store, call->name, exchange,
+                  (if_unused ? RLQ_IF_UNUSED : 0) | (if_empty ? RLQ_IF_EMPTY : 0));
     if (rc == 0)
         print_if_json(call, json_pack("{sb}", "dropped", true));
     return report_for_name(call, rc, store);

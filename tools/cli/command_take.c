@@ -12,9 +12,10 @@
 struct take {
     struct feed feed; /* First, so that its callbacks can find the rest. */
 
-    /* What to do instead of the ack: at most one of the first three. */
+    /* What to do instead of the ack: at most one of the first four. */
     const char *bury_reason;
     const char *fail_reason;
+    const char *reject_reason;
     bool release;
     int64_t delay_ns;
 
@@ -34,6 +35,8 @@ static int settle_one(const struct take *take, const rlq_message *message)
     rlq_queue *queue = take->feed.attachment.queue;
     if (take->bury_reason)
         return rlq_bury(queue, message, take->bury_reason);
+    if (take->reject_reason)
+        return rlq_reject(queue, message, take->reject_reason);
     if (take->fail_reason)
         return rlq_fail(queue, message, take->fail_reason);
     return rlq_release_after(queue, message, take->delay_ns);
@@ -43,7 +46,7 @@ static enum status settle_printed(struct take *take)
 {
     size_t count = take->unsettled;
     take->unsettled = 0;
-    if (!gives_back(take) && !take->bury_reason)
+    if (!gives_back(take) && !take->bury_reason && !take->reject_reason)
         return count ? report(rlq_ack_batch(take->feed.attachment.queue, take->messages, count))
                      : STATUS_OK;
 
@@ -96,8 +99,9 @@ static enum status print_messages(struct take *take)
 
 static void check_settlement(const struct call *call, const struct take *take)
 {
-    refuse_together(call, take->release + !!take->fail_reason + !!take->bury_reason > 1,
-                    "--release, --fail and --bury");
+    refuse_together(
+        call, take->release + !!take->fail_reason + !!take->bury_reason + !!take->reject_reason > 1,
+        "--release, --fail, --bury and --reject");
     if (take->delay_ns && !take->release)
         usage_error(call, "--delay needs --release");
     if (gives_back(take) && take->feed.limit > OUTPUT_MAX_MESSAGES)
@@ -117,6 +121,8 @@ enum status command_take(struct call *call)
          "Instead of the ack, have each retried after the back-off"},
         {"bury", 0, "REASON", parse_text, &take.bury_reason,
          "Instead of the ack, set each aside until it is kicked"},
+        {"reject", 0, "REASON", parse_text, &take.reject_reason,
+         "Instead of the ack, dead-letter or else discard each"},
         {0},
     };
     parse_taking_arguments(call, feed, flags);

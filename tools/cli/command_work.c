@@ -163,11 +163,11 @@ static int open_handles(struct worker *worker, const struct attachment *attachme
     int rc = rlq_info(worker->store, &info);
     worker->source.store_path = info.path;
 
-    const rlq_queue_options options = {.struct_size = sizeof options, .flags = RLQ_QUEUE_EXISTING};
     worker->slots[0].queue = attachment->queue;
     for (size_t i = 1; i < worker->slot_count && rc == 0; i++)
-        rc = rlq_queue_open(worker->store, worker->source.queue_name, &options,
-                            &worker->slots[i].queue);
+        rc = open_existing_queue(worker->store, worker->source.queue_name, &worker->slots[i].queue);
+    for (size_t i = 0; i < worker->slot_count && rc == 0; i++)
+        rc = rlq_consume(worker->slots[i].queue, 1);
     return rc < 0 ? rc : rlq_poller_open(worker->store, &worker->poller);
 }
 

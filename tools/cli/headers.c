@@ -26,6 +26,7 @@ static const struct {
     [RLQ_HEADER_BOOLEAN] = {"boolean", "bool"},
     [RLQ_HEADER_TIME] = {"time", "timestamp"},
     [RLQ_HEADER_VOID] = {"void", "null"},
+    [RLQ_HEADER_OPAQUE] = {"opaque", "opaque"},
 };
 
 enum {
@@ -56,6 +57,7 @@ static const char *parse_value(char *text, rlq_header *header)
     errno = 0;
     switch (header->type) {
     case RLQ_HEADER_BYTES:
+    case RLQ_HEADER_OPAQUE:
         if (!text_decode_base64(text, &size))
             return "bytes in base64";
         /* fall through */
@@ -146,7 +148,7 @@ json_t *describe_header(const rlq_header *header)
     set_text(object, "type", type_name(header));
     if (header->type == RLQ_HEADER_STRING)
         set_bytes(object, "value", header->data, header->size);
-    else if (header->type == RLQ_HEADER_BYTES)
+    else if (header->type == RLQ_HEADER_BYTES || header->type == RLQ_HEADER_OPAQUE)
         set_base64(object, "value", header->data, header->size);
     else if (header->type == RLQ_HEADER_REAL)
         set_value(object, "value", describe_real(header->real));
@@ -183,7 +185,8 @@ void print_header_value(FILE *out, const rlq_header *header)
     case RLQ_HEADER_STRING:
         fputs(header->data, out);
         break;
-    case RLQ_HEADER_BYTES: {
+    case RLQ_HEADER_BYTES:
+    case RLQ_HEADER_OPAQUE: {
         char *base64 = text_base64(header->data, header->size);
         fputs(base64, out);
         free(base64);

@@ -45,6 +45,8 @@ static const char *cause_name(uint32_t cause)
         [RLQ_CAUSE_TIMED_OUT] = "timed_out",
         [RLQ_CAUSE_ABANDONED] = "abandoned",
         [RLQ_CAUSE_EXPIRED] = "expired",
+        [RLQ_CAUSE_REJECTED] = "rejected",
+        [RLQ_CAUSE_OVERFLOWED] = "overflowed",
     };
     return cause < sizeof names / sizeof *names ? names[cause] : "unknown";
 }
@@ -59,6 +61,22 @@ void describe_content(json_t *object, rlq_headers headers, const void *data, siz
     set_value(object, "headers", describe_headers(headers));
     set_number(object, "size_bytes", size);
     set_bytes(object, "body", data, size);
+}
+
+static json_t *describe_deaths(rlq_deaths deaths)
+{
+    json_t *rows = json_array();
+    for (rlq_death death; deaths.size > 0 && rlq_death_next(&deaths, &death) == 0;) {
+        json_t *row = json_object();
+        set_text(row, "queue", death.queue);
+        set_text(row, "cause", cause_name(death.cause));
+        set_number(row, "count", death.count);
+        set_time(row, "at", death.at_ns);
+        set_text(row, "exchange", death.exchange);
+        set_text(row, "routing_key", death.routing_key);
+        append_value(rows, row);
+    }
+    return rows;
 }
 
 json_t *describe_message(const rlq_details *message)
@@ -82,6 +100,8 @@ json_t *describe_message(const rlq_details *message)
         set_id(object, "origin_id", message->origin_id);
         set_number(object, "origin_attempts", message->origin_attempts);
     }
+    if (message->deaths.size > 0)
+        set_value(object, "deaths", describe_deaths(message->deaths));
     if (*message->exchange) {
         set_text(object, "exchange", message->exchange);
         set_text(object, "routing_key", message->routing_key);

@@ -17,8 +17,16 @@ static const char *const backoffs[] = {
     [RLQ_BACKOFF_NONE] = "none",
 };
 
+static const char *const overflows[] = {
+    [0] = "unknown",
+    [RLQ_OVERFLOW_DROP_HEAD] = "drop-head",
+    [RLQ_OVERFLOW_REFUSE] = "refuse",
+    [RLQ_OVERFLOW_REFUSE_AND_DEAD_LETTER] = "refuse-and-dead-letter",
+};
+
 enum {
-    BACKOFFS = sizeof backoffs / sizeof *backoffs
+    BACKOFFS = sizeof backoffs / sizeof *backoffs,
+    OVERFLOWS = sizeof overflows / sizeof *overflows
 };
 
 static bool means_no_limit(const char *text)
@@ -43,7 +51,23 @@ static const char *parse_size_limit(const char *text, void *target)
     return "a size above zero, such as 4096, 64KiB or 1.5GiB, or 'unlimited'";
 }
 
-static const char *parse_ttl(const char *text, void *target)
+static const char *parse_ready_count(const char *text, void *target)
+{
+    *(uint64_t *)target = RLQ_ZERO;
+    if (strcmp(text, "0") == 0 || !parse_count_limit(text, target))
+        return NULL;
+    return "a whole number, or 'unlimited'";
+}
+
+static const char *parse_ready_size(const char *text, void *target)
+{
+    *(uint64_t *)target = RLQ_ZERO;
+    if (strcmp(text, "0") == 0 || !parse_size_limit(text, target))
+        return NULL;
+    return "a size, such as 0, 4096, 64KiB or 1.5GiB, or 'unlimited'";
+}
+
+static const char *parse_time_limit(const char *text, void *target)
 {
     *(int64_t *)target = RLQ_FOREVER;
     if (means_no_limit(text) || !parse_period(text, target))
@@ -51,9 +75,24 @@ static const char *parse_ttl(const char *text, void *target)
     return "a duration above zero and up to 3650d, such as 500ms, 2s or 1.5h, or 'none'";
 }
 
+const char *parse_ttl(const char *text, void *target)
+{
+    const char *expected = parse_delay(text, target);
+    if (!expected && *(int64_t *)target == 0)
+        *(int64_t *)target = RLQ_AT_ONCE;
+    return expected;
+}
+
+static const char *parse_queue_ttl(const char *text, void *target)
+{
+    if (!parse_time_limit(text, target) || !parse_ttl(text, target))
+        return NULL;
+    return "a duration up to 3650d, such as 0, 500ms, 2s or 1.5h, or 'none'";
+}
+
 static const char *parse_ttr(const char *text, void *target)
 {
-    if (!parse_ttl(text, target) && *(int64_t *)target <= RLQ_MAX_TTR_NS)
+    if (!parse_time_limit(text, target) && *(int64_t *)target <= RLQ_MAX_TTR_NS)
         return NULL;
     return "a duration above zero and up to 7d, such as 500ms, 2s or 1.5h, or 'none'";
 }
@@ -66,15 +105,38 @@ static const char *parse_name_or_none(const char *text, void *target)
     return NULL;
 }
 
+/* Sets *target to its place among `words`, of which the first is not a choice. */
+static bool find_word(const char *text, const char *const *words, uint32_t count, uint32_t *target)
+{
+    for (*target = 1; *target < count; ++*target) {
+        if (strcasecmp(text, words[*target]) == 0)
+            return true;
+    }
+    return false;
+}
+
 static const char *parse_backoff(const char *text, void *target)
 {
-    for (uint32_t backoff = 1; backoff < BACKOFFS; backoff++) {
-        if (strcasecmp(text, backoffs[backoff]) == 0) {
-            *(uint32_t *)target = backoff;
-            return NULL;
-        }
-    }
-    return "exponential, fixed or none";
+    return find_word(text, backoffs, BACKOFFS, target) ? NULL : "exponential, fixed or none";
+}
+
+static const char *parse_overflow(const char *text, void *target)
+{
+    return find_word(text, overflows, OVERFLOWS, target)
+               ? NULL
+               : "drop-head, refuse or refuse-and-dead-letter";
+}
+
+static const char *parse_max_priority(const char *text, void *lane_count)
+{
+    const char *expected = parse_priority(text, lane_count);
+    ++*(uint32_t *)lane_count;
+    return expected;
+}
+
+struct flag label_flag(const char **label)
+{
+    return (struct flag){"label", 0, "TEXT", parse_text, label, "Up to 55 bytes for your own use"};
 }
 
 static const char *parse_alignment(const char *text, void *target)
@@ -137,7 +199,7 @@ static struct retry_flags retry_flags(rlq_queue_options *options, const struct f
         {"max-attempts", 0, "N", parse_count_limit, &options->max_attempts,
          "Give a message up after N deliveries, or unlimited (default: 20)"},
         {"dead-letter", 0, "QUEUE", parse_name_or_none, &options->dead_letter,
-         "Where messages go when given up or expired (default: none)"},
+         "Where dead letters go (default: none)"},
         {"dead-letter-exchange", 0, "NAME", parse_name_or_none, &options->dead_letter_exchange,
          "Instead of that queue: an exchange that routes them"},
         {"dead-letter-key", 0, "KEY", parse_name_or_none, &options->dead_letter_key,
@@ -166,6 +228,10 @@ struct switches {
     bool wait_when_full;
     bool lossless;
     bool lossy;
+    bool transient;
+    bool auto_delete;
+    bool discard_unrouted;
+    bool dead_letter_by_key;
 };
 
 static void apply_switches(const struct call *call, const struct switches *on, struct settings *out)
@@ -175,7 +241,11 @@ static void apply_switches(const struct call *call, const struct switches *on, s
     refuse_together(call, on->lossless && on->lossy, "--lossless and --lossy");
     out->options.flags = (on->memory ? RLQ_QUEUE_MEMORY : 0) |
                          (on->drop_oldest ? RLQ_QUEUE_DROP_OLDEST : 0) |
-                         (on->wait_when_full ? RLQ_QUEUE_WAIT_WHEN_FULL : 0);
+                         (on->wait_when_full ? RLQ_QUEUE_WAIT_WHEN_FULL : 0) |
+                         (on->transient ? RLQ_QUEUE_TRANSIENT | RLQ_QUEUE_MEMORY : 0) |
+                         (on->auto_delete ? RLQ_QUEUE_AUTO_DELETE : 0) |
+                         (on->discard_unrouted ? RLQ_QUEUE_DISCARD_UNROUTED : 0) |
+                         (on->dead_letter_by_key ? RLQ_QUEUE_DEAD_LETTER_BY_KEY : 0);
     out->stream.flags = (on->memory ? RLQ_STREAM_MEMORY : 0) |
                         (on->lossless ? RLQ_STREAM_LOSSLESS : 0) |
                         (on->lossy ? RLQ_STREAM_LOSSY : 0);
@@ -190,7 +260,7 @@ void parse_settings(struct call *call, bool is_new, struct settings *out)
     const struct flag stream_flags[] = {
         {"max-entries", 0, "N", parse_count_limit, &out->stream.max_entries,
          "For a stream: keep the latest N entries (default: unlimited)"},
-        {"max-age", 0, "DURATION", parse_ttl, &out->stream.max_age_ns,
+        {"max-age", 0, "DURATION", parse_time_limit, &out->stream.max_age_ns,
          "For a stream: keep an entry this long (default: unlimited)"},
         {"lossless", 0, NULL, NULL, &on.lossless,
          "For a stream: at a limit, make producers wait for the slowest reader"},
@@ -200,23 +270,44 @@ void parse_settings(struct call *call, bool is_new, struct settings *out)
     };
     const struct retry_flags retry = retry_flags(options, stream_flags);
     const struct flag queue_flags[] = {
-        {"alignment", 0, "SIZE", parse_alignment, &options->alignment,
-         "Align bodies at least this large to a multiple of it"},
         {"max-messages", 0, "N", parse_count_limit, &options->max_messages,
          "Hold at most N messages (default: unlimited)"},
         {"drop-oldest", 0, NULL, NULL, &on.drop_oldest,
          "At a limit, discard the oldest message instead of waiting"},
         {"wait-when-full", 0, NULL, NULL, &on.wait_when_full,
          "At a limit, make producers wait (the default)"},
-        {"ttl", 0, "DURATION", parse_ttl, &options->ttl_ns,
+        {"ttl", 0, "DURATION", parse_queue_ttl, &options->ttl_ns,
          "Expire a message after this long (default: none)"},
         {"dedup-window", 0, "DURATION", parse_period, &options->dedup_window_ns,
          "Remember deduplication keys this long (default: 5m)"},
         {"weights", 0, "LIST", parse_weights, out,
          "Let lanes take turns, as in 9=4,5=2 (default: none, so highest first)"},
+        {"max-priority", 0, "N", parse_max_priority, &options->lane_count,
+         "Treat any higher priority as N (default: 255)"},
+        {"max-ready", 0, "N", parse_ready_count, &options->max_ready,
+         "Let at most N messages be ready (default: unlimited)"},
+        {"max-ready-bytes", 0, "SIZE", parse_ready_size, &options->max_ready_bytes,
+         "Let at most this much in bodies be ready (default: unlimited)"},
+        {"overflow", 0, "ACTION", parse_overflow, &options->overflow,
+         "Past those: drop-head (the default), refuse or refuse-and-dead-letter"},
+        {"max-unused", 0, "DURATION", parse_time_limit, &options->max_unused_ns,
+         "Drop the queue after this long with no consumer (default: none)"},
+        {"dead-letter-by-key", 0, NULL, NULL, &on.dead_letter_by_key,
+         "Send each dead letter to the queue that its key names"},
         MORE_FLAGS(retry.table),
     };
-    /* What can never be changed comes first in its table: one flag above, and two here. */
+    const struct flag fixed_queue_flags[] = {
+        {"alignment", 0, "SIZE", parse_alignment, &options->alignment,
+         "Align bodies at least this large to a multiple of it"},
+        {"transient", 0, NULL, NULL, &on.transient, "As --memory, and a reboot removes the queue"},
+        {"auto-delete", 0, NULL, NULL, &on.auto_delete,
+         "Drop the queue when its last consumer goes"},
+        {"discard-unrouted", 0, NULL, NULL, &on.discard_unrouted,
+         "Discard a dead letter with nowhere to go, instead of burying it"},
+        label_flag(&options->label),
+        MORE_FLAGS(queue_flags),
+    };
+    /* The first two can never be changed either. */
     const struct flag flags[] = {
         {"stream", 0, NULL, NULL, &out->is_stream, "Create a stream instead of a queue"},
         {"memory", 0, NULL, NULL, &on.memory, "Keep what it holds in memory alone, until a reboot"},
@@ -224,7 +315,7 @@ void parse_settings(struct call *call, bool is_new, struct settings *out)
          "Hold at most this much in bodies (default: unlimited)"},
         {"max-memory", 0, "SIZE", parse_size_limit, &options->max_memory_bytes,
          "Its share of the budget, or unlimited (default: half)"},
-        MORE_FLAGS(is_new ? queue_flags : queue_flags + 1),
+        MORE_FLAGS(is_new ? fixed_queue_flags : queue_flags),
     };
     parse_arguments(call, is_new ? flags : flags + 2);
     check_dead_letters(call, options);
@@ -234,6 +325,8 @@ void parse_settings(struct call *call, bool is_new, struct settings *out)
 
     out->stream_flag = find_given_flag(call, stream_flags);
     out->queue_flag = find_given_flag(call, queue_flags);
+    if (!out->queue_flag)
+        out->queue_flag = find_given_flag(call, fixed_queue_flags);
     if (!out->queue_flag)
         out->queue_flag = find_given_flag(call, retry.table);
     if (!is_new && !out->stream_flag && !out->queue_flag && !find_given_flag(call, flags))
@@ -283,18 +376,38 @@ static json_t *describe_weights(const rlq_queue_stats *stats)
     return weights;
 }
 
+/* As set_limit(), for one that may be RLQ_ZERO or RLQ_AT_ONCE, which have the same bits. */
+static void set_limit_or_zero(json_t *object, const char *key, uint64_t limit)
+{
+    if (limit == RLQ_ZERO)
+        set_number(object, key, 0);
+    else
+        set_limit(object, key, limit);
+}
+
 void describe_settings(json_t *queue, const rlq_queue_stats *stats)
 {
     set_value(queue, "durable", json_boolean(!(stats->flags & RLQ_QUEUE_MEMORY)));
     set_value(queue, "owned", json_boolean(stats->flags & RLQ_QUEUE_OWNED));
+    set_value(queue, "transient", json_boolean(stats->flags & RLQ_QUEUE_TRANSIENT));
+    set_value(queue, "auto_delete", json_boolean(stats->flags & RLQ_QUEUE_AUTO_DELETE));
+    set_limit(queue, "max_unused_ns", (uint64_t)stats->max_unused_ns);
+    set_optional_text(queue, "label", stats->label);
     set_value(queue, "drop_oldest", json_boolean(stats->flags & RLQ_QUEUE_DROP_OLDEST));
     set_limit(queue, "max_messages", stats->max_messages);
     set_limit(queue, "max_bytes", stats->max_bytes);
     set_limit(queue, "max_memory_bytes", stats->max_memory_bytes);
+    set_limit_or_zero(queue, "max_ready", stats->max_ready);
+    set_limit_or_zero(queue, "max_ready_bytes", stats->max_ready_bytes);
+    set_text(queue, "overflow", overflows[stats->overflow < OVERFLOWS ? stats->overflow : 0]);
+    set_number(queue, "max_priority", stats->lane_count - 1);
     set_limit(queue, "alignment", stats->alignment);
     set_limit(queue, "ttr_ns", (uint64_t)stats->ttr_ns);
-    set_limit(queue, "ttl_ns", (uint64_t)stats->ttl_ns);
+    set_limit_or_zero(queue, "ttl_ns", (uint64_t)stats->ttl_ns);
     DESCRIBE_RETRIES(queue, stats);
+    set_value(queue, "dead_letter_by_key",
+              json_boolean(stats->flags & RLQ_QUEUE_DEAD_LETTER_BY_KEY));
+    set_value(queue, "discard_unrouted", json_boolean(stats->flags & RLQ_QUEUE_DISCARD_UNROUTED));
     set_number(queue, "dedup_window_ns", (uint64_t)stats->dedup_window_ns);
     set_value(queue, "weights", describe_weights(stats));
 }

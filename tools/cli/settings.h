@@ -27,6 +27,11 @@ void parse_settings(struct call *call, bool is_new, struct settings *out);
 /* As parse_arguments(), with `more` flags. Returns whether any setting was given. */
 bool parse_group_settings(struct call *call, const struct flag *more, rlq_group_options *out);
 
+/* A value_parser for a ttl, which may be 0. Target: int64_t. */
+const char *parse_ttl(const char *text, void *target);
+
+struct flag label_flag(const char **label);
+
 void describe_settings(json_t *queue, const rlq_queue_stats *stats);
 void describe_stream_settings(json_t *stream, const rlq_stream_stats *stats);
 void describe_group_settings(json_t *group, const rlq_group_stats *stats);

@@ -20,6 +20,7 @@ static void describe_totals(json_t *queue, const rlq_queue_stats *stats)
         {"total_released", stats->total_released},
         {"total_failed", stats->total_failed},
         {"total_buried", stats->total_buried},
+        {"total_rejected", stats->total_rejected},
         {"total_touched", stats->total_touched},
         {"total_peeked", stats->total_peeked},
         {"total_kicked", stats->total_kicked},
@@ -34,6 +35,7 @@ static void describe_totals(json_t *queue, const rlq_queue_stats *stats)
         {"total_expired", stats->total_expired},
         {"total_dead_lettered", stats->total_dead_lettered},
         {"total_dropped", stats->total_dropped},
+        {"total_refused", stats->total_refused},
     };
     for (size_t i = 0; i < sizeof totals / sizeof *totals; i++)
         set_number(queue, totals[i].key, totals[i].count);
@@ -60,6 +62,7 @@ json_t *describe_queue(const rlq_queue_stats *stats)
     set_number(queue, "body_bytes", stats->body_bytes);
     set_number(queue, "memory_bytes", stats->memory_bytes);
     set_number(queue, "handles", stats->handles);
+    set_number(queue, "consumers", stats->consumers);
     set_number(queue, "waiting_consumers", stats->waiting_consumers);
     set_number(queue, "waiting_producers", stats->waiting_producers);
     describe_totals(queue, stats);

@@ -1,0 +1,49 @@
+/*
+ * Queues and exchanges that are dropped because nobody uses them: by auto-delete, max_unused_ns or
+ * a conditional drop. A queue's users are its consumers, and an exchange's are its bindings.
+ *
+ * One word, last_use, keeps such a drop from missing a user who is just arriving:
+ *
+ *   bit 0 condemned, bit 1 it has had a user, bits 2-63 a time that rises with every change
+ *
+ * A user makes itself visible, by its holder's flag or its binding, and then changes the word. A
+ * dropper reads the word, finds no user, and exchanges it for a condemned one. So either the
+ * dropper sees the user or fails, or the user finds the word condemned and is told -EIDRM.
+ *
+ * That exchange decides the drop, and whoever finds it condemned carries that out: a user, the
+ * search that follows any death, or a sweep in its turn. Those two also judge for a last user that
+ * died. A consumer notes the time before it clears its flag, so max_unused_ns never ends early.
+ */
+#ifndef CORE_LIFETIME_H
+#define CORE_LIFETIME_H
+
+#include "core/handle.h"
+
+/* For an entry that is about to be published. */
+void lifetime_begin(rlq_store *store, struct queue *queue, const struct queue_settings *settings);
+
+/* After a user has become visible. Returns 0 or -EIDRM. */
+int lifetime_note_user(rlq_queue *queue);
+
+/* Makes the handle a consumer, if it is not one. Returns 0 or -EIDRM. */
+int lifetime_add_consumer(rlq_queue *queue);
+
+/* `holder` is the handle's own, or a dead one of its queue. Drops nothing. */
+void lifetime_remove_consumer(rlq_queue *queue, struct holder *holder);
+
+/*
+ * Condemns it, unless it fails one of the enum rlq_drop_conditions. Returns 0, after which the
+ * caller drops it; or as rlq_drop_if() does.
+ */
+int lifetime_condemn_if(rlq_queue *queue, uint32_t conditions);
+
+/* Condemns it if its time has come. Returns whether the caller is to drop it. */
+bool lifetime_is_over(rlq_queue *queue);
+
+/* Drops it if so, and waits for the log as rlq_drop() does. */
+int lifetime_end_if_over(rlq_queue *queue);
+
+/* The same for an entry of any role, with no wait. It needs a handle only if there may be work. */
+void lifetime_sweep(rlq_store *store, struct queue_ref ref);
+
+#endif

@@ -1,0 +1,243 @@
+#include "core/overflow.h"
+
+#include "core/dead_letter.h"
+#include "core/each.h"
+#include "core/holdings.h"
+#include "core/lanes.h"
+#include "core/policy.h"
+#include "core/redeliver.h"
+#include "core/timers.h"
+
+#include <inttypes.h>
+
+/* A dead letter can make its target overflow, and so on. Sweeps go on from this depth. */
+#define MAX_NESTING 4
+
+#define WALK_IS_OVER 2
+
+static _Thread_local unsigned nesting;
+
+/* Counting ---------------------------------------------------------------- */
+
+struct census {
+    uint64_t ready;
+    uint64_t leases;
+    uint64_t room; /* In the windows. */
+};
+
+static uint64_t sum_in(const rlq_queue *queue, enum gauge gauge)
+{
+    uint64_t sum = 0;
+    FOR_EACH_BOARD (id, &queue->pins.roster)
+        sum += atomic_load(&store_holder(queue->store, id)->ledger.done[COUNT_IN + gauge]);
+    return sum;
+}
+
+/* With any step in progress that would raise it. */
+static uint64_t sum_at_most(const rlq_queue *queue, unsigned count)
+{
+    int64_t sum = 0;
+    FOR_EACH_BOARD (id, &queue->pins.roster) {
+        const struct ledger *ledger = &store_holder(queue->store, id)->ledger;
+        int64_t done = (int64_t)atomic_load(&ledger->done[count]);
+        int64_t pending = (int64_t)atomic_load(&ledger->pending[count]);
+        sum += MAX(done, pending);
+    }
+    return (uint64_t)MAX(sum, 0);
+}
+
+static struct census take_census(const rlq_queue *queue)
+{
+    struct census census = {.ready = sum_in(queue, GAUGE_MESSAGES)};
+    FOR_EACH_BOARD (id, &queue->pins.roster) {
+        const struct holder *holder = store_holder(queue->store, id);
+        uint32_t window = atomic_load(&holder->window);
+        uint32_t leases = atomic_load(&holder->leases);
+        census.leases += leases;
+        census.room += less(window, leases);
+    }
+    uint64_t parked = sum_at_most(queue, COUNT_PARKED + KIND_DELAYED);
+    parked += sum_at_most(queue, COUNT_PARKED + KIND_BURIED);
+    census.ready =
+        less(census.ready, census.leases + parked + sum_at_most(queue, COUNT_OUT + GAUGE_MESSAGES));
+    return census;
+}
+
+bool overflow_has_consumer_for_one(const rlq_queue *queue)
+{
+    struct census census = take_census(queue);
+    return census.ready < census.room;
+}
+
+struct weighing {
+    uint64_t left;
+    uint64_t bytes;
+};
+
+static int weigh(struct source *message, void *context)
+{
+    struct weighing *weighing = context;
+    weighing->bytes += message->parcel.size;
+    return --weighing->left == 0 ? WALK_IS_OVER : 0;
+}
+
+static uint64_t bytes_of_first(rlq_queue *queue, uint32_t state, uint64_t count)
+{
+    struct weighing weighing = {count, 0};
+    if (count > 0)
+        (void)each_message(queue, state, count, weigh, &weighing);
+    return weighing.bytes;
+}
+
+static uint64_t bytes_in_rings(const rlq_queue *queue, uint64_t bytes_in)
+{
+    uint64_t parked = sum_at_most(queue, COUNT_PARKED_BYTES);
+    return less(bytes_in, parked + sum_at_most(queue, COUNT_OUT + GAUGE_BYTES));
+}
+
+/* No count has the bytes that are taken, so near the limit those messages are visited. */
+static bool has_more_bytes_than(rlq_queue *queue, struct census census, uint64_t limit)
+{
+    uint64_t bytes = sum_in(queue, GAUGE_BYTES);
+    if (census.ready <= census.room || bytes_in_rings(queue, bytes) <= limit)
+        return false;
+    bytes = less(bytes, bytes_of_first(queue, RLQ_READY, census.room));
+    bytes = less(bytes, bytes_of_first(queue, RLQ_TAKEN, census.leases != 0 ? UINT64_MAX : 0));
+    return bytes_in_rings(queue, bytes) > limit;
+}
+
+/* Returns the gauge whose limit the backlog would pass with `more`, or GAUGES. */
+static enum gauge find_excess(rlq_queue *queue, struct census census, struct tally more)
+{
+    const uint64_t *limits = queue->policy.max_ready;
+    if (limits[GAUGE_MESSAGES] != 0 && less(census.ready, census.room) + more.of[GAUGE_MESSAGES] >
+                                           setting_value(limits[GAUGE_MESSAGES]))
+        return GAUGE_MESSAGES;
+    uint64_t max_bytes = setting_value(limits[GAUGE_BYTES]);
+    return limits[GAUGE_BYTES] != 0 &&
+                   (more.of[GAUGE_BYTES] > max_bytes ||
+                    has_more_bytes_than(queue, census, max_bytes - more.of[GAUGE_BYTES]))
+               ? GAUGE_BYTES
+               : GAUGES;
+}
+
+/* A message that has expired goes for that reason, and leaves its place to another. */
+static enum gauge find_live_excess(rlq_queue *queue, struct tally more)
+{
+    enum gauge gauge = find_excess(queue, take_census(queue), more);
+    if (gauge == GAUGES || !atomic_load(&queue->shared->has_ttls) || nesting == MAX_NESTING)
+        return gauge;
+    nesting++;
+    timers_expire_heads(queue);
+    nesting--;
+    return find_excess(queue, take_census(queue), more);
+}
+
+static bool drops_head(const struct policy *policy)
+{
+    return policy_overflow(policy) == RLQ_OVERFLOW_DROP_HEAD;
+}
+
+/* Refusing ---------------------------------------------------------------- */
+
+int overflow_check(rlq_queue *queue, uint64_t size)
+{
+    enum gauge gauge = queue->has_ready_limit && !drops_head(&queue->policy)
+                           ? find_live_excess(queue, (struct tally){{1, size}})
+                           : GAUGES;
+    return gauge == GAUGES ? 0
+                           : fail(EDQUOT,
+                                  "the queue '%s' refused the message: no more than %" PRIu64
+                                  " %s may be ready",
+                                  queue->shared->settings.name,
+                                  setting_value(queue->policy.max_ready[gauge]), gauge_unit(gauge));
+}
+
+void overflow_refuse(rlq_queue *queue, const struct parcel *message)
+{
+    atomic_fetch_add(&queue->shared->refusals, 1);
+    if (message == NULL || policy_overflow(&queue->policy) != RLQ_OVERFLOW_REFUSE_AND_DEAD_LETTER)
+        return;
+    struct saved_error refusal;
+    error_save(&refusal);
+    struct parcel dead = *message;
+    dead.extra.cause = RLQ_CAUSE_OVERFLOWED;
+    (void)dead_letter_refused(queue, &dead);
+    error_restore(&refusal);
+}
+
+/* Trimming ---------------------------------------------------------------- */
+
+/* Returns 0 to go on, WALK_IS_OVER or an error. */
+static int shed_if_in_excess(struct source *message)
+{
+    rlq_queue *queue = message->queue;
+    if (find_excess(queue, take_census(queue), (struct tally){0}) == GAUGES)
+        return WALK_IS_OVER;
+    CRASH_POINT("overflow.found");
+    return MIN(make_dead_letter(message, RLQ_CAUSE_OVERFLOWED, EVENT(COUNT_DROPPED)), 0);
+}
+
+static int shed_unless_spared(struct source *message, void *context)
+{
+    uint64_t *spared = context;
+    if (*spared == 0)
+        return shed_if_in_excess(message);
+    --*spared;
+    return 0;
+}
+
+/* The quick way, which does not walk a segment from its start. */
+static void shed_heads(rlq_queue *queue)
+{
+    FOR_EACH_HINTED_RING (number, queue->shared) {
+        struct ring_view *ring;
+        struct source head;
+        while (lanes_ring(queue, (uint32_t)number, &ring) == 0 &&
+               source_at_head(queue, ring, &head) == 0) {
+            int rc = shed_if_in_excess(&head);
+            source_let_go(&head);
+            if (rc != 0)
+                return;
+        }
+    }
+}
+
+void overflow_trim(rlq_queue *queue)
+{
+    if (likely(!queue->has_ready_limit) || !drops_head(&queue->policy) || nesting == MAX_NESTING ||
+        handle_is_dropped(queue) || find_live_excess(queue, (struct tally){0}) == GAUGES)
+        return;
+    uint64_t spared = take_census(queue).room;
+    nesting++;
+    if (spared == 0)
+        shed_heads(queue);
+    else
+        (void)each_message(queue, RLQ_READY, UINT64_MAX, shed_unless_spared, &spared);
+    nesting--;
+}
+
+void overflow_after_arrival(rlq_queue *queue, bool is_fleeting)
+{
+    if (is_fleeting && nesting < MAX_NESTING) {
+        nesting++;
+        timers_expire_heads(queue);
+        nesting--;
+    }
+    overflow_trim(queue);
+}
+
+bool overflow_may_need_trim(const struct queue *shared, const struct totals *totals)
+{
+    uint64_t ready = less(totals_in_rings(totals), totals->leases);
+    if (ready == 0)
+        return false;
+    struct policy policy;
+    policy_read(shared, &policy);
+    const uint64_t held[] = {ready, totals_held(totals, GAUGE_BYTES)};
+    bool is_over = false;
+    for (enum gauge gauge = 0; gauge < GAUGE_MEMORY; gauge++)
+        is_over |=
+            policy.max_ready[gauge] != 0 && held[gauge] > setting_value(policy.max_ready[gauge]);
+    return is_over && drops_head(&policy);
+}
