@@ -9,6 +9,6 @@ add_library(ringlane_broker_core STATIC ${sources})
 target_include_directories(ringlane_broker_core PUBLIC .)
 target_link_libraries(ringlane_broker_core PUBLIC ringlane_common PkgConfig::BROKER_LIBRARIES)
 
-add_executable(ringlane-broker EXCLUDE_FROM_ALL main.c)
+add_executable(ringlane-broker main.c)
 target_link_libraries(ringlane-broker PRIVATE ringlane_broker_core)
-install(TARGETS ringlane-broker OPTIONAL)
+install(TARGETS ringlane-broker)

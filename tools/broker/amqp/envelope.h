@@ -1,0 +1,23 @@
+/* What a publish asks for, read from its method and its properties, and checked. */
+#ifndef AMQP_ENVELOPE_H
+#define AMQP_ENVELOPE_H
+
+#include "content.h"
+
+/* The routing key, and those in the CC and BCC headers. */
+#define MAX_KEYS 64
+
+/* It points into the run and the host's headers. */
+struct envelope {
+    amqp_basic_publish_t method;
+    struct exchange *exchange; /* NULL for the default one. */
+    bool is_persistent;
+    rlq_put_options options;
+    size_t key_count;
+    struct name keys[MAX_KEYS]; /* All different. */
+};
+
+/* Returns false if it has refused the publish. */
+bool read_envelope(struct channel *channel, const struct run *run, struct envelope *envelope);
+
+#endif
