@@ -210,6 +210,17 @@ int changes_lock(const struct transfer *transfer, struct move *move, struct jour
     return journal_lock(out, move) ? 0 : -EAGAIN;
 }
 
+/* Returns JOURNAL_FULL if one flush has made no room. */
+static int append_or_flush_once(rlq_queue *journal, const void *entries, uint32_t bytes,
+                                uint64_t *end)
+{
+    int rc = journal_append(journal, entries, bytes, end);
+    if (rc != JOURNAL_FULL)
+        return rc;
+    (void)flush_all(journal);
+    return journal_append(journal, entries, bytes, end);
+}
+
 void changes_log_takes(rlq_queue *queue, const rlq_message *messages, uint32_t count)
 {
     struct {
@@ -223,7 +234,7 @@ void changes_log_takes(rlq_queue *queue, const rlq_message *messages, uint32_t c
 
     rlq_queue *journal;
     if (!must_skip(log_of(queue)) && journal_of(queue, &journal) == 0 &&
-        journal_append(journal, &entry, entry.head.bytes, &queue->last_entry) == 0)
+        append_or_flush_once(journal, &entry, entry.head.bytes, &queue->last_entry) == 0)
         service_request(queue->store, WANT_FLUSH_LATER, queue->last_entry);
 }
 
@@ -312,11 +323,7 @@ int changes_log_body(rlq_queue *journal, struct block block, struct span_label l
 int changes_log_new_body(rlq_queue *journal, struct block block, struct span_label label)
 {
     struct body_cell cell = body_cell_for(journal, block, label);
-    int rc = journal_append(journal, &cell, sizeof cell, &journal->last_entry);
-    if (rc != JOURNAL_FULL)
-        return rc;
-    (void)flush_all(journal);
-    return journal_append(journal, &cell, sizeof cell, &journal->last_entry);
+    return append_or_flush_once(journal, &cell, sizeof cell, &journal->last_entry);
 }
 
 int changes_log_memo(rlq_queue *journal, rlq_queue *queue, uint64_t checkpoint)

@@ -24,7 +24,10 @@ int changes_lock(const struct transfer *transfer, struct move *move, struct jour
 /* Whether the transfer may go ahead unlogged. */
 bool changes_may_be_skipped(const struct transfer *transfer);
 
-/* Best effort: at worst a power loss takes an attempt off their count. */
+/*
+ * It flushes a full journal, as an ack does. If that fails, a power loss takes an attempt off their
+ * count, and returns them behind those that were logged, but still ahead of the undelivered.
+ */
 void changes_log_takes(rlq_queue *queue, const rlq_message *messages, uint32_t count);
 
 /* These flush if the journal is full. `checkpoint` is 0 for a change. */

@@ -224,12 +224,8 @@ static void fill_to_the_brim_and_hold_some(void)
     require_error(rc, EAGAIN, "");
     *filled = count;
 
-    /* A take that finds the journal full is not logged, and would come back behind later ones. */
-    for (uint64_t held = 1; held <= MIN(count / 4, 4000); held++) {
+    for (uint64_t held = 0; held < MIN(count / 4, 4000); held++)
         take(queue);
-        if (held % 500 == 0)
-            sync_everything(queue);
-    }
     sync_everything(queue);
 }
 
@@ -245,6 +241,34 @@ TEST(reboot, a_store_that_was_full_to_the_brim_comes_back_whole)
         consume_all(durable_open(store, "jobs"), *filled, fill_bytes);
         power_off();
         require_ok(rlq_destroy(fixture.store.text));
+    }
+}
+
+#define TAKEN_AT_THE_BRIM 10000
+
+/* The takes come faster than the library's thread flushes them. */
+static void take_more_than_the_journal_holds(void)
+{
+    const rlq_queue_options *options =
+        QUEUE_OPTIONS(.max_memory_bytes = GIB, .max_leases = 1 << 20);
+    rlq_store *store = store_open(4 * MIB);
+    rlq_queue *queue = durable_open_with(store, "jobs", options);
+    put_async(queue, 0, TAKEN_AT_THE_BRIM, 8);
+    sync_everything(queue);
+    fill(queue_open_greedy(store, "filler"), SMALL);
+    for (int i = 0; i < TAKEN_AT_THE_BRIM; i++)
+        take(queue);
+    sync_everything(queue);
+}
+
+TEST(reboot, takes_in_a_full_store_are_all_counted)
+{
+    rlq_queue *queue = durable_open(power_cycle_after(take_more_than_the_journal_holds), "jobs");
+    for (uint64_t tag = 0; tag < TAKEN_AT_THE_BRIM; tag++) {
+        rlq_message message = take(queue);
+        require_eq(message.attempt, 2);
+        require_body(&message, tag, 8);
+        require_ok(rlq_ack(queue, &message));
     }
 }
 
