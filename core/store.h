@@ -27,6 +27,7 @@ struct log_client {
     bool is_async;   /* RLQ_STORE_ASYNC */
     _Atomic bool has_written;
     _Atomic uint32_t files_made;
+    _Atomic int64_t weighing_ns; /* How long it last took to tell what is live. */
     struct log_writer *_Atomic idle_writer;
 
     /* See wal/service.h. The last four are the thread's. */

@@ -13,6 +13,10 @@
 #define UPKEEP_NS (20 * MILLISECOND)
 #define AILING_UPKEEP_NS (100 * MILLISECOND)
 
+/* Telling whether a checkpoint is due costs more with each queue and each shared body. */
+#define REST_PER_WEIGHING 50
+#define MAX_UPKEEP_NS SECOND
+
 static struct {
     pthread_mutex_t mutex;
     pthread_cond_t changed;
@@ -70,6 +74,12 @@ static int64_t set_timers(struct log_client *client, int64_t now)
     return next_ns;
 }
 
+static int64_t next_upkeep_ns(const struct log_client *client)
+{
+    int64_t rest_ns = REST_PER_WEIGHING * MIN(load_relaxed(&client->weighing_ns), MAX_UPKEEP_NS);
+    return now_ns() + MAX(MIN(rest_ns, MAX_UPKEEP_NS), UPKEEP_NS);
+}
+
 /* If others have flushed what was there when the timer was set, what came since gets a new one. */
 static void run_timer(rlq_store *store, rlq_queue *journal, int index)
 {
@@ -86,7 +96,7 @@ static void run_timer(rlq_store *store, rlq_queue *journal, int index)
     if (atomic_load(&log->has_rolled))
         client->upkeep_at_ns = 1;
     else if (client->upkeep_at_ns == 0)
-        client->upkeep_at_ns = now_ns() + UPKEEP_NS;
+        client->upkeep_at_ns = next_upkeep_ns(client);
 }
 
 static void serve(rlq_store *store, int64_t now)

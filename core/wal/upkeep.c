@@ -51,10 +51,11 @@ static uint64_t unshared_bytes(struct holding holding, struct shares shares)
 /*
  * About what a checkpoint would write, and at rest never less than 60% of it. The shares are
  * weighed on both sides of the totals, or a body that came or went meanwhile would count for each
- * queue.
+ * queue. That errs low by at most what came or went, which can only bring a checkpoint forward.
  */
 static uint64_t live_bytes(rlq_store *store)
 {
+    int64_t start_ns = now_ns();
     uint32_t count = table_used(&store->queues);
     struct holding *holdings = calloc(count, sizeof *holdings);
     struct shares *before = calloc(2 * (size_t)count, sizeof *before);
@@ -75,6 +76,7 @@ static uint64_t live_bytes(rlq_store *store)
     }
     free(holdings);
     free(before);
+    store_relaxed(&store->log.weighing_ns, now_ns() - start_ns);
     return bytes;
 }
 
