@@ -22,15 +22,17 @@ endif()
 add_executable(ringlane-bench
   machine.c main.c options.c peer.c placement.c report_json.c report_table.c rounds.c scenario.c
   series.c study.c target.c peers/bare.c peers/beanstalkd.c peers/broker.c peers/disk.c
-  peers/loopback.c peers/ringlane.c
-  peers/ringlane_direct.c peers/ringlane_durable.c peers/ringlane_jobs.c peers/ringlane_stream.c
-  peers/server.c peers/unix.c studies/backward.c studies/costs.c studies/delayed.c studies/direct.c
-  studies/fanout.c studies/group.c studies/memory.c studies/patterns.c studies/punctuality.c
-  studies/recovery.c studies/router.c studies/seek.c studies/shelf.c studies/subject.c
-  studies/footprint.c studies/topic.c)
+  peers/loopback.c peers/ringlane.c peers/ringlane_direct.c peers/ringlane_durable.c
+  peers/ringlane_jobs.c peers/ringlane_stream.c peers/server.c peers/unix.c studies/backward.c
+  studies/costs.c studies/delayed.c studies/direct.c studies/fanout.c studies/footprint.c
+  studies/group.c studies/memory.c studies/patterns.c studies/punctuality.c studies/recovery.c
+  studies/router.c studies/seek.c studies/shelf.c studies/subject.c studies/topic.c)
 target_link_libraries(ringlane-bench PRIVATE bench-harness ringlane PkgConfig::JANSSON
   PkgConfig::BENCH_URING)
 install(TARGETS ringlane-bench)
+if(TARGET ringlane-broker)
+  add_dependencies(ringlane-bench ringlane-broker)
+endif()
 
 # bench_peer(NAME PACKAGES text IF_FOUND variable... SOURCES file... [INCLUDE dir] [LINK library])
 function(bench_peer name)
