@@ -16,8 +16,9 @@ enum {
     MAX_WRITE_BYTES_PER_TURN = 4 << 20
 };
 
-/* How long a client has to read the last of its output. */
+/* How long a client has to take the last of its output, and then to stop sending. */
 #define CLOSING_NS (3 * SECOND)
+#define LINGERING_NS (250 * MILLISECOND)
 
 /* Output from `offset` on waits for the disk. */
 struct hold {
@@ -305,6 +306,7 @@ static void attend_while_closing(struct connection *connection)
         (hold == NULL || hold->has_failed)) {
         io_shut_down(connection->fd, connection->tls);
         connection->state = CONNECTION_LINGERING;
+        timer_start(connection->timer, LINGERING_NS);
     }
     if (connection->state == CONNECTION_LINGERING && connection->has_ended)
         connection->state = CONNECTION_DEAD;
