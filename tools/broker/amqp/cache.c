@@ -71,21 +71,16 @@ void cache_remove(struct cache *cache, struct cached *entry)
         cache->latest = NULL;
 }
 
-static void close_if_idle(struct cache *cache, struct cached *entry)
-{
-    if (entry->pins == 0 && ++entry->idle_sweeps > MAX_IDLE_SWEEPS)
-        cache->close(entry);
-}
-
 void cache_sweep(struct cache *cache, void (*visit)(struct cached *entry))
 {
-    for (struct cached *entry = cache->table, *next; visit != NULL && entry != NULL; entry = next) {
+    for (struct cached *entry = cache->table, *next; entry != NULL; entry = next) {
         next = entry->hh.next;
         visit(entry);
     }
     for (struct cached *entry = TAILQ_FIRST(&cache->unpinned), *next; entry != NULL; entry = next) {
         next = TAILQ_NEXT(entry, link);
-        close_if_idle(cache, entry);
+        if (++entry->idle_sweeps > MAX_IDLE_SWEEPS)
+            cache->close(entry);
     }
 }
 

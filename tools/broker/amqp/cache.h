@@ -46,7 +46,7 @@ void cache_remove(struct cache *cache, struct cached *entry);
 void cache_pin(struct cache *cache, struct cached *entry);
 void cache_unpin(struct cache *cache, struct cached *entry);
 
-/* Calls `visit`, if not NULL, for each entry, which it may close. Then closes the idle ones. */
+/* Calls `visit` for each entry, which it may close. Then closes the idle ones. */
 void cache_sweep(struct cache *cache, void (*visit)(struct cached *entry));
 
 /* Starts or stops watching for one of enum rlq_poll_events. */

@@ -210,11 +210,11 @@ bool channel_handle_frame(struct session *session, const struct frame *frame, st
         flush_acks(session->host);
         if (id == AMQP_BASIC_PUBLISH_METHOD || id == 0 || channel->expects != EXPECTS_METHOD)
             return handle_content(channel, frame, rest);
-        if (id == AMQP_CHANNEL_CLOSE_METHOD)
-            close_channel(channel);
-        else
+        if (id != AMQP_CHANNEL_CLOSE_METHOD) {
             handle_method(channel, frame);
-        return !session->is_blocked;
+            return !channel->transaction.is_committing;
+        }
+        close_channel(channel);
     }
     return true;
 }

@@ -96,7 +96,6 @@ static struct consumer *start_consumer(struct channel *channel, struct queue *qu
                                   .acks = !consume->no_ack,
                                   .is_exclusive = consume->exclusive,
                                   .prefetch = channel->prefetch,
-                                  .batch_count = 1,
                                   .tag_bytes = tag.len};
     store_bytes(consumer->tag, tag);
     int rc = taker_open(queue, consumer, &consumer->taker);
@@ -145,12 +144,12 @@ void consumer_free(struct consumer *consumer)
 }
 
 /* It may be freed. If its queue is dropped by this, a sweep or the next use will notice. */
-static void cancel(struct consumer *consumer)
+static void cancel(struct consumer *consumer, bool is_channel_closing)
 {
     struct channel *channel = consumer->channel;
     struct queue *queue = consumer->queue;
     flush_acks(queue->cached.host);
-    stop_delivering(consumer);
+    stop_delivering(consumer, is_channel_closing);
     LIST_REMOVE(consumer, queue_link);
     TAILQ_REMOVE(&channel->session->consumers, consumer, session_link);
     cache_unpin(&queue->cached.host->queues, &queue->cached);
@@ -167,7 +166,7 @@ void basic_cancel(struct channel *channel, const struct method *method)
 
     /* It is owed what was published before now. */
     if (consumer != NULL && deliver_now(consumer->queue))
-        cancel(consumer);
+        cancel(consumer, false);
     channel_reply(channel, reply_for(fields->nowait, false), AMQP_BASIC_CANCEL_OK_METHOD,
                   &(amqp_basic_cancel_ok_t){fields->consumer_tag});
 }
@@ -178,7 +177,7 @@ void cancel_consumers(struct session *session, const struct channel *channel)
          consumer = next) {
         next = TAILQ_NEXT(consumer, session_link);
         if (channel == NULL || consumer->channel == channel)
-            cancel(consumer);
+            cancel(consumer, true);
     }
 }
 
@@ -192,7 +191,7 @@ void dismiss_consumers(struct queue *queue)
             channel_send(
                 consumer->channel, AMQP_BASIC_CANCEL_METHOD,
                 &(amqp_basic_cancel_t){bytes_at(consumer->tag, consumer->tag_bytes), true});
-        cancel(consumer);
+        cancel(consumer, false);
     }
     task_cancel(&queue->delivery);
     if (queue->getter != NULL)

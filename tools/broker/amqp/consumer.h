@@ -23,9 +23,9 @@ struct consumer {
     bool has_turn;
     uint16_t prefetch; /* 0 is no limit. */
     size_t prefetched;
-    uint32_t window;     /* As told to rlq_consume(). */
-    size_t batch_count;  /* How many to take next, to judge by the size of the last. */
-    struct buffer spare; /* rlq_messages that it took, and then had no room in its output for. */
+    uint32_t window;       /* As told to rlq_consume(). */
+    size_t delivery_bytes; /* The mean in its last batch, or 0. */
+    struct buffer spare;   /* rlq_messages that it took, and then had no room in its output for. */
 
     LIST_ENTRY(consumer) queue_link;
     TAILQ_ENTRY(consumer) turn_link;
@@ -52,8 +52,11 @@ void consumer_free(struct consumer *consumer);
 void resume_consumer(struct consumer *consumer);
 void resume_consumers_of_queue(struct queue *queue);
 
-/* Takes away its turn, and gives back the messages that it has not been sent. */
-void stop_delivering(struct consumer *consumer);
+/*
+ * Takes away its turn, and gives back the messages that it has not been sent. A channel that is
+ * closing gives them back itself, after those that it has been sent.
+ */
+void stop_delivering(struct consumer *consumer, bool is_channel_closing);
 
 /* Call this before a put, which then need not wake this very process through the poller. */
 void deliver_soon(struct queue *queue);

@@ -3,9 +3,14 @@
 #include "errors.h"
 #include "publish.h"
 
+#include <sys/param.h>
+
 enum {
     /* A connection may hold this much, and two of the largest messages. */
-    SPARE_HELD_BYTES = 1 << 20
+    SPARE_HELD_BYTES = 1 << 20,
+
+    /* For a body that has only been announced. */
+    MAX_RESERVED_BYTES = 4 << 20
 };
 
 static uint64_t max_message_bytes(const struct channel *channel)
@@ -32,7 +37,7 @@ size_t packed_bytes(const struct run *run, size_t body_bytes)
 
 void pack_message(struct buffer *out, const struct run *run, size_t body_bytes)
 {
-    buffer_reserve(out, packed_bytes(run, body_bytes));
+    buffer_reserve(out, MIN(packed_bytes(run, body_bytes), MAX_RESERVED_BYTES));
     write_long_string(out, run->arguments);
     write_long_string(out, run->properties);
     write_number(out, body_bytes, 4);

@@ -14,7 +14,7 @@ enum {
     MAX_TAKES_PER_TURN = 1024,
 
     /* A batch whose messages turn out to be large is cut short at this much unsent output. */
-    MAX_OUTPUT_BYTES = 2 * CONGESTED_BYTES
+    MAX_OUTPUT_BYTES = 3 * CONGESTED_BYTES / 2
 };
 
 /* Writing one message ----------------------------------------------------------- */
@@ -74,8 +74,7 @@ static size_t send_batch(struct consumer *consumer, const rlq_message *messages,
         send_content(channel, consumer->queue, consumer->taker, message, &parcel, consumer->acks);
     }
     flush_acks(consumer->taker->host);
-    size_t fitting = CONGESTED_BYTES * sent / (buffer_size(out) - size_before + 1);
-    consumer->batch_count = MIN(fitting + 1, MAX_BATCH);
+    consumer->delivery_bytes = (buffer_size(out) - size_before) / MAX(sent, 1);
     return sent;
 }
 
@@ -125,41 +124,37 @@ static const rlq_message *spare_messages(const struct consumer *consumer, size_t
     return bytes_in(&consumer->spare).bytes;
 }
 
-void stop_delivering(struct consumer *consumer)
+void stop_delivering(struct consumer *consumer, bool is_channel_closing)
 {
     lose_turn(consumer);
     size_t count;
     const rlq_message *spare = spare_messages(consumer, &count);
-    for (size_t i = 0; i < count; i++)
-        taker_settle(consumer->taker, &spare[i], VERDICT_REQUEUE);
+    for (size_t i = 0; i < count; i++) {
+        if (is_channel_closing) {
+            consumer->channel->last_delivery_tag++;
+            add_delivery(consumer->channel, consumer->taker, &spare[i]);
+        } else {
+            taker_settle(consumer->taker, &spare[i], VERDICT_REQUEUE);
+        }
+    }
     buffer_free(&consumer->spare);
 }
 
-/* Returns whether none are left. */
-static bool send_spare(struct consumer *consumer)
-{
-    size_t count;
-    const rlq_message *spare = spare_messages(consumer, &count);
-    size_t sent = send_batch(consumer, spare, MIN(count, room_of(consumer)));
-    buffer_consume(&consumer->spare, sent * sizeof *spare);
-    if (sent == count)
-        buffer_free(&consumer->spare);
-    return sent == count;
-}
-
+/* One with spare messages goes first, since the turns end when a take finds the queue empty. */
 void resume_consumer(struct consumer *consumer)
 {
-    if (consumer->queue == NULL || (buffer_size(&consumer->spare) > 0 && !send_spare(consumer)))
-        return;
-    size_t room = room_of(consumer);
+    size_t room = consumer->queue != NULL ? room_of(consumer) : 0;
     if (room == 0)
         return;
     promise(consumer, room);
-    if (!consumer->has_turn) {
-        consumer->has_turn = true;
+    if (consumer->has_turn)
+        return;
+    consumer->has_turn = true;
+    if (buffer_size(&consumer->spare) > 0)
+        TAILQ_INSERT_HEAD(&consumer->queue->turns, consumer, turn_link);
+    else
         TAILQ_INSERT_TAIL(&consumer->queue->turns, consumer, turn_link);
-        deliver_soon(consumer->queue);
-    }
+    deliver_soon(consumer->queue);
 }
 
 void resume_consumers(struct session *session, const struct channel *channel)
@@ -179,21 +174,44 @@ void resume_consumers_of_queue(struct queue *queue)
     deliver_soon(queue);
 }
 
-/* Returns as rlq_take() does. With rivals it gets one message, and goes to the back of each line.
- */
+static void send_spare(struct consumer *consumer, size_t room)
+{
+    size_t count;
+    const rlq_message *spare = spare_messages(consumer, &count);
+    size_t sent = send_batch(consumer, spare, MIN(count, room));
+    buffer_consume(&consumer->spare, sent * sizeof *spare);
+    if (sent == count)
+        buffer_free(&consumer->spare);
+}
+
+/* With rivals it gets one message. Alone, it gets as many as should fill its output. */
+static int send_new(struct consumer *consumer, size_t room)
+{
+    size_t unsent_bytes = buffer_size(&consumer->channel->session->connection->output);
+    size_t capacity = TAILQ_NEXT(consumer, turn_link) != NULL || consumer->delivery_bytes == 0
+                          ? 1
+                          : (CONGESTED_BYTES - unsent_bytes) / consumer->delivery_bytes + 1;
+    rlq_message messages[MAX_BATCH];
+    size_t count;
+    int rc = taker_take(&consumer->taker, consumer->queue, messages,
+                        MIN(MIN(capacity, room), MAX_BATCH), &count);
+    if (rc == 0) {
+        size_t sent = send_batch(consumer, messages, count);
+        buffer_append(&consumer->spare, messages + sent, (count - sent) * sizeof *messages);
+    }
+    return rc;
+}
+
+/* Returns as rlq_take() does. One that is served goes to the back of each line. */
 static int serve(struct consumer *consumer, size_t room)
 {
     struct queue *queue = consumer->queue;
     struct session *session = consumer->channel->session;
-    bool is_alone = TAILQ_NEXT(consumer, turn_link) == NULL;
-    rlq_message messages[MAX_BATCH];
-    size_t count;
-    int rc = taker_take(&consumer->taker, queue, messages,
-                        is_alone ? MIN(room, consumer->batch_count) : 1, &count);
-    if (rc != 0)
+    int rc = 0;
+    if (buffer_size(&consumer->spare) > 0)
+        send_spare(consumer, room);
+    else if ((rc = send_new(consumer, room)) != 0)
         return rc;
-    size_t sent = send_batch(consumer, messages, count);
-    buffer_append(&consumer->spare, messages + sent, (count - sent) * sizeof *messages);
 
     TAILQ_REMOVE(&queue->turns, consumer, turn_link);
     TAILQ_INSERT_TAIL(&queue->turns, consumer, turn_link);

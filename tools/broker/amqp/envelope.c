@@ -80,7 +80,7 @@ static int64_t delay_ns_of(const rlq_header *header)
     if (header->type == RLQ_HEADER_INTEGER)
         delay_ms = header->integer;
     else if (header->type == RLQ_HEADER_REAL && header->real > 0)
-        delay_ms = (int64_t)MIN(header->real, (double)MAX_TIME_MS);
+        delay_ms = (int64_t)MIN(header->real, (double)RLQ_MAX_DELAY_NS);
     else if (header->type != RLQ_HEADER_STRING ||
              !name_from(bytes_at(header->data, header->size), &text) ||
              *parse_integer(text.text, &delay_ms) != '\0')

@@ -250,7 +250,7 @@ static void dispatch(struct session *session, const struct method *method)
         [STAGE_OPENING] = {"opening", AMQP_CONNECTION_OPEN_METHOD, open_vhost},
         [STAGE_RUNNING] = {"running", 0, NULL},
     };
-    if (method->id == stages[session->stage].expected) {
+    if (stages[session->stage].handle != NULL && method->id == stages[session->stage].expected) {
         stages[session->stage].handle(session, method);
     } else if (method->id == AMQP_CONNECTION_CLOSE_METHOD) {
         session_let_go(session);

@@ -181,8 +181,10 @@ size_t publish_run_now(struct channel *channel, const struct run *run)
 {
     struct session *session = channel->session;
     struct envelope envelope;
-    if (!read_envelope(channel, run, &envelope))
+    if (!read_envelope(channel, run, &envelope)) {
+        session->copies = (struct copies){0};
         return run->count;
+    }
 
     for (size_t done = 0; done < run->count;) {
         const struct iovec *bodies = &run->bodies[done];

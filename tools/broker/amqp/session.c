@@ -133,12 +133,13 @@ static void read_frames(struct session *session)
 
         bool was_skimmed = place_of(session, &rest) <= session->skimmed_to_byte &&
                            method_is_settlement(frame_method(&frame));
-        if (!was_skimmed && !handle_frame(session, &frame, &rest)) {
-            if (session->is_blocked)
-                skim(session, rest);
+        bool is_done = was_skimmed || handle_frame(session, &frame, &rest);
+        if (is_done)
+            buffer_consume(&connection->input, buffer_size(&connection->input) - rest.left);
+        if (session->is_blocked)
+            skim(session, rest);
+        if (!is_done || session->is_blocked)
             return;
-        }
-        buffer_consume(&connection->input, buffer_size(&connection->input) - rest.left);
     }
 }
 

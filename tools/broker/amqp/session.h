@@ -92,6 +92,7 @@ struct confirm {
 struct transaction {
     struct buffer messages;
     struct buffer settlements;
+    bool is_committing;
     bool needs_disk;
     bool has_failed;
 };

@@ -32,7 +32,7 @@ void forget_transaction(struct channel *channel)
     undo_settlements(channel);
     channel->session->held_bytes -= buffer_size(&channel->transaction.messages);
     buffer_free(&channel->transaction.messages);
-    channel->transaction.needs_disk = channel->transaction.has_failed = false;
+    channel->transaction = (struct transaction){0};
 }
 
 static bool check_transactional(struct channel *channel)
@@ -50,11 +50,14 @@ void tx_rollback(struct channel *channel, const struct method *method)
     }
 }
 
-/* Returns false if it is blocked or has refused. A refusal frees the messages. */
+/* Returns false if it must wait or has refused. A refusal frees the messages. */
 static bool publish_messages(struct channel *channel)
 {
     struct buffer *messages = &channel->transaction.messages;
+    channel->transaction.is_committing = true;
     while (buffer_size(messages) > 0) {
+        if (!connection_may_read(channel->session->connection))
+            return false;
         struct reader packed = reader_of(bytes_in(messages));
         struct run run;
         unpack_message(&packed, &run);

@@ -7,7 +7,7 @@
 void tx_select(struct channel *channel, const struct method *method);
 void tx_rollback(struct channel *channel, const struct method *method);
 
-/* If this blocks the session, call it again to go on. */
+/* While this leaves is_committing set, it waits for room or for the disk: call it again. */
 void tx_commit(struct channel *channel, const struct method *method);
 
 void add_to_transaction(struct channel *channel, const struct run *run);
