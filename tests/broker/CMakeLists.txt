@@ -29,3 +29,5 @@ foreach(source ${fuzzers})
   target_include_directories(fuzz-${name} PRIVATE ${PROJECT_SOURCE_DIR})
   target_link_libraries(fuzz-${name} PRIVATE ringlane_broker_core ringlane_objects)
 endforeach()
+
+add_subdirectory(amqp)
