@@ -1,10 +1,13 @@
 """The limits that hold for both protocols. Past one, the other clients go on."""
 import resource
 import socket
+import ssl
+import struct
 
 import pytest
 import redis
 
+from certificates import SETTINGS, make_certificate
 from harness import eventually, read_to_end
 
 
@@ -70,3 +73,43 @@ def test_a_client_that_has_finished_writing_still_gets_its_replies(new_broker):
         client.sendall(b"XADD events * k %s\r\n" % value * 300 + b"XRANGE events - +\r\n")
         client.shutdown(socket.SHUT_WR)
         assert read_to_end(client).count(value) == 300
+
+
+def test_a_client_that_has_not_logged_in_may_leave_little_unread(new_broker):
+    broker = new_broker("guest = false").start()
+    with broker.connect("resp") as deaf, pytest.raises((ConnectionResetError, BrokenPipeError)):
+        for _ in range(10000):
+            deaf.sendall(b"x\n" * 10000)
+    assert "more than 64 KiB unread" in broker.log()
+
+
+@pytest.mark.parametrize("resets", [False, True])
+def test_a_client_that_leaves_while_it_is_not_being_read_is_noticed(new_broker, resets):
+    broker = new_broker("max_message_size = 1KiB").start()
+    other = client_of(broker)
+    with broker.connect("resp") as stuck:
+        stuck.sendall(b"BLPOP jobs 0\r\n" + b"PING\r\n" * 23000)  # Just over a full input.
+        eventually(lambda: any(int(client["qbuf"]) > 129 << 10 for client in other.client_list()))
+        stuck.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", resets, 0))
+    eventually(lambda: len(other.client_list()) == 1)
+
+
+def test_the_end_of_tls_is_seen_when_it_comes_with_the_last_request(new_broker):
+    broker = new_broker(SETTINGS)
+    trust = make_certificate(broker.directory)
+    broker.start("--amqp=off", "--resp=tls:127.0.0.1:0")
+    incoming, outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
+    tls = trust.wrap_bio(incoming, outgoing, server_hostname="127.0.0.1")
+    with broker.connect("resp") as client:
+        while tls.version() is None:
+            try:
+                tls.do_handshake()
+            except ssl.SSLWantReadError:
+                client.sendall(outgoing.read())
+                incoming.write(client.recv(1 << 16))
+        tls.write(b"PING\r\n")
+        with pytest.raises(ssl.SSLWantReadError):
+            tls.unwrap()
+        client.sendall(outgoing.read())
+        incoming.write(read_to_end(client))
+    assert tls.read() == b"+PONG\r\n"

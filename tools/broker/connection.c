@@ -7,11 +7,12 @@
 #include "units.h"
 
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <sys/param.h>
 #include <unistd.h>
 
 enum {
-    FIRST_INPUT_LIMIT = 64 << 10,
+    FIRST_LIMIT = 64 << 10, /* On the input, and on the output. */
     READ_BYTES = 256 << 10,
     MAX_WRITE_BYTES_PER_TURN = 4 << 20
 };
@@ -19,6 +20,9 @@ enum {
 /* How long a client has to take the last of its output, and then to stop sending. */
 #define CLOSING_NS (3 * SECOND)
 #define LINGERING_NS (250 * MILLISECOND)
+
+/* How often a client that is not being read is checked for having left. */
+#define PROBE_NS (100 * MILLISECOND)
 
 /* Output from `offset` on waits for the disk. */
 struct hold {
@@ -148,8 +152,7 @@ static void receive(struct connection *connection)
         fail_io(connection, count);
     }
 
-    /* OpenSSL may have read ahead, and then the socket shows nothing. */
-    connection->has_unread_tls = count > 0 && tls != NULL && SSL_has_pending(tls);
+    connection->has_unread_tls = count > 0 && tls != NULL && tls_has_more(tls);
 }
 
 static void offer_input(struct task *task)
@@ -166,12 +169,13 @@ static void offer_input(struct task *task)
 
 static void on_readable(evutil_socket_t fd, short what, void *context)
 {
-    (void)fd;
     struct connection *connection = context;
-    if (what & EV_READ && wants_input(connection))
+    if (wants_input(connection))
         receive(connection);
-    else if (what & EV_CLOSED)
+    else if (what & EV_TIMEOUT && poll(&(struct pollfd){fd, POLLRDHUP, 0}, 1, 0) > 0)
         connection->has_ended = true;
+    else
+        return;
     task_cancel(&connection->reading);
     offer_input(&connection->reading);
 }
@@ -200,12 +204,15 @@ static bool is_making_progress(const struct connection *connection)
            connection->was_congested || connection->reading.list != NULL;
 }
 
-/* A client that leaves while its requests are stuck must be noticed without reading them. */
+/*
+ * A client that leaves while its requests are stuck must be noticed without reading them. That
+ * takes a timer: libevent 2.1 spins on a reset if it is asked for EV_CLOSED alone.
+ */
 static void watch_input(struct connection *connection)
 {
     int events = wants_input(connection)                                   ? EV_READ
                  : connection->has_ended || is_making_progress(connection) ? 0
-                                                                           : EV_CLOSED;
+                                                                           : EV_TIMEOUT;
     if (events == EV_READ && connection->has_unread_tls)
         connection_read_again(connection);
     if (events == connection->watched)
@@ -214,8 +221,10 @@ static void watch_input(struct connection *connection)
     event_del(connection->readable);
     event_assign(connection->readable, connection->broker->loop.base, connection->fd,
                  (short)(events | EV_PERSIST), on_readable, connection);
-    if (events != 0)
+    if (events == EV_READ)
         event_add(connection->readable, NULL);
+    else if (events == EV_TIMEOUT)
+        timer_start(connection->readable, PROBE_NS);
 }
 
 /* Writing --------------------------------------------------------------------- */
@@ -284,13 +293,14 @@ static void on_writable(evutil_socket_t fd, short what, void *context)
 
 static void attend_while_open(struct connection *connection)
 {
-    size_t unread_bytes = buffer_size(&connection->output);
-    uint64_t limit = connection->broker->config.limits.max_unread_bytes;
-    if (unread_bytes > limit) {
-        connection_close(connection, "it has left more than %s unread (max_unread_output)",
-                         format_size(limit).text);
+    if (connection_is_over_limit(connection)) {
+        connection_close(connection, "it has left more than %s unread (%s)",
+                         format_size(connection->output_limit).text,
+                         connection->output_limit == FIRST_LIMIT ? "before logging in"
+                                                                 : "max_unread_output");
         abandon(connection);
-    } else if (connection->was_congested && unread_bytes < CONGESTED_BYTES / 2) {
+    } else if (connection->was_congested &&
+               buffer_size(&connection->output) < CONGESTED_BYTES / 2) {
         connection->was_congested = false;
         protocols[connection->protocol]->drained(connection->session);
         write_soon(connection);
@@ -316,8 +326,7 @@ static void attend_while_closing(struct connection *connection)
 static void attend(struct task *task)
 {
     struct connection *connection = CONTAINER_OF(task, struct connection, writing);
-    bool was_over_limit =
-        buffer_size(&connection->output) > connection->broker->config.limits.max_unread_bytes;
+    bool was_over_limit = connection_is_over_limit(connection);
     if (connection->state <= CONNECTION_CLOSING)
         send_output(connection);
     if (was_over_limit)
@@ -331,6 +340,7 @@ static void attend(struct task *task)
         if (connection->session != NULL)
             protocols[connection->protocol]->close(connection->session);
         connection->session = NULL;
+        buffer_free(&connection->input);
         attend_while_closing(connection);
     }
     if (connection->state == CONNECTION_DEAD)
@@ -346,6 +356,7 @@ bool connection_enter(struct connection *connection, struct vhost *vhost)
     if (!user_may(connection->user, RIGHT_ENTER, vhost->config->name))
         return false;
     connection->vhost = vhost;
+    connection->output_limit = connection->broker->config.limits.max_unread_bytes;
     if (connection->state == CONNECTION_OPEN)
         event_del(connection->timer);
     return true;
@@ -370,7 +381,8 @@ void connection_accept(struct broker *broker, enum protocol_id protocol, int fd,
         .protocol = protocol,
         .id = ++broker->last_connection_id,
         .peer = *peer,
-        .input_limit = FIRST_INPUT_LIMIT,
+        .input_limit = FIRST_LIMIT,
+        .output_limit = FIRST_LIMIT,
         .fd = fd,
         .readable = must(event_new(base, fd, 0, on_readable, connection)),
         .writable = must(event_new(base, fd, EV_WRITE, on_writable, connection)),

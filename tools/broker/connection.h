@@ -33,6 +33,7 @@ struct connection {
     uint64_t received_bytes; /* In all. */
 
     struct buffer output;
+    uint64_t output_limit; /* 64 KiB until it first enters a virtual host. */
     uint64_t sent_bytes;
 
     /* The rest is for connection.c and login.c. */
@@ -80,6 +81,12 @@ static inline bool connection_is_congested(struct connection *connection)
     return connection->was_congested;
 }
 
+/* If it still is after the end of the turn's writing, it is closed. */
+static inline bool connection_is_over_limit(const struct connection *connection)
+{
+    return buffer_size(&connection->output) > connection->output_limit;
+}
+
 /*
  * Whether the protocol should go on with the input. It should not once the connection is closing,
  * is over its limit of unread output, or waits for a login or for the disk. After a wait, `read` is
@@ -88,8 +95,7 @@ static inline bool connection_is_congested(struct connection *connection)
 static inline bool connection_may_read(const struct connection *connection)
 {
     return connection->state == CONNECTION_OPEN && connection->login == NULL &&
-           connection->pace.vhost == NULL &&
-           buffer_size(&connection->output) <= connection->broker->config.limits.max_unread_bytes;
+           connection->pace.vhost == NULL && !connection_is_over_limit(connection);
 }
 
 /* Whether the broker has stopped reading, so that silence is not the client's fault. */

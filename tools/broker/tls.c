@@ -5,7 +5,6 @@
 
 #include <errno.h>
 #include <openssl/err.h>
-#include <stdbool.h>
 #include <string.h>
 #include <sys/socket.h>
 
@@ -70,6 +69,12 @@ ssize_t io_read(int fd, SSL *tls, void *data, size_t size)
                        SSL_read_ex(tls, (char *)data + total, size - total, &count) == 1;)
         total += count;
     return total > 0 ? (ssize_t)total : tls_failure(tls);
+}
+
+/* OpenSSL reads ahead, and may have met the end or a fault after those bytes. */
+bool tls_has_more(const SSL *tls)
+{
+    return SSL_has_pending(tls) || SSL_get_shutdown(tls) != 0 || ERR_peek_error() != 0;
 }
 
 ssize_t io_write(int fd, SSL *tls, const void *data, size_t size)

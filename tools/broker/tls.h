@@ -3,6 +3,7 @@
 #define BROKER_TLS_H
 
 #include <openssl/ssl.h>
+#include <stdbool.h>
 #include <sys/types.h>
 
 /* Returns NULL, having said why. */
@@ -20,6 +21,9 @@ enum {
 /* `tls` is NULL for plain text. A write that is repeated must start with the same bytes. */
 ssize_t io_read(int fd, SSL *tls, void *data, size_t size);
 ssize_t io_write(int fd, SSL *tls, const void *data, size_t size);
+
+/* Just after a read that gave bytes: whether the next has news that the socket will not show. */
+bool tls_has_more(const SSL *tls);
 
 /* Tells the other end that no more will be written. */
 void io_shut_down(int fd, SSL *tls);
