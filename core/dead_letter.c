@@ -5,7 +5,6 @@
 #include "core/exchange/router.h"
 #include "core/failure.h"
 #include "core/headers.h"
-#include "core/limits.h"
 #include "core/overflow.h"
 #include "core/policy.h"
 #include "core/redeliver.h"
@@ -100,10 +99,8 @@ static int send_copy(const struct letter *letter, struct outlet *outlet, struct 
     int rc = transfer_run(&transfer);
     outlet->block = transfer.new_block;
     CRASH_POINT("dead_letter.copy_sent");
-    if (rc == 0) {
-        limits_end_admission(outlet->queue);
+    if (rc == 0)
         overflow_after_arrival(outlet->queue, message.extra.is_fleeting);
-    }
     return rc;
 }
 

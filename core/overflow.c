@@ -4,6 +4,7 @@
 #include "core/each.h"
 #include "core/holdings.h"
 #include "core/lanes.h"
+#include "core/limits.h"
 #include "core/policy.h"
 #include "core/redeliver.h"
 #include "core/timers.h"
@@ -16,6 +17,24 @@
 #define WALK_IS_OVER 2
 
 static _Thread_local unsigned nesting;
+
+/* A holder has one step at a time, so it gives up any place that a fanout has taken for it. */
+static bool begin_removing(rlq_queue *queue)
+{
+    if (nesting == MAX_NESTING)
+        return false;
+    limits_end_admission(queue);
+    nesting++;
+    return true;
+}
+
+static void expire_heads(rlq_queue *queue)
+{
+    if (!begin_removing(queue))
+        return;
+    timers_expire_heads(queue);
+    nesting--;
+}
 
 /* Counting ---------------------------------------------------------------- */
 
@@ -125,11 +144,9 @@ static enum gauge find_excess(rlq_queue *queue, struct census census, struct tal
 static enum gauge find_live_excess(rlq_queue *queue, struct tally more)
 {
     enum gauge gauge = find_excess(queue, take_census(queue), more);
-    if (gauge == GAUGES || !atomic_load(&queue->shared->has_ttls) || nesting == MAX_NESTING)
+    if (gauge == GAUGES || !atomic_load(&queue->shared->has_ttls))
         return gauge;
-    nesting++;
-    timers_expire_heads(queue);
-    nesting--;
+    expire_heads(queue);
     return find_excess(queue, take_census(queue), more);
 }
 
@@ -205,11 +222,11 @@ static void shed_heads(rlq_queue *queue)
 
 void overflow_trim(rlq_queue *queue)
 {
-    if (likely(!queue->has_ready_limit) || !drops_head(&queue->policy) || nesting == MAX_NESTING ||
-        handle_is_dropped(queue) || find_live_excess(queue, (struct tally){0}) == GAUGES)
+    if (likely(!queue->has_ready_limit) || !drops_head(&queue->policy) ||
+        handle_is_dropped(queue) || find_live_excess(queue, (struct tally){0}) == GAUGES ||
+        !begin_removing(queue))
         return;
     uint64_t spared = take_census(queue).room;
-    nesting++;
     if (spared == 0)
         shed_heads(queue);
     else
@@ -219,11 +236,8 @@ void overflow_trim(rlq_queue *queue)
 
 void overflow_after_arrival(rlq_queue *queue, bool is_fleeting)
 {
-    if (is_fleeting && nesting < MAX_NESTING) {
-        nesting++;
-        timers_expire_heads(queue);
-        nesting--;
-    }
+    if (is_fleeting)
+        expire_heads(queue);
     overflow_trim(queue);
 }
 

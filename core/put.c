@@ -182,7 +182,6 @@ static NOINLINE int place_in_backlog(rlq_queue *queue, const struct order *order
                                      struct pin **block, enum purpose purpose, struct room *room)
 {
     int rc;
-    limits_end_admission(queue); /* Making room is a step of its own. */
     if (put_is_duplicate(queue, order, &rc))
         return rc;
     if (order->delay_ns == 0 && order->deliver_at_ns == 0 &&

@@ -60,7 +60,7 @@ void source_let_go(struct source *source)
 
 int source_watch_payload(struct source *source, struct pin **pin)
 {
-    block_ref block = source->parcel.block;
+    block_ref block = source != NULL ? source->parcel.block : 0;
     *pin = block != 0 ? pin_watch_body(&source->queue->pins, block) : NULL;
     if (block == 0 || *pin != NULL)
         return 0;

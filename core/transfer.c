@@ -432,7 +432,7 @@ int transfer_copy(struct transfer *transfer, struct parcel *message)
     int rc = limits_check_size(transfer->to, message->size, message->extra.header_bytes);
     if (rc == 0)
         rc = overflow_check(transfer->to, message->size);
-    if (rc == 0 && transfer->source != NULL)
+    if (rc == 0)
         rc = source_watch_payload(transfer->source, &watched);
     if (rc != 0)
         return rc;

@@ -219,7 +219,7 @@ static bool belongs(const struct loader *loader, struct record_entry *entry)
         return entry->place == AT_MEMO || is_member ||
                (is_in_group && entry_is_message(entry) && entry->lane == 0);
     case ROLE_EXCHANGE:
-        return is_member && lifetime_note_user(loader->queue) == 0 && rebind(loader, entry);
+        return is_member && rebind(loader, entry);
     default:
         return !is_in_group && entry->place <= AT_PARKING + KIND_SCHEDULE;
     }
@@ -363,10 +363,16 @@ static int finish_record(struct loader *loader, struct record_entry *entry)
 {
     int rc = 0;
     loader->payload = NULL;
+    bool is_kept = entry->place != AT_BODY && belongs(loader, entry);
     if (entry->place == AT_BODY)
         rc = finish_body(loader, entry);
-    else if (belongs(loader, entry))
+    else if (is_kept)
         rc = entry->place == AT_MEMO ? put_memo(loader->queue, entry) : put_record(loader, entry);
+
+    /* After a reboot an auto-delete exchange also follows a destination that has gone. */
+    if (rc == 0 && entry->place != AT_BODY && loader->queue->role == ROLE_EXCHANGE &&
+        (is_kept || loader->store->log.is_loading))
+        rc = lifetime_note_user(loader->queue);
     if (loader->block != NULL)
         body_free(loader->queue, loader->block);
     loader->block = NULL;

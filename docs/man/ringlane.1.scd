@@ -99,11 +99,24 @@ directory or the NUMA policy.
 Create a queue, and the store if there is none. For *--stream*, see *STREAMS*.
 If the queue exists, succeed
 unless a setting that was given differs from its own. A message counts against
-the limits, in any state, until it leaves the queue.
+*--max-messages* and *--max-bytes*, in any state, until it leaves the queue.
 
 *--memory*
 	Keep the messages in memory alone. They survive the death of any process, but
 	after a reboot the queue is empty. A queue cannot change its kind.
+
+*--transient*
+	As *--memory*, and a reboot removes the queue itself.
+
+*--auto-delete*
+	Drop the queue when its last consumer goes, once it has had one. *work* is a
+	consumer, and *take* is not.
+
+*--max-unused* _duration_
+	Drop the queue once it has gone this long with no consumer and no take.
+
+*--label* _text_
+	Up to 55 bytes for your own use.
 
 *--max-messages* _n_, *--max-bytes* _size_
 	Exact limits on the number of messages and the total size of their bodies.
@@ -116,6 +129,18 @@ the limits, in any state, until it leaves the queue.
 *--drop-oldest*, *--wait-when-full*
 	At a limit, discard and count the lowest lane's oldest ready message, or make
 	the producer wait, which is the default.
+
+*--max-ready* _n_, *--max-ready-bytes* _size_
+	Limits on ready messages alone, which may be 0. Those that a consumer is
+	waiting for do not count. Default: none.
+
+*--overflow* *drop-head*|*refuse*|*refuse-and-dead-letter*
+	What happens at those two limits. By default the messages that are next to be
+	delivered become dead letters. Otherwise the put fails, and with the last its
+	message becomes a dead letter.
+
+*--max-priority* _n_
+	A message of a higher priority joins lane _n_. Default: 255.
 
 *--alignment* _size_
 	Bodies of at least this size start at a multiple of it in memory: a power
@@ -132,13 +157,22 @@ the limits, in any state, until it leaves the queue.
 	Give a message up after this many deliveries. Default: 20.
 
 *--dead-letter* _queue_
-	Where messages go when they are given up or expire; it is created if need
-	be. Default: *none*, so the former are buried and the latter discarded.
+	Where messages go when they are given up, are rejected, expire or overflow; it
+	is created if need be. Default: *none*, so the first kind are buried and the
+	others discarded. Only a rejection lets a message return to a queue where it
+	has died.
 
 *--dead-letter-exchange* _exchange_, *--dead-letter-key* _key_
 	Instead of that queue, an exchange that routes them. By default the key is the
 	one that the message was published with, or else this queue's name. A message
-	that matches no queue, or a full one, is buried.
+	that matches a full queue is buried. So is one that matches none, unless it
+	was rejected.
+
+*--dead-letter-by-key*
+	Instead of either, send each to the queue that its key names, if there is one.
+
+*--discard-unrouted*
+	Discard and count any dead letter that has nowhere to go, instead of burying it.
 
 *--backoff* *exponential*|*fixed*|*none*, *--backoff-delay* _duration_, *--max-backoff* _duration_
 	How long a message is delayed after a failure. By default that starts at 1s
@@ -155,13 +189,14 @@ the limits, in any state, until it leaves the queue.
 ## configure _queue_ _option_...
 
 Change the settings of a queue, which may be in use. The options are those of
-*create*, except *--memory* and *--alignment*; settings that are not given stay.
+*create*, except *--memory*, *--transient*, *--auto-delete*, *--label*,
+*--discard-unrouted* and *--alignment*; settings that are not given stay.
 Messages keep the ttl, and leases the deadline, that they have.
 
 *none* removes a dead-letter queue, exchange or key, or the weights.
 *none* or *unlimited* removes a
-ttr, a ttl, or a limit on messages, bytes, memory or attempts. *--wait-when-full*
-undoes *--drop-oldest*.
+ttr, a ttl, or any limit. *--wait-when-full* undoes *--drop-oldest*, and
+*--dead-letter none* undoes *--dead-letter-by-key*.
 
 ## put _queue_ [_body_]
 
@@ -192,12 +227,12 @@ power loss. A full disk is an error, not a wait.
 
 *--ttl* _duration_
 	The time to live, from the end of the delay. Past it the message is not
-	delivered again.
+	delivered again. With 0, it expires unless a consumer is waiting for it.
 
 *--header* _name_[:_type_]=_value_
 	Add a header. Repeat it for more, up to 64KiB in all. The _type_ is *string*
 	(the default), *integer* (or *int*), *real* (or *float*), *boolean* (or *bool*;
-	true or false), *time*, *bytes* (in base64), or *void*, which has no =_value_. A
+	true or false), *time*, *bytes* or *opaque* (in base64), or *void*, which has no =_value_. A
 	name with a colon in it needs a type.
 
 *--dedup-key* _key_
@@ -252,6 +287,10 @@ have used an attempt; they are at most one more than were written, and at most
 *--bury* _reason_
 	Instead of the ack, set each message aside until it is kicked, moved or
 	deleted.
+
+*--reject* _reason_
+	Instead of the ack, make each message a dead letter. With nowhere to go, it is
+	discarded.
 
 With *--release* or *--fail*, messages are held until the last is printed, so that
 none is taken twice. These allow *-n* up to 2048, and not *--all*.
@@ -337,14 +376,18 @@ left out.
 	Who has taken it: one of the *holders* that *stat* shows.
 
 *cause*, *reason*
-	The latest thing to go wrong (failed, buried, released, timed_out, abandoned
-	or expired), and the latest reason that was given.
+	The latest thing to go wrong (failed, buried, released, timed_out, abandoned,
+	expired, rejected or overflowed), and the latest reason that was given.
 
 *origin*, *origin_id*, *origin_attempts*
-	Where a dead letter was first given up or expired.
+	Where a dead letter first died.
+
+*deaths*
+	A dead letter's history, the latest first: a *count* for each *queue* and
+	*cause*, with the time (*at*), *exchange* and *routing_key* of the first.
 
 *exchange*, *routing_key*
-	Where and how it was published.
+	Where and how it was published, or last routed as a dead letter.
 
 *headers*
 	The *name*, *type* and *value* of each, in order.
@@ -430,13 +473,13 @@ stream's, see *STREAMS*.
 *body_bytes*, *memory_bytes*
 	The size of their bodies, and what they count against the queue's share.
 
-*handles*, *waiting_consumers*, *waiting_producers*
+*handles*, *consumers*, *waiting_consumers*, *waiting_producers*
 	Who has the queue open.
 
 *total_put*, *total_done*
 	Messages that have entered and left the queue, by any route.
 
-*total_taken*, *total_acked*, *total_released*, *total_failed*, *total_buried*, *total_touched*
+*total_taken*, *total_acked*, *total_released*, *total_failed*, *total_buried*, *total_rejected*, *total_touched*
 	What consumers have done, in messages.
 
 *total_peeked*, *total_kicked*, *total_deleted*, *total_purged*, *total_moved*, *total_duplicates*
@@ -445,18 +488,21 @@ stream's, see *STREAMS*.
 *total_timed_out*, *total_abandoned*, *total_redelivered*
 	Leases lost to the ttr, lost with their handle, and ended with another attempt due.
 
-*total_given_up*, *total_expired*, *total_dead_lettered*, *total_dropped*
-	Messages out of attempts, past their ttl, sent on for either cause, and
-	discarded by *--drop-oldest*.
+*total_given_up*, *total_expired*, *total_dead_lettered*, *total_dropped*, *total_refused*
+	Messages out of attempts, past their ttl, sent on as dead letters, removed by
+	*--drop-oldest* or *--overflow drop-head*, and kept out by *--overflow*.
 
-*durable*, *drop_oldest*, *max_messages*, *max_bytes*, *max_memory_bytes*, *alignment*
+*durable*, *drop_oldest*, *max_messages*, *max_bytes*, *max_memory_bytes*, *max_ready*, *max_ready_bytes*, *overflow*, *max_priority*, *alignment*, *label*
 	Its settings; null where there is no limit.
 
-*ttr_ns*, *ttl_ns*, *max_attempts*, *dead_letter*, *dead_letter_exchange*, *dead_letter_key*, *backoff*, *backoff_ns*, *max_backoff_ns*, *dedup_window_ns*, *weights*
+*ttr_ns*, *ttl_ns*, *max_attempts*, *dead_letter*, *dead_letter_exchange*, *dead_letter_key*, *dead_letter_by_key*, *discard_unrouted*, *backoff*, *backoff_ns*, *max_backoff_ns*, *dedup_window_ns*, *weights*
 	Its settings for jobs; *weights* maps each priority to its weight.
 
 *owned*
 	Whether a program made it to vanish when that program ends.
+
+*transient*, *auto_delete*, *max_unused_ns*
+	What else makes it vanish.
 
 *lanes*
 	For each lane with a message: *priority*, *ready*, *taken*, *delayed*, *buried*.
@@ -556,6 +602,10 @@ store that was moved looks gone until it has been opened at its new path.
 
 Remove a queue and its messages, or a stream and its groups. Those waiting on it fail.
 
+*--if-unused*, *--if-empty*
+	Fail if the queue has a consumer, or the exchange a binding; or if a message is
+	ready, delayed or buried.
+
 *--exchange*
 	Remove the exchange of that name instead, with its bindings and those that
 	lead to it.
@@ -586,7 +636,8 @@ _binding_ leads to, however many do. Its type decides which bindings match:
 ## exchange _name_
 
 Create an exchange unless it exists. An option that is given must then match. With
-no options, also show it: *name*, *type*, *alternate*, *total_published*,
+no options, also show it: *name*, *type*, *alternate*, *transient*,
+*auto_delete*, *internal*, *label*, *total_published*,
 *total_unroutable*, *binding_count* and *bindings*. A binding has *destination*,
 *to_exchange* and *key*; on a headers exchange, also *match* and *headers*.
 
@@ -595,6 +646,18 @@ no options, also show it: *name*, *type*, *alternate*, *total_published*,
 
 *--alternate* _exchange_
 	The exchange that routes whatever matches none of this one's bindings.
+
+*--transient*
+	A reboot removes it.
+
+*--auto-delete*
+	Drop it when its last binding is removed, or goes with its destination.
+
+*--internal*
+	It routes only for other exchanges and for dead letters, and refuses *publish*.
+
+*--label* _text_
+	Up to 55 bytes for your own use.
 
 ## exchanges
 

@@ -198,3 +198,15 @@ TEST(lifetimes, labels_and_flags_survive_a_reboot_and_must_match)
                                     &(rlq_exchange *){NULL}),
                   EEXIST, "not auto-delete");
 }
+
+TEST(lifetimes, after_a_reboot_an_exchange_still_goes_with_its_last_binding)
+{
+    rlq_store *store = store_open(0);
+    bind_queue(auto_delete_exchange(store, "events"), durable_open(store, "jobs"), "#");
+    auto_delete_exchange(store, "never bound");
+    store = power_cycle();
+    require_eq(info_of(store).exchanges, 2);
+    require_ok(rlq_drop(store, "jobs"));
+    require(!exchange_exists(store, "events"));
+    require_eq(info_of(power_cycle()).exchanges, 1);
+}

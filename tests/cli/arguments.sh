@@ -76,7 +76,7 @@ test_bad_job_command_lines_name_the_fault() {
     refused "--delay and --at" put jobs x --delay 1s --at @5
     refused "--dedup-key and --lines" put jobs --lines --dedup-key k
     refused "--print-id and --json" put jobs x --print-id --json
-    refused "--release, --fail and --bury" take jobs --fail a --bury b
+    refused "--release, --fail, --bury and --reject" take jobs --fail a --bury b
     refused "--delay needs --release" take jobs --delay 1s
     refused "--release needs a limit" take jobs --release --all
     refused "needs the id of a message" delete jobs
@@ -142,7 +142,9 @@ values_refused() {
 
 test_bad_job_values_say_what_was_expected() {
     values_refused "up to 7d" create --ttr 0 30 8d
-    values_refused "up to 3650d" configure --ttl 0s 3651d
+    values_refused "up to 3650d" configure --ttl -1s 3651d
+    values_refused "or 'unlimited'" create --max-ready -1 many
+    values_refused "drop-head, refuse" create --overflow wait
     values_refused "up to 3650d" put --delay forever -1s 5
     values_refused "above zero" create --backoff-delay 0
     values_refused "'unlimited'" create --max-attempts 0 many

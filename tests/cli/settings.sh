@@ -84,3 +84,50 @@ test_stat_shows_who_holds_what() {
     exits 0 ringlane stat jobs
     holds out "pid $!, waiting false, leases 1, ids $(cat held)"
 }
+
+test_ready_limits_and_lanes_are_set_shown_and_applied() {
+    ringlane create jobs --transient --max-ready 2 --max-priority 0 --dead-letter spill --label mine
+    equal "$(queue_stat '[.transient, .durable, .max_ready, .overflow, .max_priority, .label]')" \
+        '[true,false,2,"drop-head",0,"mine"]'
+    seq 2 | ringlane put jobs --lines
+    ringlane put jobs 3 --priority 9
+    ringlane configure jobs --overflow refuse
+    exits 1 ringlane put jobs 4
+    holds err refused
+    equal "$(take_bodies)" '["2","3"]'
+    equal "$(ringlane take spill --json | jq -c '[.body, .cause]')" '["1","overflowed"]'
+
+    ringlane configure jobs --max-ready unlimited --max-ready-bytes 0 --ttl 0
+    equal "$(queue_stat '[.max_ready, .max_ready_bytes, .ttl_ns, .total_refused]')" "[null,0,0,1]"
+    exits 2 ringlane configure jobs --auto-delete
+    exits 2 ringlane create events --stream --auto-delete
+}
+
+test_a_rejected_message_goes_round_with_its_history() {
+    ringlane create wait --memory --ttl 0 --dead-letter-by-key --dead-letter-key jobs
+    ringlane create jobs --memory --dead-letter wait
+    ringlane put jobs body --header table:opaque=AAE=
+    ringlane take jobs -n 2 --reject later >/dev/null
+    equal "$(ringlane take jobs --json |
+        jq -c '[.headers[0].value_base64, (.deaths[] | .queue, .cause, .count)]')" \
+        '["AAE=","wait","expired",2,"jobs","rejected",2]'
+}
+
+test_a_worker_is_a_consumer_and_a_take_is_not() {
+    ringlane create jobs --memory --auto-delete
+    ringlane exchange events --auto-delete --internal --transient
+    ringlane bind events jobs key
+    equal "$(ringlane exchange events --json | jq -c '[.auto_delete, .internal, .transient]')" \
+        "[true,true,true]"
+    exits 1 ringlane drop events --exchange --if-unused
+    seq 2 | ringlane put jobs --lines
+    ringlane take jobs >/dev/null
+    exits 1 ringlane drop jobs --if-empty
+    ringlane work jobs -j 2 -- true &
+    eventually prints 2 queue_stat .consumers
+    exits 1 ringlane drop jobs --if-unused
+    kill $!
+    wait $!
+    exits 3 ringlane stat jobs
+    equal "$(ringlane exchanges --json)" "[]"
+}
