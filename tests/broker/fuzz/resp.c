@@ -5,6 +5,8 @@
 #include "must.h"
 #include "resp/fields.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <sys/param.h>
 
 #define MAX_REQUEST_BYTES 2048
@@ -22,13 +24,25 @@ static bool are_same(struct word a, struct word b)
     return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
 }
 
+static void require_same_and_free(struct buffer *a, struct buffer *b)
+{
+    require(are_same((struct word){a->data, a->end}, (struct word){b->data, b->end}));
+    buffer_free(a);
+    buffer_free(b);
+}
+
 static void read_as_id_and_name(struct word word)
 {
-    char text[MAX_ID_TEXT_BYTES + 1] = "";
     rlq_entry_id id = {0};
-    rlq_entry_id again = {0};
-    require(!word_to_id(word, &id) ||
-            (word_to_id(wire_format_id(text, id), &again) && id_is_same(id, again)));
+    if (word_to_id(word, &id)) {
+        char text[64];
+        int size = snprintf(text, sizeof text, "%" PRIu64 "-%" PRIu64, id.ms, id.sequence);
+        struct buffer found = {0};
+        struct buffer expected = {0};
+        wire_id(&found, id);
+        wire_bulk(&expected, (struct word){text, (size_t)size});
+        require_same_and_free(&found, &expected);
+    }
 
     struct name name;
     struct name room;
@@ -92,8 +106,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct buffer whole = parse_all(data, size, size);
     struct buffer pieces = parse_all(data, size, 1 + size % 7);
-    require(are_same((struct word){whole.data, whole.end}, (struct word){pieces.data, pieces.end}));
-    buffer_free(&whole);
-    buffer_free(&pieces);
+    require_same_and_free(&whole, &pieces);
     return 0;
 }

@@ -264,9 +264,21 @@ static struct key *add_key(struct keys *keys, const char *names, size_t bytes)
     return key;
 }
 
+static bool has_names(const struct key *key, const char *name, const char *group)
+{
+    return strcmp(key->name, name) == 0 &&
+           (key->group_name != NULL ? group != NULL && strcmp(key->group_name, group) == 0 : group == NULL);
+}
+
 int key_open(struct vhost *vhost, const char *name, const char *group, struct key **out)
 {
     struct keys *keys = vhost->state[PROTOCOL_RESP];
+    struct key *latest = TAILQ_LAST(&keys->idle, key_list);
+    if (latest != NULL && has_names(latest, name, group)) {
+        latest->used_at_tick = keys->ticks;
+        return refresh(*out = latest);
+    }
+
     char names[2 * sizeof(struct name)];
     char *end = stpcpy(names, name);
     if (group != NULL)

@@ -9,17 +9,22 @@
 /* A type, a sign, 20 digits and the line's end. */
 #define MAX_LINE_BYTES 24
 
-#define MAX_ID_TEXT_BYTES 41
+/* Most numbers are short. Returns the end. */
+static inline char *wire_format_number(char *to, uint64_t number)
+{
+    if (number >= 100)
+        return text_write_number(to, number);
+    if (number >= 10)
+        *to++ = (char)('0' + number / 10);
+    *to++ = (char)('0' + number % 10);
+    return to;
+}
 
 /* Such as "*2" or "$5". Returns the line's end. */
 static inline char *wire_format_line(char *to, char type, uint64_t number)
 {
-    *to++ = type;
-    if (number < 10)
-        *to++ = (char)('0' + number);
-    else
-        to = text_write_number(to, number);
-    return mempcpy(to, "\r\n", 2);
+    *to = type;
+    return mempcpy(wire_format_number(to + 1, number), "\r\n", 2);
 }
 
 static inline void wire_line(struct buffer *out, char type, uint64_t number)
@@ -35,17 +40,6 @@ static inline void wire_bulk(struct buffer *out, struct word word)
     buffer_commit(out, (size_t)((char *)mempcpy(end, "\r\n", 2) - start));
 }
 
-static inline struct word wire_format_id(char text[MAX_ID_TEXT_BYTES], rlq_entry_id id)
-{
-    char *end = text_write_number(text, id.ms);
-    *end++ = '-';
-    return (struct word){text, (size_t)(text_write_number(end, id.sequence) - text)};
-}
-
-static inline void wire_id(struct buffer *out, rlq_entry_id id)
-{
-    char text[MAX_ID_TEXT_BYTES];
-    wire_bulk(out, wire_format_id(text, id));
-}
+void wire_id(struct buffer *out, rlq_entry_id id);
 
 #endif
