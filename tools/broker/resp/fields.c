@@ -90,16 +90,16 @@ static bool unpack(struct buffer *out, const rlq_entry *entry)
 static void write_header(struct buffer *out, const rlq_header *header)
 {
     char text[32] = "";
+    bool is_number = header->type >= RLQ_HEADER_INTEGER && header->type <= RLQ_HEADER_TIME;
     if (header->type == RLQ_HEADER_REAL) {
         snprintf(text, sizeof text, "%.15g", header->real);
         if (strtod(text, NULL) != header->real)
             snprintf(text, sizeof text, "%.17g", header->real);
-    } else if (header->type > RLQ_HEADER_BYTES && header->type != RLQ_HEADER_VOID) {
+    } else if (is_number) {
         snprintf(text, sizeof text, "%" PRId64, header->integer);
     }
     wire_bulk(out, word_of(header->name));
-    wire_bulk(out, header->type <= RLQ_HEADER_BYTES ? (struct word){header->data, header->size}
-                                                    : word_of(text));
+    wire_bulk(out, is_number ? word_of(text) : (struct word){header->data, header->size});
 }
 
 static void write_body(struct buffer *out, const rlq_entry *entry)

@@ -267,7 +267,8 @@ static struct key *add_key(struct keys *keys, const char *names, size_t bytes)
 static bool has_names(const struct key *key, const char *name, const char *group)
 {
     return strcmp(key->name, name) == 0 &&
-           (key->group_name != NULL ? group != NULL && strcmp(key->group_name, group) == 0 : group == NULL);
+           (key->group_name != NULL ? group != NULL && strcmp(key->group_name, group) == 0
+                                    : group == NULL);
 }
 
 int key_open(struct vhost *vhost, const char *name, const char *group, struct key **out)

@@ -81,7 +81,9 @@ static bool check_trim(struct session *session, struct order *order, bool is_add
 static bool read_order(struct session *session, const struct request *request, bool is_add,
                        struct order *order)
 {
-    static const struct order empty = {.trim.struct_size = sizeof empty.trim, .append.struct_size = sizeof empty.append, .next = 2};
+    static const struct order empty = {.trim.struct_size = sizeof empty.trim,
+                                       .append.struct_size = sizeof empty.append,
+                                       .next = 2};
     *order = empty;
     for (; order->next < request->count; order->next++) {
         struct word word = request->words[order->next];
