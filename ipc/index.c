@@ -44,7 +44,7 @@ static void view_open(struct view *view, struct pins *pins, struct index *index)
 {
     *view = (struct view){.pins = pins, .index = index};
     for (int link = 0; link < INDEX_TABLES; link++) {
-        struct pin *pin = pin_follow(pins, &index->tables[link]);
+        struct pin *pin = pin_follow_by_habit(pins, &index->tables[link], HABIT_INDEX);
         if (pin == NULL)
             continue;
         view->links[link] = pin->block.ref;
@@ -132,6 +132,7 @@ static bool table_add(const struct pin *pin, uint64_t entry)
 static void table_remove(const struct pin *pin, uint64_t entry)
 {
     _Atomic uint64_t *window = window_of(&pin->block, entry);
+#pragma GCC unroll 16
     for (int i = 0; i < WINDOW_ENTRIES; i++) {
         if (atomic_load(&window[i]) == entry && cas64(&window[i], entry, 0)) {
             CRASH_POINT("index.removed");

@@ -81,7 +81,7 @@ static bool keep_open(const struct pin *slab)
 static bool claim_in_slab(const struct lot *lot, const struct route *route, struct pin *slab,
                           struct bay *out)
 {
-    for (uint32_t bay = 0; bay < shapes[route->size].bays; bay++) {
+    for (uint32_t bay = slab->next_bay; bay < shapes[route->size].bays; bay++) {
         _Atomic uint64_t *word = &node_of(slab)->entries[bay];
         uint64_t seen = atomic_load(word);
         uint64_t mine = cell_word(CELL_CLAIMED, 0, lot->pins->holder, cell_detail(seen) + 1);
@@ -89,6 +89,7 @@ static bool claim_in_slab(const struct lot *lot, const struct route *route, stru
             continue;
         CRASH_POINT("parking.bay_claimed");
 
+        slab->next_bay = bay + 1;
         *out = (struct bay){slab, route_address(route) | bay, mine, 0};
         if (keep_open(slab))
             return true;
@@ -96,6 +97,7 @@ static bool claim_in_slab(const struct lot *lot, const struct route *route, stru
         return false;
     }
 
+    slab->next_bay = 0;
     route_mark_full(route);
     if (atomic_load(&node_of(slab)->life) == SLAB_CLOSED)
         linked_remove(lot->pins, slab);
@@ -126,7 +128,8 @@ static int claim(const struct lot *lot, uint32_t size, enum heap_zone last_resor
     for (;;) {
         struct route route;
         int rc = route_to_room(lot->pins, &lot->parking->forest, size, last_resort, &route);
-        struct pin *slab = rc == 0 ? pin_follow(lot->pins, route_link(&route)) : NULL;
+        struct pin *slab =
+            rc == 0 ? pin_follow_by_habit(lot->pins, route_link(&route), HABIT_SLAB) : NULL;
         if (rc == 0 && slab == NULL)
             rc = add_slab(lot, &route, last_resort, &slab);
         if (rc < 0)

@@ -74,7 +74,7 @@ static bool open_bay(const struct lot *lot, struct bay *bay)
         address_bay(bay->address) >= shapes[route.size].bays)
         return false;
     prefetch_slab(lot, &route, address_bay(bay->address) / GROUP_ENTRIES, 1);
-    if ((bay->slab = pin_follow(lot->pins, route_link(&route))) == NULL)
+    if ((bay->slab = pin_follow_by_habit(lot->pins, route_link(&route), HABIT_SLAB)) == NULL)
         return false;
     prefetch_record(bay);
     return true;

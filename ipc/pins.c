@@ -200,6 +200,31 @@ struct pin *pin_follow(struct pins *pins, _Atomic block_ref *link)
     }
 }
 
+static void keep(struct pins *pins, enum habit habit, struct pin *pin)
+{
+    struct pin *before = pins->habits[habit];
+    pins->habits[habit] = pin;
+    if (before != NULL)
+        pin_unuse(pins, before);
+}
+
+struct pin *pin_form_habit(struct pins *pins, _Atomic block_ref *link, enum habit habit)
+{
+    struct pin *pin = pin_follow(pins, link);
+    if (pin != NULL && pins->is_in_batch) {
+        pin->uses++;
+        keep(pins, habit, pin);
+    }
+    return pin;
+}
+
+void pins_end_batch(struct pins *pins)
+{
+    pins->is_in_batch = false;
+    for (enum habit habit = 0; habit < HABITS; habit++)
+        keep(pins, habit, NULL);
+}
+
 static struct pin *borrow(struct pins *pins, block_ref block, bool is_body)
 {
     if (!block_is_in_range(pins->heap, block))

@@ -60,7 +60,8 @@ struct pin {
     uint64_t resting_slot; /* What to post when unused; 0 if no cursor is here. */
     struct pin *next_free;
 
-    uint32_t loans; /* Uses that no lease or call accounts for; then it is in a list of such. */
+    uint32_t next_bay; /* In a slab: where to start looking for a free one. */
+    uint32_t loans;    /* Uses that no lease or call accounts for; then it is in a list of such. */
     TAILQ_ENTRY(pin) lent;
 };
 
@@ -74,6 +75,13 @@ static inline _Atomic uint64_t *cursor_word(const struct cursor *cursor)
     return (_Atomic uint64_t *)(cursor->pin->block.data + cursor->offset);
 }
 
+/* The blocks that a batch of steps keeps coming back to. */
+enum habit {
+    HABIT_SLAB,
+    HABIT_INDEX,
+    HABITS
+};
+
 /* One holder's pins. */
 struct pins {
     const struct heap *heap;
@@ -86,6 +94,9 @@ struct pins {
     struct pin *free;
     uint32_t free_count;
     uint64_t segment_bytes; /* Of the segments pinned. */
+
+    bool is_in_batch;
+    struct pin *habits[HABITS]; /* Each has a use of its own, until the batch ends. */
 };
 
 /* No single call needs more pins than this, so keeping them free lets every call finish. */
@@ -122,6 +133,28 @@ void pin_share_block(struct pins *pins, struct pin *pin, uint32_t tag);
 
 /* Pins the block that a link names, such as a ring's head, with one use. NULL if there is none. */
 struct pin *pin_follow(struct pins *pins, _Atomic block_ref *link);
+
+struct pin *pin_form_habit(struct pins *pins, _Atomic block_ref *link, enum habit habit);
+
+/* As pin_follow(). In a batch the pin is kept, and needs no fence while the link stays the same. */
+static inline struct pin *pin_follow_by_habit(struct pins *pins, _Atomic block_ref *link,
+                                              enum habit habit)
+{
+    struct pin *kept = pins->habits[habit];
+    block_ref block = atomic_load(link);
+    if (kept == NULL || kept->block.ref != block)
+        return block != 0 ? pin_form_habit(pins, link, habit) : NULL;
+    kept->uses++;
+    return kept;
+}
+
+/* A batch must not sleep, since it keeps its blocks from being freed. */
+static inline void pins_begin_batch(struct pins *pins)
+{
+    pins->is_in_batch = true;
+}
+
+void pins_end_batch(struct pins *pins);
 
 /* Pins a segment known from anywhere else, with one use. NULL if it has been freed. */
 struct pin *pin_borrow(struct pins *pins, block_ref segment);

@@ -14,27 +14,31 @@ static int read_options(rlq_stream *stream, const rlq_append_options *options, s
 {
     rlq_queue *queue = (rlq_queue *)stream;
     int rc = options != NULL ? CHECK_OPTIONS(rlq_append_options, options, PUT_FLAGS | ID_FLAGS) : 0;
-    if (rc != 0 || (rc = order_read_as(ROLE_STREAM, queue, NULL, order)) != 0)
+    if (rc != 0)
         return rc;
-    stream->naming = NAMING_BY_DATE;
-    if (options == NULL)
-        return 0;
-
-    if ((options->flags & ID_FLAGS) == ID_FLAGS)
+    uint32_t id_flags = options != NULL ? options->flags & ID_FLAGS : 0;
+    if (id_flags == ID_FLAGS)
         return fail(EINVAL,
                     "an append may have RLQ_APPEND_GIVEN_ID or RLQ_APPEND_GIVEN_MS, but not both");
-    if (options->flags & ID_FLAGS) {
-        bool is_whole = options->flags & RLQ_APPEND_GIVEN_ID;
+    rc = order_read_as(ROLE_STREAM, queue,
+                       options == NULL ? NULL
+                                       : &(rlq_put_options){.struct_size = sizeof(rlq_put_options),
+                                                            .flags = options->flags & PUT_FLAGS,
+                                                            .timeout_ns = options->timeout_ns,
+                                                            .header_count = options->header_count,
+                                                            .headers = options->headers,
+                                                            .ticket = options->ticket},
+                       order);
+    if (rc != 0)
+        return rc;
+
+    stream->naming = NAMING_BY_DATE;
+    if (id_flags != 0) {
+        bool is_whole = id_flags == RLQ_APPEND_GIVEN_ID;
         stream->naming = is_whole ? NAMING_BY_ID : NAMING_BY_MS;
         stream->given.id = (rlq_entry_id){options->id.ms, is_whole ? options->id.sequence : 0};
     }
-    rlq_put_options put = {.struct_size = sizeof put,
-                           .flags = options->flags & PUT_FLAGS,
-                           .timeout_ns = options->timeout_ns,
-                           .header_count = options->header_count,
-                           .headers = options->headers,
-                           .ticket = options->ticket};
-    return order_read_as(ROLE_STREAM, queue, &put, order);
+    return 0;
 }
 
 /* Before each run. */

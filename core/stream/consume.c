@@ -94,8 +94,10 @@ static int take_all(void *context)
     int rc = take_while(handout, take_ready);
     if (rc == 0 && queue->is_logged && log_is_ailing(log_of(queue)))
         (void)upkeep_admit(queue->store); /* A new delivery says why, if it has to. */
+    pins_begin_batch(&queue->pins);
     if (rc == 0)
         rc = take_while(handout, take_next);
+    pins_end_batch(&queue->pins);
     finger_lift(&handout->group->stream->queue.pins,
                 &handout->finger); /* It may be about to wait. */
     return handout->count > 0 ? (int)handout->count : rc;
@@ -154,11 +156,18 @@ int rlq_group_ack(rlq_group *group, const char *consumer, const rlq_entry_id *id
     size_t done = 0;
     int rc = ids != NULL || count == 0 ? group_begin(group, consumer, false)
                                        : fail(EINVAL, "the array of ids is NULL");
-    for (size_t i = 0, end = rc == 0 ? count : 0; i < end; i++) {
+    if (acked != NULL)
+        *acked = 0;
+    if (rc != 0)
+        return rc;
+
+    pins_begin_batch(&group->queue.pins);
+    for (size_t i = 0; i < count; i++) {
         int result = group_settle(group, consumer, ids[i], NULL, 0);
         done += result == 0;
         rc = result != 0 ? result : rc;
     }
+    pins_end_batch(&group->queue.pins);
     if (acked != NULL)
         *acked = done;
     return rc;

@@ -11,6 +11,9 @@
 /* A sign and 19 digits. */
 #define MAX_LENGTH_BYTES 20
 
+/* Lengths up to this are read in one pass. */
+#define SHORT_LENGTH_BYTES 9
+
 /* "$0\r\n\r\n" */
 #define MIN_WORD_BYTES 6
 
@@ -34,6 +37,12 @@ static void reserve_words(struct parser *parser, size_t count)
 static inline ptrdiff_t read_length(const char *line, size_t size, int64_t *length)
 {
     size_t end = 1;
+    for (*length = 0;
+         end < size && end <= SHORT_LENGTH_BYTES && line[end] >= '0' && line[end] <= '9'; end++)
+        *length = 10 * *length + (line[end] - '0');
+    if (end > 1 && end + 1 < size && line[1] != '0' && memcmp(line + end, "\r\n", 2) == 0)
+        return (ptrdiff_t)end + 2;
+
     while (end < size && end <= MAX_LENGTH_BYTES && line[end] != '\r')
         end++;
     if (end + 1 >= size)

@@ -12,10 +12,12 @@
 /* Most numbers are short. Returns the end. */
 static inline char *wire_format_number(char *to, uint64_t number)
 {
-    if (number >= 100)
+    if (number >= 1000)
         return text_write_number(to, number);
+    if (number >= 100)
+        *to++ = (char)('0' + number / 100);
     if (number >= 10)
-        *to++ = (char)('0' + number / 10);
+        *to++ = (char)('0' + number / 10 % 10);
     *to++ = (char)('0' + number % 10);
     return to;
 }

@@ -25,14 +25,13 @@ static inline bool word_is_exactly(struct word word, const char *text)
 /* `keyword` is in lower case, and the word may be in any. */
 static inline bool word_is(struct word word, const char *keyword)
 {
-    if (word.size != strlen(keyword))
-        return false;
     for (size_t i = 0; i < word.size; i++) {
         char letter = word.data[i];
-        if ((letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter) != keyword[i])
+        if (keyword[i] == '\0' ||
+            (letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter) != keyword[i])
             return false;
     }
-    return true;
+    return keyword[word.size] == '\0';
 }
 
 /* As in Redis, with no plus sign, space or leading zero. */

@@ -81,11 +81,11 @@ static bool check_trim(struct session *session, struct order *order, bool is_add
 static bool read_order(struct session *session, const struct request *request, bool is_add,
                        struct order *order)
 {
-    static const struct order empty = {.trim.struct_size = sizeof empty.trim,
-                                       .append.struct_size = sizeof empty.append,
-                                       .next = 2};
-    *order = empty;
-    for (; order->next < request->count; order->next++) {
+    /* Part by part, since a compiler clears the whole with an instruction that is slow to start. */
+    order->trim = (rlq_trim_options){.struct_size = sizeof order->trim};
+    order->append = (rlq_append_options){.struct_size = sizeof order->append};
+    order->has_limit = order->needs_stream = false;
+    for (order->next = 2; order->next < request->count; order->next++) {
         struct word word = request->words[order->next];
         bool has_more = order->next + 1 < request->count;
         bool is_good = true;
