@@ -113,3 +113,15 @@ def test_the_end_of_tls_is_seen_when_it_comes_with_the_last_request(new_broker):
         client.sendall(outgoing.read())
         incoming.write(read_to_end(client))
     assert tls.read() == b"+PONG\r\n"
+
+
+def test_others_are_served_in_the_middle_of_a_slow_pipeline(new_broker):
+    broker = new_broker().start()
+    broker.cli("create", "long", "--memory")
+    broker.cli("put", "long", "--lines", input=b"x\n" * 50000)
+    other = client_of(broker)
+    with broker.connect("resp") as slow:
+        with broker.stopped():
+            slow.sendall(b"RPUSH begun x\r\n" + b"LRANGE long -1 -1\r\n" * 3000 +
+                         b"RPUSH ended x\r\n")
+        assert other.blpop("begun") and not other.exists("ended")

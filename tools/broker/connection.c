@@ -9,6 +9,7 @@
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/param.h>
+#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -23,6 +24,9 @@ enum {
 
 /* How often a client that is not being read is checked for having left. */
 #define PROBE_NS (100 * MILLISECOND)
+
+/* How long one client's requests may keep the others waiting. */
+#define SLICE_NS (20 * MILLISECOND)
 
 /* Output from `offset` on waits for the disk. */
 struct hold {
@@ -155,11 +159,25 @@ static void receive(struct connection *connection)
     connection->has_unread_tls = count > 0 && tls != NULL && tls_has_more(tls);
 }
 
+/* A slice is timed from its first look at the clock, which a short pipeline never takes. */
+bool connection_has_time(struct connection *connection)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    int64_t now_ns = now.tv_sec * SECOND + now.tv_nsec;
+    if (connection->slice_requests == REQUESTS_PER_CLOCK_READ)
+        connection->slice_ends_ns = now_ns + SLICE_NS;
+    if (now_ns >= connection->slice_ends_ns)
+        connection_read_again(connection);
+    return now_ns < connection->slice_ends_ns;
+}
+
 static void offer_input(struct task *task)
 {
     struct connection *connection = CONTAINER_OF(task, struct connection, reading);
     if (connection->has_unread_tls && wants_input(connection))
         receive(connection);
+    connection->slice_requests = 0;
     if (connection_may_read(connection))
         protocols[connection->protocol]->read(connection->session);
     if (buffer_size(&connection->input) == 0)
@@ -302,6 +320,7 @@ static void attend_while_open(struct connection *connection)
     } else if (connection->was_congested &&
                buffer_size(&connection->output) < CONGESTED_BYTES / 2) {
         connection->was_congested = false;
+        connection->slice_requests = 0;
         protocols[connection->protocol]->drained(connection->session);
         write_soon(connection);
     } else if (connection->has_ended && !is_making_progress(connection)) {

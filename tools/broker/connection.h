@@ -54,6 +54,8 @@ struct connection {
     bool has_ended; /* The client has no more to send. */
     struct login *login;
     struct disk_wait pace;
+    uint32_t slice_requests;
+    int64_t slice_ends_ns;
     TAILQ_HEAD(holds, hold) holds;
     struct task reading;
     struct task writing;
@@ -87,15 +89,22 @@ static inline bool connection_is_over_limit(const struct connection *connection)
     return buffer_size(&connection->output) > connection->output_limit;
 }
 
+#define REQUESTS_PER_CLOCK_READ 16
+
+/* For connection_may_read(). */
+bool connection_has_time(struct connection *connection);
+
 /*
- * Whether the protocol should go on with the input. It should not once the connection is closing,
- * is over its limit of unread output, or waits for a login or for the disk. After a wait, `read` is
- * called again.
+ * Ask this before each request: whether the protocol should go on with the input. It should not
+ * once the connection is closing, is over its limit of unread output, waits for a login or for the
+ * disk, or has had its slice of time. After a wait or a slice, `read` is called again.
  */
-static inline bool connection_may_read(const struct connection *connection)
+static inline bool connection_may_read(struct connection *connection)
 {
     return connection->state == CONNECTION_OPEN && connection->login == NULL &&
-           connection->pace.vhost == NULL && !connection_is_over_limit(connection);
+           connection->pace.vhost == NULL && !connection_is_over_limit(connection) &&
+           (++connection->slice_requests % REQUESTS_PER_CLOCK_READ != 0 ||
+            connection_has_time(connection));
 }
 
 /* Whether the broker has stopped reading, so that silence is not the client's fault. */
