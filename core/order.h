@@ -31,12 +31,12 @@ ALWAYS_INLINE bool options_are_usual(const rlq_put_options *options)
            options->priority <= RLQ_MAX_PRIORITY;
 }
 
-/* Whether they are valid, and give no more than a priority to a put that has no need to wait. */
+/* Whether they are valid, and have only a priority and a ticket for a put that need not wait. */
 ALWAYS_INLINE bool options_allow_quick_put(const rlq_put_options *options)
 {
     return options->struct_size == sizeof *options && options_are_usual(options) &&
            options->flags <= (RLQ_PUT_NO_WAIT | RLQ_PUT_ASYNC) &&
-           options->timeout_ns >= RLQ_FOREVER && options->ids == NULL && options->ticket == NULL;
+           options->timeout_ns >= RLQ_FOREVER && options->ids == NULL;
 }
 
 /* Checks the handle too. The headers are encoded in the handle, until its next order. */

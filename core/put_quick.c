@@ -75,8 +75,9 @@ bool put_quickly_with_headers(rlq_queue *queue, uint32_t lane, const void *data,
 static NOINLINE int put_with_options(rlq_queue *queue, const void *data, size_t size,
                                      const rlq_put_options *options)
 {
-    if (likely(options_allow_quick_put(options) && may_put_quickly(queue, data) &&
-               size <= queue->max_inline_bytes && options->priority <= queue->highest_lane)) {
+    if (likely(options_allow_quick_put(options) && options->ticket == NULL &&
+               may_put_quickly(queue, data) && size <= queue->max_inline_bytes &&
+               options->priority <= queue->highest_lane)) {
         uint32_t number = ring_number(options->priority, RING_FRESH);
         struct ring_view *ring = lanes_known_ring(queue, number);
         if (likely(ring != NULL && put_quickly(queue, ring, number, data, size, (rlq_headers){0})))

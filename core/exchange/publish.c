@@ -315,5 +315,7 @@ int rlq_publish(rlq_exchange *exchange, const char *key, const void *data, size_
         return publish(exchange, key, data, size, options, queue_count);
     if (queue_count != NULL)
         *queue_count = 1;
+    if (options != NULL && options->ticket != NULL)
+        *options->ticket = 0;
     return 0;
 }
