@@ -6,12 +6,14 @@ static_assert(sizeof(struct failure_note) <= MAX_NOTE_BYTES, "a failure must fit
 
 struct failure failure_read(const struct parcel *parcel)
 {
+    const struct failure none = {.origin = "", .reason = ""};
+    if (parcel->extra.note_bytes <= TEXT_OFFSET)
+        return none;
     const char *start = parcel->note;
     const char *end = start + parcel->extra.note_bytes;
     const char *origin = start + TEXT_OFFSET;
-    if (parcel->extra.note_bytes <= TEXT_OFFSET || end[-1] != '\0' ||
-        origin + strlen(origin) + 1 == end)
-        return (struct failure){.origin = "", .reason = ""};
+    if (end[-1] != '\0' || origin + strlen(origin) + 1 == end)
+        return none;
 
     struct failure failure = {.origin = origin, .reason = origin + strlen(origin) + 1};
     memcpy(&failure.origin_id, start, sizeof failure.origin_id);
