@@ -78,7 +78,7 @@ static void end_delivery(struct channel *channel, struct delivery *entry, enum v
     if (consumer != NULL) {
         consumer->prefetched--;
         channel->prefetched--;
-        if (!consumer->has_turn)
+        if (!consumer->has_turn && !channel->is_starved) /* Or it would go ahead of the others. */
             resume_consumer(consumer);
     }
     taker_settle(entry->taker, &entry->message, verdict);
