@@ -71,6 +71,20 @@ def test_other_lists_and_transactions_over_the_limit_are_errors(small, connect):
     assert is_error(client("BLPOP", *range(1025), 0), "at most 1024 keys")
 
 
+def test_a_message_too_large_to_send_stays_in_its_queue(small, connect):
+    small.cli("put", "l", input=BODY * 500)
+    assert is_error(connect(small)("LPOP", "l"), "max_unread_output")
+    assert small.cli("take", "l", "--raw") == BODY * 500
+
+
+def test_naming_a_stream_many_times_does_not_multiply_a_groups_reply(small, long_stream, connect):
+    client = connect(small)
+    client("XGROUP", "CREATE", "s", "g", 0)
+    reading = ["XREADGROUP", "GROUP", "g", "c", "COUNT", 50, "STREAMS"]
+    client(*reading, "s", ">")
+    assert len(client(*reading, *["s"] * 1000, *[0] * 1000)) < 10
+
+
 def test_a_client_that_never_reads_is_closed_and_others_go_on(small, connect):
     deaf, other = connect(small), connect(small)
     with pytest.raises(ConnectionError):

@@ -235,7 +235,7 @@ static void run_command_info(struct session *session, struct request request)
     size_t count = count_named_by(&request);
     reply_array(session, count);
     int rc = 0;
-    for (size_t i = 0; i < count && (rc = reply_check_size(session)) == 0; i++) {
+    for (size_t i = 0; i < count && (rc = reply_check_size(session, 0)) == 0; i++) {
         const struct command *command = named_by(&request, i);
         if (command != NULL)
             describe_with_subcommands(session, command);

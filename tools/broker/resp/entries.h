@@ -14,10 +14,15 @@
 
 size_t entries_budget_bytes(const struct session *session);
 
-/* Whether the budget is spent, so that a command that may stop short should. */
 static inline bool entries_are_deferred(const struct session *session)
 {
     return buffer_size(&session->spans) > 0;
+}
+
+/* Whether a command that may stop short should. */
+static inline bool entries_are_enough(const struct session *session)
+{
+    return entries_are_deferred(session) || reply_mark(session) >= entries_budget_bytes(session);
 }
 
 /* Its fields are null if it has no data. */

@@ -65,6 +65,10 @@ static int pop(struct session *session, const struct key *key, const struct word
     int rc = key->queue != NULL ? rlq_take(key->queue, 0, &message) : -EAGAIN;
     if (rc != 0)
         return rc == -EAGAIN || rc == -EIDRM ? 0 : rc;
+    if ((rc = reply_check_size(session, message.size)) != 0) {
+        (void)rlq_release(key->queue, &message);
+        return rc;
+    }
     if (name != NULL) {
         reply_array(session, 2);
         reply_word(session, *name);
@@ -78,7 +82,7 @@ static void pop_many(struct session *session, const struct key *key, int64_t mos
 {
     int64_t count = 0;
     int rc = 0;
-    while (count < most && (count == 0 || reply_mark(session) < entries_budget_bytes(session)) &&
+    while (count < most && (count == 0 || !entries_are_enough(session)) &&
            (rc = pop(session, key, NULL)) > 0)
         count++;
     if (count > 0 || (most == 0 && length_of(session, key) > 0))
@@ -168,11 +172,12 @@ static int add_to_slice(const rlq_details *message, void *context)
 {
     struct slice *slice = context;
     if (slice->index >= slice->first) {
+        if (reply_check_size(slice->session, message->size) != 0)
+            return -E2BIG;
         reply_word(slice->session, (struct word){message->data, message->size});
         slice->count++;
     }
-    int rc = reply_check_size(slice->session);
-    return rc != 0 ? rc : slice->index++ >= slice->last;
+    return slice->index++ >= slice->last;
 }
 
 void run_lrange(struct session *session, struct request request)

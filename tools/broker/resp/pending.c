@@ -210,7 +210,8 @@ void run_xclaim(struct session *session, struct request request)
 
     const rlq_entry_id *ids = read_ids(session, words, count);
     int rc = id_is_same(last_id, LOWEST_ID) ? 0 : rlq_group_skip(claim.key->group, last_id);
-    for (size_t i = 0; i < count && rc == 0; i++) {
+    size_t budget_bytes = entries_budget_bytes(session); /* Even spans take memory. */
+    for (size_t i = 0; i < count && rc == 0 && buffer_size(&session->spans) < budget_bytes; i++) {
         rlq_entry entry;
         rc = rlq_group_claim(claim.key->group, claim.consumer.text, ids[i], &claim.options, &entry);
         if (rc == 0 && entry.data != NULL)

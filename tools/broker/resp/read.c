@@ -221,7 +221,7 @@ static int64_t read_group(const struct reading *reading, const struct key *key,
             reply_entry(reading->session, key, &entries[i]);
         total += count;
         has_more = cursor != NULL ? rc == 0 && !id_is_same(*cursor, LOWEST_ID) : count == capacity;
-    } while (has_more && total < reading->count && !entries_are_deferred(reading->session));
+    } while (has_more && total < reading->count && !entries_are_enough(reading->session));
     return total > 0 || rc == -EAGAIN ? (int64_t)total : rc;
 }
 
@@ -286,6 +286,8 @@ static void run_read(struct session *session, const struct request *request, boo
     uint64_t served = 0;
     int rc = 0;
     for (size_t i = 0; i < reading.stream_count && rc >= 0; i++) {
+        if (is_for_group && served > 0 && entries_are_enough(session))
+            break;
         struct key *key = find_source(&reading, i);
         if (key == NULL)
             return;

@@ -238,8 +238,8 @@ void reply_ok_once_on_disk(struct session *session, int rc)
     }
 }
 
-int reply_check_size(const struct session *session)
+int reply_check_size(const struct session *session, size_t more_bytes)
 {
     uint64_t limit = session->connection->broker->config.limits.max_unread_bytes;
-    return reply_mark(session) + MAX_TEXT_BYTES > limit ? -E2BIG : 0;
+    return reply_mark(session) + more_bytes + MAX_TEXT_BYTES > limit ? -E2BIG : 0;
 }

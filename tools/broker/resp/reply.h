@@ -103,7 +103,8 @@ void reply_count_or_failure(struct session *session, uint64_t count, int64_t rc)
 void reply_count_once_on_disk(struct session *session, uint64_t count, int rc);
 void reply_ok_once_on_disk(struct session *session, int rc);
 
-/* For a list that cannot be written bit by bit. Returns -E2BIG once the client may have no more. */
-int reply_check_size(const struct session *session);
+/* For what cannot be written bit by bit. Returns -E2BIG if the client may not have that much more.
+ */
+int reply_check_size(const struct session *session, size_t more_bytes);
 
 #endif

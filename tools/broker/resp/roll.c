@@ -28,7 +28,7 @@ static int list_one(const rlq_pending *pending, void *context)
     struct listing *listing = context;
     listing->write(listing->session, pending);
     listing->count++;
-    return reply_check_size(listing->session);
+    return reply_check_size(listing->session, 0);
 }
 
 int reply_pending(struct session *session, rlq_group *group, rlq_pending_filter filter,

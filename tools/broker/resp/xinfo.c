@@ -102,7 +102,7 @@ static int write_consumer_in_full(struct session *session, rlq_group *group,
                              (rlq_pending_filter){.consumer = member->name.text, .limit = limit},
                              write_consumers_pending);
     reply_array(session, 0);
-    return reply_check_size(session);
+    return reply_check_size(session, 0);
 }
 
 static int write_group_in_full(struct session *session, const rlq_stream_stats *stream,
@@ -182,12 +182,13 @@ void run_xinfo_consumers(struct session *session, struct request request)
     struct roll roll;
     int rc = roll_call(key->group, &roll);
     reply_array(session, roll.count);
-    for (size_t i = 0; i < roll.count; i++) {
+    for (size_t i = 0; i < roll.count && rc == 0; i++) {
         const struct member *member = &roll.members[i];
         reply_map(session, 3);
         reply_named_text(session, "name", member->name.text);
         reply_named_count(session, "pending", member->stats.taken);
         reply_named_count(session, "idle", (uint64_t)(member->stats.idle_ns / MILLISECOND));
+        rc = reply_check_size(session, 0);
     }
     reply_if_failure(session, rc);
 }
