@@ -150,6 +150,7 @@ int handle_attach(rlq_store *store, struct queue_ref ref, rlq_queue **out)
                                 ? MIN(settings->alignment - 1, MAX_INLINE_BYTES)
                                 : MAX_INLINE_BYTES,
         .is_logged = settings->is_durable && !store->log.is_loading,
+        .sorts_returns = settings->traits & RLQ_QUEUE_SORT_RETURNS,
         .max_leases = DEFAULT_MAX_LEASES,
         .lease_limit = DEFAULT_MAX_LEASES,
     };

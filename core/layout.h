@@ -141,7 +141,9 @@ static inline const char *role_noun(enum role role)
 
 /* Beside the queue's flags that are fixed. An exchange's are kept as those too. */
 #define TRAIT_INTERNAL (1U << 15)
-#define QUEUE_TRAITS (RLQ_QUEUE_TRANSIENT | RLQ_QUEUE_AUTO_DELETE | RLQ_QUEUE_DISCARD_UNROUTED)
+#define QUEUE_TRAITS                                                                               \
+    (RLQ_QUEUE_TRANSIENT | RLQ_QUEUE_AUTO_DELETE | RLQ_QUEUE_DISCARD_UNROUTED |                    \
+     RLQ_QUEUE_SORT_RETURNS)
 
 /* What a queue is created with and keeps. */
 struct queue_settings {

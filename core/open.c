@@ -96,10 +96,11 @@ static int compare_fixed(int code, const struct queue_settings *has, const struc
     uint32_t lacked = traits_of(wishes) & ~(uint32_t)has->traits;
     if (lacked != 0)
         return fail(code, "the %s '%s' exists and %s, which cannot be changed", noun, has->name,
-                    lacked & RLQ_QUEUE_TRANSIENT     ? "is not transient"
-                    : lacked & RLQ_QUEUE_AUTO_DELETE ? "is not auto-delete"
-                    : lacked & TRAIT_INTERNAL        ? "is not internal"
-                                                     : "buries unrouted dead letters");
+                    lacked & RLQ_QUEUE_TRANSIENT      ? "is not transient"
+                    : lacked & RLQ_QUEUE_AUTO_DELETE  ? "is not auto-delete"
+                    : lacked & RLQ_QUEUE_SORT_RETURNS ? "does not sort returns"
+                    : lacked & TRAIT_INTERNAL         ? "is not internal"
+                                                      : "buries unrouted dead letters");
     const char *label = wishes->queue.label;
     if (label != NULL && strncmp(label, has->label, sizeof has->label) != 0)
         return fail(code, "the %s '%s' exists with the label '%.*s', not '%s'", noun, has->name,

@@ -7,6 +7,7 @@
 #include "core/limits.h"
 #include "core/policy.h"
 #include "core/redeliver.h"
+#include "core/returns.h"
 #include "core/timers.h"
 
 #include <inttypes.h>
@@ -226,6 +227,7 @@ void overflow_trim(rlq_queue *queue)
         handle_is_dropped(queue) || find_live_excess(queue, (struct tally){0}) == GAUGES ||
         !begin_removing(queue))
         return;
+    returns_sort_if_wanted(queue);
     uint64_t spared = take_census(queue).room;
     if (spared == 0)
         shed_heads(queue);

@@ -74,6 +74,13 @@ static int each_segment_of(struct pins *pins, struct ring *ring, uint64_t end_po
     return 0;
 }
 
+int each_ring_segment(rlq_queue *queue, struct ring *ring,
+                      int (*visit)(struct pin *segment, void *context), void *context)
+{
+    return each_segment_of(&queue->pins, ring, atomic_load(&queue->store->header->next_position),
+                           visit, context);
+}
+
 int each_ready_segment(rlq_queue *queue, int (*visit)(struct pin *segment, void *context),
                        void *context)
 {

@@ -39,4 +39,8 @@ static inline void seek_note_carried_id(struct segment *segment, uint64_t id)
 int each_ready_segment(rlq_queue *queue, int (*visit)(struct pin *segment, void *context),
                        void *context);
 
+/* The same for one ring. */
+int each_ring_segment(rlq_queue *queue, struct ring *ring,
+                      int (*visit)(struct pin *segment, void *context), void *context);
+
 #endif

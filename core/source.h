@@ -87,7 +87,8 @@ int source_at_head(rlq_queue *queue, struct ring_view *ring, struct source *out)
 void source_let_go(struct source *source);
 
 /*
- * Keeps the payload from being freed. Sets *pin to NULL if it is inline, or `source` is NULL. Returns 0 or SOURCE_GONE.
+ * Keeps the payload from being freed. Sets *pin to NULL if it is inline, or `source` is NULL.
+ * Returns 0 or SOURCE_GONE.
  */
 int source_watch_payload(struct source *source, struct pin **pin);
 

@@ -219,6 +219,8 @@ static NOINLINE int take_by_lanes(rlq_queue *queue, int64_t timeout_ns, rlq_mess
         return take_one(queue, timeout_ns, out);
 
     FOR_EACH_HINTED_RING (number, queue->shared) {
+        if (unlikely(queue->sorts_returns) && number % RINGS_PER_LANE == RING_RETURNED)
+            break;
         struct ring_view *ring = lanes_known_ring(queue, (uint32_t)number);
         enum look look = likely(ring != NULL)
                              ? take_at_cursor(queue, ring, lane_of((uint32_t)number),

@@ -4,6 +4,7 @@
 #include "core/lanes.h"
 #include "core/policy.h"
 #include "core/redeliver.h"
+#include "core/returns.h"
 #include "core/settle.h"
 #include "core/timers.h"
 #include "core/wal/changes.h"
@@ -285,6 +286,7 @@ int try_take(rlq_queue *queue, rlq_message *out, size_t capacity, bool is_first)
     if (unlikely(rc != 0))
         return rc;
 
+    returns_sort_if_wanted(queue);
     uint32_t allowed = MIN(queue->max_leases - handle_leases(queue), (uint32_t)MAX_RUN_CELLS);
     struct request request = {out, (uint32_t)MIN(capacity, (size_t)allowed), is_first};
     rc = unlikely(queue->policy.weight_count != 0) ? take_in_turn(queue, request)

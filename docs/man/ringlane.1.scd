@@ -142,6 +142,10 @@ unless a setting that was given differs from its own. A message counts against
 *--max-priority* _n_
 	A message of a higher priority joins lane _n_. Default: 255.
 
+*--sort-returns*
+	Redeliver a lane's messages by id, and not in the order in which they came
+	back, unless more than 1024 are waiting.
+
 *--alignment* _size_
 	Bodies of at least this size start at a multiple of it in memory: a power
 	of two up to 4096.
@@ -190,7 +194,7 @@ unless a setting that was given differs from its own. A message counts against
 
 Change the settings of a queue, which may be in use. The options are those of
 *create*, except *--memory*, *--transient*, *--auto-delete*, *--label*,
-*--discard-unrouted* and *--alignment*; settings that are not given stay.
+*--discard-unrouted*, *--sort-returns* and *--alignment*; settings that are not given stay.
 Messages keep the ttl, and leases the deadline, that they have.
 
 *none* removes a dead-letter queue, exchange or key, or the weights.
@@ -495,7 +499,7 @@ stream's, see *STREAMS*.
 *durable*, *drop_oldest*, *max_messages*, *max_bytes*, *max_memory_bytes*, *max_ready*, *max_ready_bytes*, *overflow*, *max_priority*, *alignment*, *label*
 	Its settings; null where there is no limit.
 
-*ttr_ns*, *ttl_ns*, *max_attempts*, *dead_letter*, *dead_letter_exchange*, *dead_letter_key*, *dead_letter_by_key*, *discard_unrouted*, *backoff*, *backoff_ns*, *max_backoff_ns*, *dedup_window_ns*, *weights*
+*ttr_ns*, *ttl_ns*, *max_attempts*, *dead_letter*, *dead_letter_exchange*, *dead_letter_key*, *dead_letter_by_key*, *discard_unrouted*, *sort_returns*, *backoff*, *backoff_ns*, *max_backoff_ns*, *dedup_window_ns*, *weights*
 	Its settings for jobs; *weights* maps each priority to its weight.
 
 *owned*

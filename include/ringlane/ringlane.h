@@ -188,7 +188,7 @@ enum rlq_queue_flags {
     /** This handle's takes do not make it a consumer (see rlq_consume()). */
     RLQ_QUEUE_GETTER = 1 << 7,
 
-    /* These three are fixed when the queue is created. */
+    /* These four are fixed when the queue is created. */
 
     /** A memory queue that a reboot removes, with its bindings. The log never hears of it. */
     RLQ_QUEUE_TRANSIENT = 1 << 8,
@@ -196,14 +196,19 @@ enum rlq_queue_flags {
     RLQ_QUEUE_AUTO_DELETE = 1 << 9,
     /** Discard a dead letter that has no queue to go to, instead of burying it. */
     RLQ_QUEUE_DISCARD_UNROUTED = 1 << 10,
+    /**
+     * Redeliver a lane's messages by id, and not in the order in which they came back. The next
+     * take rewrites those that are out of place, unless more than 1,024 are waiting.
+     */
+    RLQ_QUEUE_SORT_RETURNS = 1 << 11,
 
     /**
      * Instead of dead_letter or dead_letter_exchange: each dead letter goes to the queue that its
      * key names (see dead_letter_key), whenever there is one. That may be this queue.
      */
-    RLQ_QUEUE_DEAD_LETTER_BY_KEY = 1 << 11,
+    RLQ_QUEUE_DEAD_LETTER_BY_KEY = 1 << 12,
     /** A dead_letter_key of "" is the empty key, and not the default. */
-    RLQ_QUEUE_EMPTY_DEAD_LETTER_KEY = 1 << 12,
+    RLQ_QUEUE_EMPTY_DEAD_LETTER_KEY = 1 << 13,
 };
 
 /** What a queue does about max_ready and max_ready_bytes. Nobody waits for either. */

@@ -1,6 +1,7 @@
 #include "tests/crash/scenario.h"
 
 #include "tests/crash/require.h"
+#include "tests/crash/trap.h"
 
 #include <ringlane/admin.h>
 #include <ringlane/poll.h>
@@ -92,6 +93,22 @@ static void ack_out_of_order(rlq_store *store, struct tracked *queue)
     tracked_take(queue, 16);
     while (queue->held_count > 4)
         tracked_ack(queue, queue->held_count / 2 - 1, 1 + queue->held_count % 2);
+}
+
+/* The last take moves a small message and a large one within the returned ring. */
+static void release_backwards(rlq_store *store, struct tracked *queue)
+{
+    (void)store;
+    traps_shelter();
+    tracked_put(queue, SMALL);
+    tracked_put(queue, IN_BLOCK);
+    tracked_put(queue, SMALL);
+    tracked_take(queue, 3);
+    while (queue->held_count > 0)
+        REQUIRE(tracked_release(queue, queue->held_count - 1), "there is no room to release");
+    traps_expose();
+    tracked_take(queue, 1);
+    traps_shelter();
 }
 
 static void release_and_retake(rlq_store *store, struct tracked *queue)
@@ -261,6 +278,10 @@ const struct scenario message_scenarios[] = {
     SCENARIO(consumer, take_and_ack),
     SCENARIO(consumer, ack_out_of_order),
     SCENARIO(consumer, hold_many_segments),
+
+    SCENARIO(sorting, release_backwards, .settings.flags = RLQ_QUEUE_SORT_RETURNS),
+    SCENARIO(sorting, release_backwards, .settings.flags = RLQ_QUEUE_SORT_RETURNS,
+             .is_durable = true),
 
     SCENARIO(limits, fill_to_the_limit, .settings = {.max_messages = 20, .max_bytes = 60 * KIB}),
     SCENARIO(limits, fill_to_the_limit,

@@ -231,6 +231,7 @@ struct switches {
     bool transient;
     bool auto_delete;
     bool discard_unrouted;
+    bool sort_returns;
     bool dead_letter_by_key;
 };
 
@@ -244,6 +245,7 @@ static void apply_switches(const struct call *call, const struct switches *on, s
                          (on->wait_when_full ? RLQ_QUEUE_WAIT_WHEN_FULL : 0) |
                          (on->transient ? RLQ_QUEUE_TRANSIENT | RLQ_QUEUE_MEMORY : 0) |
                          (on->auto_delete ? RLQ_QUEUE_AUTO_DELETE : 0) |
+                         (on->sort_returns ? RLQ_QUEUE_SORT_RETURNS : 0) |
                          (on->discard_unrouted ? RLQ_QUEUE_DISCARD_UNROUTED : 0) |
                          (on->dead_letter_by_key ? RLQ_QUEUE_DEAD_LETTER_BY_KEY : 0);
     out->stream.flags = (on->memory ? RLQ_STREAM_MEMORY : 0) |
@@ -304,6 +306,8 @@ void parse_settings(struct call *call, bool is_new, struct settings *out)
          "Drop the queue when its last consumer goes"},
         {"discard-unrouted", 0, NULL, NULL, &on.discard_unrouted,
          "Discard a dead letter with nowhere to go, instead of burying it"},
+        {"sort-returns", 0, NULL, NULL, &on.sort_returns,
+         "Redeliver by id, not in the order in which messages came back"},
         label_flag(&options->label),
         MORE_FLAGS(queue_flags),
     };
@@ -407,6 +411,7 @@ void describe_settings(json_t *queue, const rlq_queue_stats *stats)
     DESCRIBE_RETRIES(queue, stats);
     set_value(queue, "dead_letter_by_key",
               json_boolean(stats->flags & RLQ_QUEUE_DEAD_LETTER_BY_KEY));
+    set_value(queue, "sort_returns", json_boolean(stats->flags & RLQ_QUEUE_SORT_RETURNS));
     set_value(queue, "discard_unrouted", json_boolean(stats->flags & RLQ_QUEUE_DISCARD_UNROUTED));
     set_number(queue, "dedup_window_ns", (uint64_t)stats->dedup_window_ns);
     set_value(queue, "weights", describe_weights(stats));

@@ -160,7 +160,7 @@ bool plan_queue(struct channel *channel, const struct argument_value values[ARGU
     const struct argument_value *ttl = &values[ARGUMENT_MESSAGE_TTL];
     const struct argument_value *limit = &values[ARGUMENT_DELIVERY_LIMIT];
     plan->options = (rlq_queue_options){
-        .flags = RLQ_QUEUE_DISCARD_UNROUTED,
+        .flags = RLQ_QUEUE_DISCARD_UNROUTED | RLQ_QUEUE_SORT_RETURNS,
         .label = plan->label,
         .max_unused_ns = values[ARGUMENT_EXPIRES].integer * MILLISECOND,
         .ttl_ns = ttl->type != '\0' ? ttl_ns_of(ttl->integer) : 0,

@@ -1,0 +1,123 @@
+#include "core/returns.h"
+
+#include "core/array.h"
+#include "core/seek.h"
+#include "core/transfer.h"
+
+#include <stdlib.h>
+
+/* Bounds what one take pays. A message that keeps coming back costs a move of all the others. */
+#define MAX_SORTED 1024
+
+#define TOO_MANY 1
+
+struct returned {
+    uint64_t id;
+    size_t place;
+    struct spot spot; /* It has a use of its pin. */
+};
+
+struct sorting {
+    rlq_queue *queue;
+    block_ref head_segment;
+    uint32_t head_offset;
+
+    struct returned *items;
+    size_t count;
+    size_t capacity;
+};
+
+static int gather(struct pin *segment, void *context)
+{
+    struct sorting *sorting = context;
+    struct walk walk = walk_segment(&sorting->queue->pins, segment, false);
+    if (segment->block.ref == sorting->head_segment)
+        walk.next.run.offset = walk.next.offset = sorting->head_offset;
+
+    int rc = handle_ensure_pins(sorting->queue);
+    for (struct spot spot; rc == 0 && walk_next(&walk, &spot);) {
+        if (!spot_is_ready(&spot))
+            continue;
+        rc = sorting->count < MAX_SORTED
+                 ? ARRAY_RESERVE(sorting->items, sorting->capacity, sorting->count + 1)
+                 : TOO_MANY;
+        if (rc == 0) {
+            sorting->items[sorting->count] =
+                (struct returned){spot_id(&spot), sorting->count, spot};
+            sorting->count++;
+            segment->uses++;
+        }
+    }
+    return rc;
+}
+
+static int compare_ids(const void *left, const void *right)
+{
+    uint64_t a = ((const struct returned *)left)->id;
+    uint64_t b = ((const struct returned *)right)->id;
+    return (a > b) - (a < b);
+}
+
+/* Returns 0, SOURCE_GONE or an error. */
+static int move_to_end(rlq_queue *queue, const struct spot *spot)
+{
+    struct source source;
+    int rc = source_from_spot(queue, spot, &source);
+    if (rc != 0)
+        return rc;
+    struct parcel parcel = source.parcel;
+    return transfer_within(&source,
+                           (struct target){.parcel = &parcel, .destination = TO_LANE_FRONT},
+                           FOR_NEW_MESSAGE, 0);
+}
+
+static void put_in_order(const struct sorting *sorting)
+{
+    const struct returned *items = sorting->items;
+    qsort(sorting->items, sorting->count, sizeof *items, compare_ids);
+    size_t next = 1;
+    while (next < sorting->count && items[next].place > items[next - 1].place)
+        next++;
+    while (next < sorting->count && move_to_end(sorting->queue, &items[next].spot) >= 0)
+        next++;
+}
+
+static void sort_ring(rlq_queue *queue, uint32_t number)
+{
+    struct ring_view *ring;
+    if (lanes_ring(queue, number, &ring) != 0 || ring_peek(ring, &(struct sighting){0}) != 0)
+        return;
+    struct pin *head = ring->take.pin;
+    struct sorting sorting = {
+        .queue = queue, .head_segment = head->block.ref, .head_offset = ring->take.offset};
+    int rc = each_ring_segment(queue, ring->shared, gather, &sorting);
+    pin_unuse(&queue->pins, head);
+
+    if (rc == 0 && sorting.count > 1)
+        put_in_order(&sorting);
+    for (size_t i = 0; i < sorting.count; i++)
+        pin_unuse(&queue->pins, sorting.items[i].spot.run.pin);
+    free(sorting.items);
+}
+
+/* Never 0, so that a new handle sorts what a reboot has brought back. */
+static uint64_t count_returns(const rlq_queue *queue)
+{
+    uint64_t count = 1;
+    FOR_EACH_BOARD (id, &queue->pins.roster)
+        count += atomic_load(&store_holder(queue->store, id)->ledger.done[COUNT_REDELIVERED]);
+    return count;
+}
+
+void returns_sort(rlq_queue *queue)
+{
+    uint64_t count = 0;
+    FOR_EACH_HINTED_RING (number, queue->shared) {
+        if (number % RINGS_PER_LANE != RING_RETURNED)
+            continue;
+        if (count == 0 && (count = count_returns(queue)) == queue->returns_sorted)
+            return;
+        queue->returns_sorted = count;
+        sort_ring(queue, (uint32_t)number);
+    }
+}
