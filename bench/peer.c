@@ -92,6 +92,11 @@ const struct peer *peer_form(const struct peer *peer, const struct workload *wor
     return NULL;
 }
 
+const char *peer_refuse_many(const struct workload *workload)
+{
+    return workload_workers(workload) <= 2 ? NULL : "it has one producer and one consumer";
+}
+
 const struct peer *peer_selector(const struct peer *form)
 {
     return form->ringlane ? &peer_ringlane : form;

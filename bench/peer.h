@@ -74,6 +74,9 @@ extern const struct peer peer_ringlane_durable;
 /* The form in which one of peers[] belongs in a workload, or NULL. It may still refuse. */
 const struct peer *peer_form(const struct peer *peer, const struct workload *workload);
 
+/* For peer->refuse. */
+const char *peer_refuse_many(const struct workload *workload);
+
 /* The one of peers[] that selects a member of a lineup. */
 const struct peer *peer_selector(const struct peer *form);
 

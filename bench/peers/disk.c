@@ -133,6 +133,7 @@ const struct peer peer_disk = {
     .durable = true,
     .settings = settings,
     .setting_count = COUNT_OF(settings),
+    .refuse = peer_refuse_many,
     .create = create,
     .work = loop_work,
 };

@@ -56,11 +56,6 @@ static void port_take(struct port *port, struct ledger *ledger, size_t most)
 
 #include "durable_loop.h"
 
-static const char *refuse(const struct workload *workload)
-{
-    return workload_workers(workload) == 2 ? NULL : "it joins one producer to one consumer";
-}
-
 static int create(struct run *run)
 {
     if (server_reserve(&run_server, run) < 0)
@@ -76,7 +71,7 @@ const struct peer peer_loopback = {
     .durable = true,
     .settings = &setting,
     .setting_count = 1,
-    .refuse = refuse,
+    .refuse = peer_refuse_many,
     .create = create,
     .destroy = run_server_stop,
     .work = loop_work,
