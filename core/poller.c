@@ -36,7 +36,9 @@ struct rlq_poller {
     int64_t distrust_marks_at_ns;
 
     struct poll_set members;
-    rlq_queue *log; /* A member on the journal, for the poller's own tickets. */
+    rlq_queue *log;         /* A member on the journal, for the poller's own tickets. */
+    uint64_t seen_skips;    /* The log's, at the last of those. */
+    uint32_t past_failures; /* The log's, when it was last seen to be whole. */
 
     LIST_ENTRY(rlq_poller) link;
 };
@@ -322,9 +324,30 @@ static int watch_log(rlq_poller *poller, const uint64_t *ticket)
     return 0;
 }
 
+/*
+ * What was skipped has no place in the journal, so the disk's first good write would confirm it.
+ * Skips in a store that is merely full are let pass, or they would fail the puts that wait there.
+ */
+static int check_skips(rlq_poller *poller)
+{
+    const struct log_state *log = log_of(poller->log);
+    uint32_t failures = atomic_load(&log->failures);
+    bool is_failing = atomic_load(&log->error) != 0;
+    uint64_t skips = atomic_load(&log->skips);
+    bool has_new = skips != poller->seen_skips;
+    poller->seen_skips = skips;
+    if (atomic_load(&log->skips_mended) < skips)
+        return has_new && failures != poller->past_failures ? flush_fail_unknown(poller->log) : 0;
+    if (!is_failing)
+        poller->past_failures = failures;
+    return 0;
+}
+
 int rlq_poller_ticket(rlq_poller *poller, uint64_t *ticket)
 {
     int rc = watch_log(poller, ticket);
+    if (rc == 0)
+        rc = check_skips(poller);
     if (rc == 0 && (*ticket = journal_tail(poller->log)) > rlq_confirmed(poller->log)) {
         service_request(poller->store, WANT_FLUSH_NOW, *ticket);
         confirm_expect(poller->log, *ticket);

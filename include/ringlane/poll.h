@@ -74,6 +74,10 @@ RLQ_API int rlq_poller_fd(const rlq_poller *poller);
 /**
  * Get a ticket for all that any client has done so far, and have that written without delay. Until
  * it is confirmed, the poller reports RLQ_POLL_CONFIRMED with no queue as the log gets on or fails.
+ *
+ * Acks and other removals go on unlogged while the disk fails. If any has since the last call, and
+ * the log is not yet mended, this returns -EIO and no ticket. One that a full store had no memory
+ * to log is not covered either, and is not reported: only rlq_sync() of everything does that.
  */
 RLQ_API int rlq_poller_ticket(rlq_poller *poller, uint64_t *ticket);
 

@@ -75,7 +75,8 @@ static void put_on_a_failing_disk(void)
     rlq_poller *poller;
     require_ok(rlq_poller_open(store, &poller));
     deny_writes();
-    put_many(durable_open(store, "jobs"), 1, SMALL);
+    rlq_queue *jobs = durable_open(store, "jobs");
+    put_many(jobs, 1, SMALL);
 
     uint64_t ticket;
     uint64_t confirmed;
@@ -84,10 +85,14 @@ static void put_on_a_failing_disk(void)
         require_ok(rlq_poller_wait(poller, PATIENCE_NS, &(rlq_poll_event){0}, 1, &(size_t){0}));
     require_error(rlq_poller_confirmed(poller, &confirmed), EIO, "could not be written");
     require(confirmed < ticket);
+
+    consume_all(jobs, 1, SMALL); /* That ack is skipped, so no ticket may stand for it. */
+    require_error(rlq_poller_ticket(poller, &ticket), EIO, "may not survive");
+    require_ok(rlq_poller_ticket(poller, &ticket));
     crash();
 }
 
-TEST(async_stores, a_poller_tells_of_a_failed_write)
+TEST(async_stores, a_poller_tells_of_a_failed_write_and_of_a_skipped_ack)
 {
     durable_jobs_open();
     power_off();

@@ -140,9 +140,11 @@ static int open_store(struct vhost *vhost)
     rlq_store_info info = {.struct_size = sizeof info};
     int rc = rlq_open(vhost->config->store_path, &options, &vhost->store);
     if (rc != 0 || (rc = rlq_info(vhost->store, &info)) != 0 ||
-        (rc = rlq_poller_open(vhost->store, &vhost->poller)) != 0 ||
-        /* This takes what the poller needs for tickets, which a full store might refuse later. */
-        (rc = rlq_poller_ticket(vhost->poller, &(uint64_t){0})) != 0)
+        (rc = rlq_poller_open(vhost->store, &vhost->poller)) != 0)
+        return rc;
+
+    /* This takes what the poller needs for tickets, which a full store might refuse later. */
+    if ((rc = rlq_poller_ticket(vhost->poller, &(uint64_t){0})) != 0 && rc != -EIO)
         return rc;
 
     vhost->pace_bytes = MIN(info.budget_bytes / 64, MAX_PACE_BYTES);
