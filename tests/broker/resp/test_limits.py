@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from harness import read_to_end
+from harness import eventually, read_to_end
 from resp_client import NULL_ARRAY, OK, QUEUED, Typed, encode, is_error
 
 PONG = Typed("+", "PONG")
@@ -166,3 +166,38 @@ def test_what_has_had_its_reply_survives_a_power_cut(new_broker, connect, comman
     with contextlib.closing(connect(broker.start())) as client:
         assert client(length, "k") > len(confirmed)
         assert client.pipeline([["EXISTS", "cache:1"], ["XLEN", "cache:1"]]) == [1, 0]
+
+
+def test_waiting_for_many_absent_keys_does_not_stall_the_others(small, connect):
+    keys = [f"key{n}" for n in range(1024)]
+    other, *readers = [connect(small) for _ in range(17)]
+    for reader in readers:
+        reader.send("XREAD", "BLOCK", 0, "STREAMS", *keys, *[0] * len(keys))
+    other.await_blocked(len(readers))
+    assert other("BLPOP", "nothing", 0.1) == NULL_ARRAY  # They are looked for meanwhile.
+    small.cli("append", keys[-1], "x")
+    assert all(reader.read()[0][0] == b"key1023" for reader in readers)
+
+
+def test_a_transaction_stops_at_the_limit_on_unread_output(small, connect):
+    other = connect(small)
+    other("RPUSH", "queue", "x")
+    other.pipeline([["RPUSH", f"{n:0250}", "x"] for n in range(20)])
+    with contextlib.suppress(ConnectionError):
+        connect(small).socket.sendall(b"MULTI\r\n" + b"KEYS *\r\n" * 8000 +
+                                      b"LPOP queue\r\nEXEC\r\n" + b"PING\r\n" * 100000)
+    eventually(lambda: "max_unread_output" in small.log())
+    assert other("LLEN", "queue") == 1
+
+
+def test_a_client_that_has_gone_with_replies_unread_stops_waiting(new_broker, connect):
+    broker = new_broker("max_message_size = 256KiB").start()
+    other, gone = connect(broker), connect(broker)
+    other("RPUSH", "large", b"x" * 250000)
+    filler = encode("ECHO", b"x" * 1000)  # A full input makes the broker go on to the BLPOP.
+    gone.socket.sendall(encode("LRANGE", "large", 0, 0) * 80 + filler * 100 +
+                        encode("BLPOP", "queue", 0) + filler * 300)
+    gone.socket.shutdown(socket.SHUT_WR)
+    other.await_blocked(1)
+    other("RPUSH", "queue", "x")
+    other.await_blocked(0)

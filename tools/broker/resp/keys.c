@@ -239,8 +239,13 @@ static void tick(evutil_socket_t fd, short what, void *context)
     keys->ticks++;
     forget_idle(keys, MAX_IDLE_KEYS, IDLE_TICKS);
     for (struct key *key = TAILQ_FIRST(&keys->awaited); key != NULL; key = TAILQ_NEXT(key, link)) {
-        if (key->watch.handle == NULL)
+        if (key->watch.handle != NULL)
+            continue;
+
+        /* Only news is worth a retry, since that looks at all of a command's keys. */
+        if (refresh(key) != 0)
             serve_soon(key);
+        update_watch(key);
     }
     if (keys->table != NULL)
         timer_start(keys->ticker, TICK_NS);

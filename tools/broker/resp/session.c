@@ -74,8 +74,9 @@ static bool retry(struct waiter *waiter)
 {
     struct session *session = waiter->context;
     struct connection *connection = session->connection;
-    if (connection->state != CONNECTION_OPEN ||
-        (connection->has_ended && waiter->need == NEED_MESSAGE))
+    if (connection->has_ended && waiter->need == NEED_MESSAGE)
+        connection_close(connection, NULL);
+    if (connection->state != CONNECTION_OPEN)
         return false;
     session_begin_reply(session);
     execute(session, session->wait.request);
@@ -277,7 +278,8 @@ static void go_on(void *context)
         if (session->transaction.state != TRANSACTION_RUNNING) {
             if (should_pause || !connection_may_read(connection) || !take_request(session))
                 break;
-        } else if (should_pause && session->reply_start > entries_budget_bytes(session) / 2) {
+        } else if (connection_is_over_limit(connection) ||
+                   (should_pause && session->reply_start > entries_budget_bytes(session) / 2)) {
             break;
         } else {
             go_on_with_transaction(session);
