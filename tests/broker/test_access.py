@@ -143,6 +143,19 @@ def test_others_are_served_while_passwords_are_hashed(new_broker):
     assert guest.ping() and broker.log().count("refused") < len(guessers) / 2
 
 
+def test_a_guess_is_logged_even_if_its_connection_ends_first(new_broker):
+    broker = new_broker()
+    broker.add_user("ann", "secret")
+    broker.start()
+    guessers = [broker.connect("resp") for _ in range(5)]
+    for guesser in guessers:
+        guesser.sendall(b"PING\r\nAUTH ann wrong\r\n")
+        assert b"NOAUTH" in guesser.recv(100)
+        guesser.close()
+    broker.stop()
+    assert broker.log().count("login as 'ann' refused") == len(guessers)
+
+
 def test_both_protocols_have_tls_and_a_reload_renews_the_certificate(new_broker):
     broker = new_broker(SETTINGS)
     trust = make_certificate(broker.directory)

@@ -72,6 +72,8 @@ PREAMBLE = "# one\n// two\n/* three\n four */\nmax_channels = 5 # five\n"
     ("amqp = {'127.0.0.1:0', nowhere}", "give HOST:PORT"),
     ("user ann { read = '*' }", "has no password_hash"),
     ("user ann { password_hash = hunter2 }", "not an Argon2 hash"),
+    ("vhost '/' { memory_streams = {cache*} }", "a * must be in quotes"),
+    ("/* guest = false", "a comment that is closed"),
     ("vhost other { }", "has no store"),
     ("vhost '/' { } vhost b { store = b database = 0 }", "are both database 0"),
     ("vhost '/' { } vhost '/' { }", "duplicate"),
@@ -82,6 +84,7 @@ def test_a_fault_in_the_file_names_its_line(new_broker, line, cause):
 
 
 @pytest.mark.parametrize("text, cause", [
+    ("# A line that ends as on an old Mac\rcertificate = a", "both certificate and private_key"),
     ("certificate = a", "both certificate and private_key"),
     ("max_unread_output = 2MiB", "twice max_message_size"),
     ("vhost other { store = other }", "--store is for the vhost '/'"),

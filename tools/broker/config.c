@@ -171,22 +171,41 @@ static char *end_of_string(char *at)
     return at + (*at != '\0');
 }
 
-/* libConfuse 3.3 counts a comment's line more than once, and refuses a comment within a list. */
-static void blank_comments(char *at)
+/*
+ * libConfuse 3.3 counts a comment's line more than once, and refuses a comment within a list. It
+ * also drops a bare star, and all that follows an unclosed comment; this returns the first such
+ * star, or NULL.
+ */
+static const char *blank_comments(char *at)
 {
     while (*at != '\0') {
+        if (*at == '*')
+            return at;
         char *end = at;
         if (*at == '#' || strncmp(at, "//", 2) == 0)
-            end = strchrnul(at, '\n');
+            end += strcspn(at, "\r\n");
         else if (strncmp(at, "/*", 2) == 0 && strstr(at + 2, "*/") != NULL)
             end = strstr(at + 2, "*/") + 2;
         else if (*at == '"' || *at == '\'')
             at = end = end_of_string(at);
         else
-            at = end += MAX(strcspn(at, " \t\r\n#\"'={}(),"), 1);
+            at = end += MAX(strcspn(at, " \t\r\n#\"'={}(),*"), 1);
         for (; at < end; at++)
             *at = *at == '\n' ? '\n' : ' ';
     }
+    return NULL;
+}
+
+static bool parse_text(cfg_t *parser, char *text)
+{
+    const char *star = blank_comments(text);
+    if (star == NULL)
+        return cfg_parse_buf(parser, text) == CFG_SUCCESS;
+    int line = 1;
+    for (; text < star; text++)
+        line += *text == '\n';
+    say("%s:%d: a * must be in quotes, or in a comment that is closed", current_path, line);
+    return false;
 }
 
 static bool parse_file(cfg_t *parser, const char *path)
@@ -203,8 +222,7 @@ static bool parse_file(cfg_t *parser, const char *path)
         say("cannot read %s: %s", path, fault);
     current_path = path;
     size_t skip = strncmp(text, byte_order_mark, 3) == 0 ? 3 : 0;
-    blank_comments(text + skip);
-    bool is_good = fault == NULL && cfg_parse_buf(parser, text + skip) == CFG_SUCCESS;
+    bool is_good = fault == NULL && parse_text(parser, text + skip);
     free(text);
     if (file != NULL)
         fclose(file);

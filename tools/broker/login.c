@@ -50,12 +50,18 @@ bool login_as_guest(struct connection *connection)
     return true;
 }
 
+static void report_refusal(const struct login *login, const char *fault)
+{
+    const struct connection *connection = login->connection;
+    say("%s client %s: login as '%.64s' refused: %s", protocols[connection->protocol]->name,
+        address_format(&connection->peer).text, login->name, fault);
+}
+
 static void finish(struct login *login, bool has_succeeded, const char *fault)
 {
     struct connection *connection = login->connection;
     if (!has_succeeded)
-        say("%s client %s: login as '%.64s' refused: %s", protocols[connection->protocol]->name,
-            address_format(&connection->peer).text, login->name, fault);
+        report_refusal(login, fault);
     connection->login = NULL;
     login->done(connection->session, has_succeeded);
     connection_read_again(connection);
@@ -192,6 +198,10 @@ void login_cancel(struct connection *connection)
     struct login *login = connection->login;
     if (login == NULL)
         return;
+
+    /* A remembered password is answered at once, so a guesser need not wait to be refused. */
+    if (login->is_queued || login == logins->hashing)
+        report_refusal(login, "the connection closed before its password was checked");
     connection->login = NULL;
     login->connection = NULL;
     task_cancel(&login->task);
