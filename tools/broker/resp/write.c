@@ -14,6 +14,7 @@ struct order {
     bool has_limit;
     bool needs_stream;
     rlq_append_options append;
+    rlq_entry_id added;
     size_t next; /* In the request. */
 };
 
@@ -132,10 +133,9 @@ static void add(struct session *session, struct key *key, struct order *order,
                 struct request fields)
 {
     struct payload payload = fields_to_payload(fields, session_scratch());
-    rlq_entry_id id;
     rlq_append_options *options = &order->append;
     options->flags |= RLQ_PUT_NO_WAIT;
-    options->ids = &id;
+    options->ids = &order->added;
     options->headers = payload.headers;
     options->header_count = payload.header_count;
 
@@ -150,7 +150,7 @@ static void add(struct session *session, struct key *key, struct order *order,
             connection_hold_output(session->connection);
             connection_keep_pace(session->connection, request_bytes(&fields));
         }
-        reply_id(session, id);
+        reply_id(session, order->added);
     } else if (rc == -EAGAIN) {
         session_wait_on(session, key, NEED_ROOM);
     } else if (rc == -ERANGE) {
