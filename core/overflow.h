@@ -9,8 +9,8 @@
  * smaller too. So nothing is discarded or refused for a backlog that never was.
  *
  * A put goes ahead and then trims. The trimmer picks its message and counts afterwards, so rivals
- * either pick the same one or see each other's step. If it dies or counts too few, or the message
- * came by a timer, a sweep trims instead. A refusal changes nothing but a count.
+ * either pick the same one or see each other's step. If it dies, its reaper trims. If it counts too
+ * few, or the message came by a timer, a sweep does. A refusal changes nothing but a count.
  */
 #ifndef CORE_OVERFLOW_H
 #define CORE_OVERFLOW_H
