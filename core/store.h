@@ -36,6 +36,7 @@ struct log_client {
     bool is_listed;
     _Atomic uint32_t wants;
     _Atomic uint64_t last_entry;
+    _Atomic uint64_t last_urgent;
     TAILQ_ENTRY(rlq_store) link;
     rlq_queue *journal;
     int64_t upkeep_at_ns;

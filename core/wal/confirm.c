@@ -39,7 +39,7 @@ int confirm_change(rlq_queue *queue, uint64_t ticket)
 {
     if (!queue->store->log.is_async)
         return rlq_sync(queue, ticket, RLQ_FOREVER);
-    service_request(queue->store, WANT_FLUSH_SOON, queue->last_entry);
+    service_request(queue->store, WANT_FLUSH_LATER, queue->last_entry);
     return 0;
 }
 
@@ -53,7 +53,11 @@ int confirm_logged_put(rlq_queue *queue, const struct order *order, int rc)
     }
 
     confirm_expect(queue, queue->last_entry);
-    service_request(queue->store, WANT_FLUSH_SOON, queue->last_entry);
+
+    /* An event loop takes a ticket when it wants the disk, and a flush before that is in its way.
+     */
+    service_request(queue->store, queue->store->log.is_async ? WANT_FLUSH_LATER : WANT_FLUSH_SOON,
+                    queue->last_entry);
     return rc;
 }
 
@@ -124,7 +128,7 @@ void confirm_before_close(rlq_queue *queue)
     if (!handle_is_ours(queue) || queue->last_entry <= rlq_confirmed(queue))
         return;
     if (queue->store->log.is_async)
-        service_request(queue->store, WANT_FLUSH_SOON, queue->last_entry);
+        service_request(queue->store, WANT_FLUSH_LATER, queue->last_entry);
     else
         (void)wait_for(queue, queue->last_entry, RLQ_FOREVER, NULL);
 }
@@ -167,7 +171,7 @@ int confirm_catalog(rlq_store *store)
     if (rc != 0)
         return rc;
     if (store->log.is_async)
-        service_request(store, WANT_FLUSH_SOON, journal_tail(journal));
+        service_request(store, WANT_FLUSH_LATER, journal_tail(journal));
     else
         rc = flush_all(journal);
     if (rc == 0 && atomic_load(&store->log.uses_durable_queues))

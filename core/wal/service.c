@@ -80,16 +80,21 @@ static int64_t next_upkeep_ns(const struct log_client *client)
     return now_ns() + MAX(MIN(rest_ns, MAX_UPKEEP_NS), UPKEEP_NS);
 }
 
-/* If others have flushed what was there when the timer was set, what came since gets a new one. */
+/*
+ * If others have flushed what was there when the timer was set, what came since gets a new one. But
+ * WANT_FLUSH_NOW is only for what asked for it, or the next put would wait behind mere acks.
+ */
 static void run_timer(rlq_store *store, rlq_queue *journal, int index)
 {
     struct log_client *client = &store->log;
     struct log_state *log = &store->header->log;
     uint32_t want = 1U << index;
     atomic_fetch_and(&client->wants, ~want);
+    uint64_t position =
+        want == WANT_FLUSH_NOW ? atomic_load(&client->last_urgent) : client->timers[index].position;
     if (journal != NULL && atomic_load(&log->error) == 0 &&
-        flush_wait(journal, client->timers[index].position, RLQ_FOREVER, NULL) == 0 &&
-        want != WANT_UPKEEP && service_is_wanted(store))
+        flush_wait(journal, position, RLQ_FOREVER, NULL) == 0 && want < WANT_FLUSH_NOW &&
+        service_is_wanted(store))
         atomic_fetch_or(&client->wants, want);
     client->timers[index].at_ns = 0;
 

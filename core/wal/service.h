@@ -22,6 +22,8 @@ void service_ask(rlq_store *store, uint32_t want);
 static inline void service_request(rlq_store *store, enum wants want, uint64_t position)
 {
     raise_to64(&store->log.last_entry, position);
+    if (want == WANT_FLUSH_NOW)
+        raise_to64(&store->log.last_urgent, position);
     if (unlikely(!(atomic_load(&store->log.wants) & want)))
         service_ask(store, want);
 }
