@@ -69,6 +69,7 @@ def test_other_lists_and_transactions_over_the_limit_are_errors(small, connect):
     assert replies[5] == QUEUED and is_error(replies[6], "max_unread_output")
     assert is_error(replies[7], "EXECABORT")
     assert is_error(client("BLPOP", *range(1025), 0), "at most 1024 keys")
+    assert is_error(client("XREAD", "STREAMS", *range(2 * 1025)), "at most 1024 keys")
 
 
 def test_a_message_too_large_to_send_stays_in_its_queue(small, connect):

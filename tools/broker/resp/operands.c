@@ -4,6 +4,9 @@
 #include <sys/param.h>
 #include <time.h>
 
+/* Each of a command's keys may cost a walk through a stream, or keep a handle open. */
+#define MAX_KEYS 1024
+
 bool read_integer(struct session *session, struct word word, const char *error, int64_t *out)
 {
     if (word_to_integer(word, out))
@@ -95,8 +98,8 @@ bool read_key_name(struct session *session, struct word word, enum right right, 
 
 bool check_key_count(struct session *session, size_t count)
 {
-    return count <= MAX_AWAITED_KEYS ||
-           reply_error(session, "ERR this command may have at most %d keys", MAX_AWAITED_KEYS);
+    return count <= MAX_KEYS ||
+           reply_error(session, "ERR this command may have at most %d keys", MAX_KEYS);
 }
 
 static struct key *find(struct session *session, struct word word, const char *group,

@@ -4,9 +4,6 @@
 
 #include "reply.h"
 
-/* Each of a blocking command's keys keeps a handle open. */
-#define MAX_AWAITED_KEYS 1024
-
 /* `error` may be NULL for the usual text. */
 bool read_integer(struct session *session, struct word word, const char *error, int64_t *out);
 

@@ -126,6 +126,8 @@ static bool read_options(struct reading *reading, const struct request *request)
     if (left % 2 == 0)
         return reply_error(session, "ERR Unbalanced XREAD list of streams: for each stream key an "
                                     "ID or '$' must be specified.");
+    if (!check_key_count(session, reading->stream_count))
+        return false;
     if (reading->group == NULL)
         return !reading->is_for_group ||
                reply_error(session, "ERR Missing GROUP option for XREADGROUP");
@@ -253,8 +255,6 @@ static void block(const struct reading *reading, const rlq_entry_id *positions)
 {
     struct session *session = reading->session;
     size_t bytes = reading->stream_count * sizeof *positions;
-    if (!check_key_count(session, reading->stream_count))
-        return;
     if (session->wait.ids == NULL && bytes > 0) /* "$" must not move on. */
         session->wait.ids = memcpy(must(malloc(bytes)), positions, bytes);
     for (size_t i = 0; i < reading->stream_count; i++) {
