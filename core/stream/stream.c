@@ -1,4 +1,5 @@
 /* Opening, changing and inspecting streams. */
+#include "core/array.h"
 #include "core/limits.h"
 #include "core/open.h"
 #include "core/source.h"
@@ -118,7 +119,6 @@ static int read_stats(rlq_queue *queue, rlq_stream_stats *out)
         .first_id = first.id,
         .history = tail_history(stream),
         .readers = totals.readers,
-        .groups = catalog_count(queue->store, ROLE_GROUP, settings->id),
         .max_entries = policy->retention[GAUGE_MESSAGES],
         .max_bytes = policy->retention[GAUGE_BYTES],
         .max_age_ns = policy->max_age_ns,
@@ -137,6 +137,8 @@ int rlq_stream_stat(rlq_store *store, const char *name, rlq_stream_stats *out)
     if (rc == 0 && (rc = handle_attach_by_name(store, (struct catalog_name){ROLE_STREAM, name, 0},
                                                &queue)) == 0)
         rc = read_stats(queue, out);
+    if (rc == 0)
+        out->groups = catalog_count(store, ROLE_GROUP, queue->shared->settings.id);
     handle_detach(queue);
     return rc;
 }
@@ -153,14 +155,31 @@ int rlq_stream_inspect(rlq_stream *stream, rlq_stream_stats *out)
 struct listing {
     int (*visit)(const rlq_stream_stats *stats, void *context);
     void *context;
+    uint64_t *scopes; /* Of every group, from one walk through the catalog. */
+    size_t count;
+    size_t capacity;
 };
+
+static int note_scope(struct queue_ref ref, const struct queue_settings *settings, void *context)
+{
+    (void)ref;
+    struct listing *listing = context;
+    int rc = ARRAY_RESERVE(listing->scopes, listing->capacity, listing->count + 1);
+    if (rc == 0)
+        listing->scopes[listing->count++] = settings->scope;
+    return rc;
+}
 
 static int list_one(rlq_queue *queue, void *context)
 {
     const struct listing *listing = context;
     rlq_stream_stats stats;
     int rc = read_stats(queue, &stats);
-    return rc != 0 ? rc : listing->visit(&stats, listing->context);
+    if (rc != 0)
+        return rc;
+    for (size_t i = 0; i < listing->count; i++)
+        stats.groups += listing->scopes[i] == queue->shared->settings.id;
+    return listing->visit(&stats, listing->context);
 }
 
 int rlq_list_streams(rlq_store *store, int (*visit)(const rlq_stream_stats *stats, void *context),
@@ -168,5 +187,10 @@ int rlq_list_streams(rlq_store *store, int (*visit)(const rlq_stream_stats *stat
 {
     if (visit == NULL)
         return fail(EINVAL, "rlq_list_streams() needs a function to call");
-    return stats_each(store, ROLE_STREAM, 0, list_one, &(struct listing){visit, context});
+    struct listing listing = {visit, context, NULL, 0, 0};
+    int rc = store_check_handle(store);
+    if (rc == 0 && (rc = catalog_each(store, ROLE_GROUP, note_scope, &listing)) == 0)
+        rc = stats_each(store, ROLE_STREAM, 0, list_one, &listing);
+    free(listing.scopes);
+    return rc;
 }

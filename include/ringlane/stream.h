@@ -267,7 +267,7 @@ typedef struct rlq_stream_stats {
  */
 RLQ_API int rlq_stream_stat(rlq_store *store, const char *name, rlq_stream_stats *out);
 
-/** The same for an open handle, which costs much less. */
+/** The same for an open handle. It costs much less, because it leaves `groups` 0. */
 RLQ_API int rlq_stream_inspect(rlq_stream *stream, rlq_stream_stats *out);
 
 /** As rlq_list(), for streams. */

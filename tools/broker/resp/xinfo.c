@@ -225,12 +225,16 @@ static int64_t write_end(struct session *session, struct key *key, const char *n
 
 void run_xinfo_stream(struct session *session, struct request request)
 {
-    rlq_stream_stats stats;
     uint64_t limit;
     struct key *key = require_stream(session, request.words[2], RIGHT_READ);
-    if (key == NULL || !read_fullness(session, &request, &limit) ||
-        !inspect_stream(session, key, &stats))
+    if (key == NULL || !read_fullness(session, &request, &limit))
         return;
+    rlq_stream_stats stats = {.struct_size = sizeof stats};
+    int64_t rc = rlq_stream_stat(session->connection->vhost->store, key->name, &stats);
+    if (rc != 0) {
+        reply_failure(session, rc);
+        return;
+    }
 
     uint64_t nodes = (stats.entries + ENTRIES_PER_NODE - 1) / ENTRIES_PER_NODE;
     reply_map(session, limit != 0 ? 9 : 10);
@@ -242,7 +246,6 @@ void run_xinfo_stream(struct session *session, struct request request)
     reply_named_count(session, "entries-added", stats.history.entries_added);
     reply_named_id(session, "recorded-first-entry-id", stats.first_id);
 
-    int64_t rc;
     if (limit == 0) {
         reply_named_count(session, "groups", stats.groups);
         if ((rc = write_end(session, key, "first-entry",
