@@ -1,5 +1,6 @@
 """A client that sends whatever frames it is given. pika supplies only the methods' encoding."""
 import collections
+import contextlib
 import socket
 import struct
 
@@ -173,3 +174,9 @@ class Wire:
                     self.send(0, spec.Connection.CloseOk())
         except (EOFError, ConnectionError):
             return close
+
+
+@contextlib.contextmanager
+def opened(broker, **options):
+    with Wire(broker.amqp_port) as wire:
+        yield wire.open(**options)

@@ -186,6 +186,25 @@ def test_a_requeue_is_at_once_and_without_limit(channel, durable):
         channel.basic_reject(method.delivery_tag)
 
 
+@pytest.mark.parametrize("durable", [False, True])
+def test_requeued_messages_go_back_to_their_places(channel, durable):
+    queue = declare(channel, durable)
+    publish(channel, queue, *numbers(6))
+    for _ in range(5):
+        get(channel, queue)
+    for tag in 4, 2, 5, 1, 3:
+        channel.basic_reject(tag)
+    assert drain(channel, queue) == numbers(6)
+
+
+def test_direct_reply_to_reaches_the_channel_that_asked(connect, channel, queue):
+    replies = Consumer(channel, "amq.rabbitmq.reply-to", auto_ack=True)
+    publish(channel, queue, "question", reply_to="amq.rabbitmq.reply-to")
+    server = connect().channel()
+    publish(server, get(server, queue).properties.reply_to, "answer")
+    assert replies.wait_for(1) == ["answer"]
+
+
 def test_a_closed_channels_deliveries_go_to_another_consumer(connection, channel, queue):
     publish(channel, queue, *numbers(5))
     first = Consumer(connection.channel(), queue)

@@ -12,17 +12,11 @@ from pika import spec
 
 import pika_steps
 from amqp_ledger import Publisher
-from amqp_wire import HEARTBEAT, PERSISTENT, Wire, frame, method_frame, publish_frames
+from amqp_wire import HEARTBEAT, PERSISTENT, frame, method_frame, opened, publish_frames
 from harness import eventually
 
 CLONE_NEWNS = 0x20000
 SIZE = 16000
-
-
-@contextlib.contextmanager
-def opened(broker, **options):
-    with Wire(broker.amqp_port) as wire:
-        yield wire.open(**options)
 
 
 @pytest.mark.parametrize("durable", [False, True])
