@@ -8,6 +8,7 @@ list(REMOVE_ITEM sources main.c)
 add_library(ringlane_broker_core STATIC ${sources})
 target_include_directories(ringlane_broker_core PUBLIC .)
 target_link_libraries(ringlane_broker_core PUBLIC ringlane_common PkgConfig::BROKER_LIBRARIES)
+add_subdirectory(console)
 
 add_executable(ringlane-broker main.c)
 target_link_libraries(ringlane-broker PRIVATE ringlane_broker_core)
