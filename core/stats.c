@@ -198,7 +198,7 @@ struct listing {
 static int list_one(struct queue_ref ref, const struct queue_settings *settings, void *context)
 {
     const struct listing *listing = context;
-    if (settings->scope != listing->scope)
+    if (settings->scope != listing->scope && listing->scope != ANY_SCOPE)
         return 0;
     if (listing->visit_stats != NULL) {
         rlq_queue_stats stats;

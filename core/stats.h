@@ -59,4 +59,7 @@ static inline uint64_t totals_in_rings(const struct totals *totals)
                                                          totals_parked(totals, KIND_PENDING));
 }
 
+/* For stats_each(). */
+#define ANY_SCOPE (SCOPE_OF_EXCHANGES - 1)
+
 #endif

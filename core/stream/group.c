@@ -106,7 +106,8 @@ int group_advance(rlq_group *group, struct position *position, struct stamp entr
     if (counts_on)
         position->next_read++;
     else
-        position->next_read = guess_reads(stream, entry.id, is_past_gaps && id_is_same(entry.id, first.id)) + 1;
+        position->next_read =
+            guess_reads(stream, entry.id, is_past_gaps && id_is_same(entry.id, first.id)) + 1;
     position->after = entry.id;
     position->number = entry.number;
     position->was_ahead = false;
@@ -350,6 +351,7 @@ static int read_stats(rlq_group *group, rlq_group_stats *out)
         .total_dropped = totals.of[COUNT_DROPPED],
     };
     memcpy(out->name, queue->shared->settings.name, sizeof out->name);
+    memcpy(out->stream, group->stream->queue.shared->settings.name, sizeof out->stream);
     stats_dead_letters(policy, out->dead_letter, out->dead_letter_exchange, out->dead_letter_key);
     return describe_position(group, out);
 }
@@ -380,11 +382,13 @@ int rlq_list_groups(rlq_store *store, const char *stream_name,
 {
     if (visit == NULL)
         return fail(EINVAL, "rlq_list_groups() needs a function to call");
+    struct listing listing = {visit, context};
+    if (stream_name == NULL)
+        return stats_each(store, ROLE_GROUP, ANY_SCOPE, list_one, &listing);
     rlq_queue *stream;
     int rc = attach_stream_named(store, stream_name, &stream);
     if (rc == 0)
-        rc = stats_each(store, ROLE_GROUP, stream->shared->settings.id, list_one,
-                        &(struct listing){visit, context});
+        rc = stats_each(store, ROLE_GROUP, stream->shared->settings.id, list_one, &listing);
     handle_detach(stream);
     return rc;
 }

@@ -256,6 +256,7 @@ typedef struct rlq_group_stats {
     uint32_t struct_size;
     uint32_t consumers;
     char name[RLQ_MAX_NAME_BYTES + 1];
+    char stream[RLQ_MAX_NAME_BYTES + 1];
 
     rlq_entry_id position; /**< It goes on with the entries after this id. */
     uint64_t entries_read; /**< The number of the entry before its next. */
@@ -302,7 +303,8 @@ typedef struct rlq_group_stats {
 /** Set out->struct_size first. Walks the entries after the position only if some were deleted. */
 RLQ_API int rlq_group_stat(rlq_group *group, rlq_group_stats *out);
 
-/** Call `visit` for each group of a stream, in no set order. Also returns -ENOENT. */
+/** Call `visit` for each group of a stream (NULL: of all), in no set order. Also returns -ENOENT.
+ */
 RLQ_API int rlq_list_groups(rlq_store *store, const char *stream,
                             int (*visit)(const rlq_group_stats *stats, void *context),
                             void *context);

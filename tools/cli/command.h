@@ -82,6 +82,7 @@ struct command {
 
 enum status command_init(struct call *call);
 enum status command_info(struct call *call);
+enum status command_metrics(struct call *call);
 enum status command_destroy(struct call *call);
 
 enum status command_create(struct call *call);

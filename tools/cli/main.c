@@ -45,6 +45,7 @@ static const struct command commands[] = {
     {"trim", OPERANDS_STREAM, command_trim, "Remove a stream's oldest entries"},
     {"group", OPERANDS_VERB, command_group, "Share a stream's entries out among consumers"},
     {"info", OPERANDS_NONE, command_info, "Show the store's memory, log, clients and settings"},
+    {"metrics", OPERANDS_NONE, command_metrics, "Print the store's figures for Prometheus"},
     {"export", OPERANDS_FILE, command_export, "Back the store up to FILE, or standard output"},
     {"import", OPERANDS_FILE, command_import, "Restore the queues in FILE, or standard input"},
     {"check", OPERANDS_NONE, command_check, "Verify the store, or repair its log"},

@@ -5,6 +5,7 @@
 
 #include <locale.h>
 #include <stdio.h>
+#include <stdio_ext.h>
 #include <stdlib.h>
 #include <string.h>
 #include <wchar.h>
@@ -66,6 +67,35 @@ char *text_escape_bytes(const void *data, size_t size)
 char *text_excerpt(const void *data, size_t size)
 {
     return escape_up_to(data, size, EXCERPT_BYTES);
+}
+
+void text_quote(FILE *out, const void *data, size_t size)
+{
+    putc('"', out);
+    for (const char *text = data, *end = text + size; text < end;) {
+        size_t length = *text != '\\' ? printable_length(text, (size_t)(end - text)) : 0;
+        if (*text == '"')
+            putc('\\', out);
+        if (length == 0)
+            fprintf(out, "\\\\x%02x", (unsigned char)*text++);
+        for (; length > 0; length--)
+            putc_unlocked(*text++, out);
+    }
+    putc('"', out);
+}
+
+FILE *text_open(char **text, size_t *size)
+{
+    FILE *stream = must(open_memstream(text, size));
+    __fsetlocking(stream, FSETLOCKING_BYCALLER);
+    return stream;
+}
+
+void text_close(FILE *stream)
+{
+    bool has_failed = ferror(stream);
+    if (fclose(stream) != 0 || has_failed)
+        errx(EXIT_FAILURE, "out of memory");
 }
 
 char *text_write_number(char *out, uint64_t number)

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 
 /* One line that is safe on a terminal: each byte that is not printable UTF-8 becomes \xNN. */
 char *text_escape(const char *text);
@@ -12,6 +13,16 @@ char *text_escape_bytes(const void *data, size_t size);
 
 /* Escaped too, and cut short with "..." if it is too long for a table. */
 char *text_excerpt(const void *data, size_t size);
+
+/*
+ * Write a quoted string that is valid both in JSON and as a Prometheus label. It stands for what
+ * text_escape() gives, but with a backslash as \x5c, so that different bytes never look the same.
+ */
+void text_quote(FILE *out, const void *data, size_t size);
+
+/* A stream for one thread. After text_close(), *text is what was written. */
+FILE *text_open(char **text, size_t *size);
+void text_close(FILE *stream);
 
 /* Write up to 20 digits and no NUL, several times faster than printf(). Returns their end. */
 char *text_write_number(char *out, uint64_t number);
