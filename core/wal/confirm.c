@@ -118,6 +118,17 @@ int rlq_sync(rlq_queue *queue, uint64_t ticket, int64_t timeout_ns)
     return ticket == RLQ_EVERYTHING ? mend(journal, tail, skips, timeout_ns, rc) : rc;
 }
 
+int rlq_store_sync(rlq_store *store)
+{
+    rlq_queue *handle;
+    int rc = store_check_handle(store);
+    if (rc != 0 || (rc = journal_attach(store, &handle)) != 0)
+        return rc;
+    rc = rlq_sync(handle, RLQ_EVERYTHING, RLQ_FOREVER);
+    handle_detach(handle);
+    return rc;
+}
+
 uint64_t rlq_confirmed(const rlq_queue *queue)
 {
     return handle_is_ours(queue) ? atomic_load(&log_of(queue)->durable) : 0;

@@ -534,6 +534,9 @@ RLQ_API int rlq_abort(rlq_queue *queue, rlq_draft *draft);
  */
 RLQ_API int rlq_sync(rlq_queue *queue, uint64_t ticket, int64_t timeout_ns);
 
+/** As rlq_sync() with RLQ_EVERYTHING and RLQ_FOREVER, from any thread and with no queue handle. */
+RLQ_API int rlq_store_sync(rlq_store *store);
+
 /** The highest ticket that is confirmed; 0 for a bad handle. Makes no system call. */
 RLQ_API uint64_t rlq_confirmed(const rlq_queue *queue);
 

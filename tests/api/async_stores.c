@@ -99,6 +99,20 @@ TEST(async_stores, a_poller_tells_of_a_failed_write_and_of_a_skipped_ack)
     power_cycle_after(put_on_a_failing_disk);
 }
 
+static void put_and_sync_the_store(void)
+{
+    rlq_store *store = store_open_at(fixture.store.text, STORE_OPTIONS(.flags = RLQ_STORE_ASYNC));
+    put_many(durable_open(store, "jobs"), 10, SMALL);
+    require_ok(rlq_store_sync(store));
+    crash();
+}
+
+TEST(async_stores, a_sync_of_the_store_covers_them_too)
+{
+    consume_all(durable_open(power_cycle_after(put_and_sync_the_store), "jobs"), 10, SMALL);
+    require_error(rlq_store_sync(NULL), EINVAL, "");
+}
+
 TEST(async_stores, a_ticket_needs_a_poller_and_a_place)
 {
     rlq_poller *poller;

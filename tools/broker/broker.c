@@ -111,6 +111,15 @@ static void announce(const struct broker *broker)
     fflush(stdout);
 }
 
+static enum turn take_turn(void *context)
+{
+    struct broker *broker = context;
+    loop_turn(&broker->loop);
+    if (broker->syncs_here != NULL && !vhost_sync_here(broker->syncs_here))
+        return TURN_RELIEVED;
+    return broker->is_stopping ? TURN_LAST : TURN_AGAIN;
+}
+
 static void serve(struct broker *broker)
 {
     static const int numbers[] = {SIGHUP, SIGINT, SIGTERM};
@@ -121,8 +130,7 @@ static void serve(struct broker *broker)
     }
     logins_open(broker);
     announce(broker);
-    while (!broker->is_stopping)
-        loop_turn(&broker->loop);
+    standby_run(&broker->standby, take_turn, broker);
 
     listeners_close(broker);
     struct connection *connection;

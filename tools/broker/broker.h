@@ -4,9 +4,13 @@
 
 #include "config.h"
 #include "loop.h"
+#include "standby.h"
 
 struct broker {
     struct loop loop;
+    struct standby standby;
+    struct vhost *syncs_here; /* After this turn; or NULL. */
+    uint64_t traffic_bytes;   /* In and out, since the latest sync began. */
 
     /* As it was at the start. A reload replaces only the two fields after it. */
     struct config config;

@@ -148,6 +148,7 @@ static void receive(struct connection *connection)
     if (count > 0 && is_open) {
         buffer_commit(input, (size_t)count);
         connection->received_bytes += (size_t)count;
+        connection->broker->traffic_bytes += (size_t)count;
     } else if (count == IO_ENDED) {
         connection->has_ended = true;
     } else if (count == IO_NEEDS_ROOM) {
@@ -297,6 +298,7 @@ static void send_output(struct connection *connection)
         }
         buffer_consume(output, (size_t)count);
         connection->sent_bytes += (size_t)count;
+        connection->broker->traffic_bytes += (size_t)count;
     }
 }
 

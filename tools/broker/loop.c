@@ -22,15 +22,14 @@ void task_cancel(struct task *task)
 }
 
 /* What is scheduled meanwhile comes after the marker, so no task can keep the turn from ending. */
-static void run_phase(struct loop *loop, enum phase phase)
+void loop_run_phase(struct loop *loop, enum phase phase)
 {
-    struct task marker = {0};
-    task_schedule(loop, phase, &marker);
-    for (struct task *task; (task = TAILQ_FIRST(&loop->due[phase])) != &marker;) {
+    task_schedule(loop, phase, &loop->marker);
+    for (struct task *task; (task = TAILQ_FIRST(&loop->due[phase])) != &loop->marker;) {
         task_cancel(task);
         task->run(task);
     }
-    task_cancel(&marker);
+    task_cancel(&loop->marker);
 }
 
 void loop_turn(struct loop *loop)
@@ -41,7 +40,7 @@ void loop_turn(struct loop *loop)
     if (event_base_loop(loop->base, flags) < 0)
         err(EXIT_FAILURE, "the event loop failed");
     for (enum phase phase = 0; phase < PHASES; phase++)
-        run_phase(loop, phase);
+        loop_run_phase(loop, phase);
 }
 
 void timer_start(struct event *timer, int64_t after_ns)

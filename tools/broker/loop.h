@@ -35,6 +35,7 @@ TAILQ_HEAD(task_list, task);
 struct loop {
     struct event_base *base;
     struct task_list due[PHASES];
+    struct task marker;
 };
 
 void loop_open(struct loop *loop);
@@ -42,6 +43,9 @@ void loop_close(struct loop *loop);
 
 /* Sleeps first, unless a task is due. */
 void loop_turn(struct loop *loop);
+
+/* Between turns, for what should not wait for the next. */
+void loop_run_phase(struct loop *loop, enum phase phase);
 
 /* Has a task run once, when its phase next begins. Does nothing if it is due already. */
 static inline void task_schedule(struct loop *loop, enum phase phase, struct task *task)

@@ -32,6 +32,8 @@ struct vhost {
     struct event *polled;
     TAILQ_HEAD(disk_waits, disk_wait) disk_waits; /* By rising ticket. */
     struct task sync;
+    int64_t asked_at_ns; /* When the library's thread was, if it has yet to answer; else 0. */
+    bool has_quick_disk;
     struct disk_wait pace;
     uint64_t pace_bytes;
     uint64_t unpaced_bytes;
@@ -57,6 +59,9 @@ static inline bool disk_wait_covers_this_turn(const struct disk_wait *wait)
 {
     return wait->vhost != NULL && wait->ticket == 0;
 }
+
+/* Between turns, for broker->syncs_here. Returns as standby_take_back() does. */
+bool vhost_sync_here(struct vhost *vhost);
 
 /* For connection_keep_pace(). Counts what has been put, and says whether the disk keeps up. */
 bool vhost_keep_pace(struct vhost *vhost, uint64_t bytes);

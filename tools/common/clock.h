@@ -1,6 +1,6 @@
 /* Deadlines on the monotonic clock, and waiting for descriptors until one. */
-#ifndef CLI_CLOCK_H
-#define CLI_CLOCK_H
+#ifndef COMMON_CLOCK_H
+#define COMMON_CLOCK_H
 
 #include <poll.h>
 #include <stdint.h>
