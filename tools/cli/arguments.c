@@ -42,18 +42,6 @@ void refuse_together(const struct call *call, bool both_given, const char *flags
         usage_error(call, "%s cannot be used together", flags);
 }
 
-const char *parse_text(const char *text, void *target)
-{
-    *(const char **)target = text;
-    return *text ? NULL : "a value that is not empty";
-}
-
-const char *parse_name(const char *text, void *target)
-{
-    *(const char **)target = text;
-    return *text && strlen(text) <= RLQ_MAX_NAME_BYTES ? NULL : "1 to 255 bytes";
-}
-
 static void add_flags(struct parser *parser, const struct flag *flags)
 {
     for (const struct flag *flag = flags; flag; flag = flag->name ? flag + 1 : flag->target) {

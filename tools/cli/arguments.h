@@ -8,6 +8,7 @@
 #define CLI_ARGUMENTS_H
 
 #include "command.h"
+#include "units.h"
 
 #include <stdnoreturn.h>
 
@@ -26,12 +27,6 @@ struct flag {
 
 /* Ends a table, which goes on in `table` unless that is NULL. */
 #define MORE_FLAGS(table) ((struct flag){.target = (void *)(table)})
-
-/* A value_parser for any text but the empty one. Target: const char *. */
-const char *parse_text(const char *text, void *target);
-
-/* The same, for at most RLQ_MAX_NAME_BYTES. */
-const char *parse_name(const char *text, void *target);
 
 /*
  * Parse up to the command's name and set call->command. It stays NULL only if

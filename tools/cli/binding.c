@@ -6,34 +6,6 @@
 #include <string.h>
 #include <strings.h>
 
-static const char *const types[] = {
-    [0] = "unknown",
-    [RLQ_EXCHANGE_DIRECT] = "direct",
-    [RLQ_EXCHANGE_FANOUT] = "fanout",
-    [RLQ_EXCHANGE_TOPIC] = "topic",
-    [RLQ_EXCHANGE_HEADERS] = "headers",
-};
-
-enum {
-    TYPES = sizeof types / sizeof *types
-};
-
-const char *exchange_type_name(uint32_t type)
-{
-    return types[type < TYPES ? type : 0];
-}
-
-const char *parse_exchange_type(const char *text, void *target)
-{
-    for (uint32_t type = 1; type < TYPES; type++) {
-        if (strcasecmp(text, types[type]) == 0) {
-            *(uint32_t *)target = type;
-            return NULL;
-        }
-    }
-    return "direct, fanout, topic or headers";
-}
-
 struct match_flags match_flags(struct match *match, const struct flag *more)
 {
     return (struct match_flags){{

@@ -4,8 +4,7 @@
 
 #include "arguments.h"
 #include "headers.h"
-
-#include <ringlane/exchange.h>
+#include "routing.h"
 
 /* Starts zeroed. Free its headers. */
 struct match {
@@ -25,10 +24,5 @@ rlq_binding binding_to_match(const struct call *call, const struct match *match)
 
 /* Report a binding to the call's exchange that would not do what it says. */
 enum status check_binding(const struct call *call, rlq_store *store, const rlq_binding *binding);
-
-const char *exchange_type_name(uint32_t type);
-
-/* A value_parser. Target: uint32_t. */
-const char *parse_exchange_type(const char *text, void *target);
 
 #endif

@@ -7,59 +7,6 @@
 
 #include <errno.h>
 
-static json_t *describe_exchange(const rlq_exchange_stats *stats)
-{
-    json_t *exchange = json_object();
-    set_text(exchange, "name", stats->name);
-    set_text(exchange, "type", exchange_type_name(stats->type));
-    set_optional_text(exchange, "alternate", stats->alternate);
-    set_value(exchange, "transient", json_boolean(stats->flags & RLQ_EXCHANGE_TRANSIENT));
-    set_value(exchange, "auto_delete", json_boolean(stats->flags & RLQ_EXCHANGE_AUTO_DELETE));
-    set_value(exchange, "internal", json_boolean(stats->flags & RLQ_EXCHANGE_INTERNAL));
-    set_optional_text(exchange, "label", stats->label);
-    set_number(exchange, "total_published", stats->total_published);
-    set_number(exchange, "total_unroutable", stats->total_unroutable);
-    set_number(exchange, "binding_count", stats->bindings);
-    return exchange;
-}
-
-struct binding_list {
-    json_t *rows;
-    bool json;
-    bool has_headers;
-};
-
-static void describe_match(json_t *row, const rlq_binding *binding, bool json)
-{
-    static const char *const rules[2][2] = {{"all", "all-with-x"}, {"any", "any-with-x"}};
-    set_text(row, "match",
-             rules[!!(binding->flags & RLQ_BIND_MATCH_ANY)][!!(binding->flags & RLQ_BIND_MATCH_X)]);
-    json_t *headers = json_array();
-    for (uint32_t i = 0; i < binding->header_count; i++)
-        append_value(headers, (json ? describe_header : spell_header)(&binding->headers[i]));
-    set_value(row, "headers", headers);
-}
-
-static int collect_binding(const rlq_binding *binding, void *context)
-{
-    const struct binding_list *list = context;
-    json_t *row = json_object();
-    set_text(row, "destination", binding->destination);
-    if (list->json || binding->flags & RLQ_BIND_EXCHANGE)
-        set_value(row, "to_exchange", json_boolean(binding->flags & RLQ_BIND_EXCHANGE));
-    set_text(row, "key", binding->key ? binding->key : "");
-    if (list->has_headers || binding->header_count > 0)
-        describe_match(row, binding, list->json);
-    append_value(list->rows, row);
-    return 0;
-}
-
-static int compare_bindings(const void *left, const void *right)
-{
-    int order = compare_texts(left, right, "destination");
-    return order ? order : compare_texts(left, right, "key");
-}
-
 static int print_exchange(const struct call *call, rlq_store *store, rlq_exchange *exchange)
 {
     rlq_exchange_stats stats = {.struct_size = sizeof stats};

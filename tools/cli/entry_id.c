@@ -18,30 +18,6 @@
 
 #define MILLISECOND_NS INT64_C(1000000)
 
-char *write_entry_id(char *out, rlq_entry_id id)
-{
-    out = text_write_number(out, id.ms);
-    *out++ = '-';
-    return text_write_number(out, id.sequence);
-}
-
-struct entry_id_text format_entry_id(rlq_entry_id id)
-{
-    struct entry_id_text out;
-    *write_entry_id(out.text, id) = '\0';
-    return out;
-}
-
-void set_entry_id(json_t *object, const char *key, rlq_entry_id id)
-{
-    set_value(object, key, json_string_nocheck(format_entry_id(id).text));
-}
-
-void set_optional_entry_id(json_t *object, const char *key, rlq_entry_id id)
-{
-    set_optional_text(object, key, id.ms || id.sequence ? format_entry_id(id).text : "");
-}
-
 rlq_entry_id next_entry_id(rlq_entry_id id)
 {
     if (id.sequence < UINT64_MAX)

@@ -3,27 +3,7 @@
 #define CLI_ENTRY_ID_H
 
 #include "command.h"
-
-#include <jansson.h>
-#include <ringlane/stream.h>
-
-enum {
-    ENTRY_ID_BYTES = 42 /* The longest, and one byte after it. */
-};
-
-/* Write "ms-sequence" and no NUL. Returns its end. */
-char *write_entry_id(char *out, rlq_entry_id id);
-
-struct entry_id_text {
-    char text[ENTRY_ID_BYTES];
-};
-
-struct entry_id_text format_entry_id(rlq_entry_id id);
-
-void set_entry_id(json_t *object, const char *key, rlq_entry_id id);
-
-/* Null if it is 0-0. */
-void set_optional_entry_id(json_t *object, const char *key, rlq_entry_id id);
+#include "json_fields.h"
 
 /* The highest id is its own next. */
 rlq_entry_id next_entry_id(rlq_entry_id id);

@@ -1,15 +1,9 @@
-/*
- * The settings of queues, streams and groups: the flags that create and configure share, and
- * their keys in a result.
- */
+/* The settings of queues, streams and groups: the flags that create and configure share. */
 #ifndef CLI_SETTINGS_H
 #define CLI_SETTINGS_H
 
 #include "arguments.h"
-
-#include <jansson.h>
-#include <ringlane/admin.h>
-#include <ringlane/group.h>
+#include "setting_values.h"
 
 /* Not to be copied: options.weights points into it. */
 struct settings {
@@ -27,13 +21,6 @@ void parse_settings(struct call *call, bool is_new, struct settings *out);
 /* As parse_arguments(), with `more` flags. Returns whether any setting was given. */
 bool parse_group_settings(struct call *call, const struct flag *more, rlq_group_options *out);
 
-/* A value_parser for a ttl, which may be 0. Target: int64_t. */
-const char *parse_ttl(const char *text, void *target);
-
 struct flag label_flag(const char **label);
-
-void describe_settings(json_t *queue, const rlq_queue_stats *stats);
-void describe_stream_settings(json_t *stream, const rlq_stream_stats *stats);
-void describe_group_settings(json_t *group, const rlq_group_stats *stats);
 
 #endif

@@ -137,3 +137,15 @@ struct size_text format_size(uint64_t size_bytes)
              (double)size_bytes / (double)scale, suffixes[power]);
     return out;
 }
+
+const char *parse_text(const char *text, void *target)
+{
+    *(const char **)target = text;
+    return *text ? NULL : "a value that is not empty";
+}
+
+const char *parse_name(const char *text, void *target)
+{
+    *(const char **)target = text;
+    return *text && strlen(text) <= RLQ_MAX_NAME_BYTES ? NULL : "1 to 255 bytes";
+}

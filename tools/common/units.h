@@ -1,8 +1,14 @@
-/* Counts, sizes and durations as people write them. The parsers are value_parsers. */
+/* Names, counts, sizes and durations as people write them. The parsers are value_parsers. */
 #ifndef COMMON_UNITS_H
 #define COMMON_UNITS_H
 
 #include <stdint.h>
+
+/* A value_parser for any text but the empty one. Target: const char *. */
+const char *parse_text(const char *text, void *target);
+
+/* The same, for at most RLQ_MAX_NAME_BYTES. */
+const char *parse_name(const char *text, void *target);
 
 /* A whole number from 1 up. Target: uint64_t. */
 const char *parse_count(const char *text, void *target);

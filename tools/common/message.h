@@ -1,6 +1,6 @@
 /* A message's state and details, in the words that the commands use. */
-#ifndef CLI_MESSAGE_H
-#define CLI_MESSAGE_H
+#ifndef COMMON_MESSAGE_H
+#define COMMON_MESSAGE_H
 
 #include <jansson.h>
 #include <ringlane/jobs.h>

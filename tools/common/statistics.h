@@ -1,6 +1,6 @@
 /* The figures of a queue, a stream or a group, as a result. */
-#ifndef CLI_STATISTICS_H
-#define CLI_STATISTICS_H
+#ifndef COMMON_STATISTICS_H
+#define COMMON_STATISTICS_H
 
 #include <jansson.h>
 #include <ringlane/admin.h>

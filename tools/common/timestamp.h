@@ -1,6 +1,6 @@
 /* Points in time, which are nanoseconds since 1970, as people read and write them. */
-#ifndef CLI_TIMESTAMP_H
-#define CLI_TIMESTAMP_H
+#ifndef COMMON_TIMESTAMP_H
+#define COMMON_TIMESTAMP_H
 
 #include <stdint.h>
 

@@ -2,7 +2,7 @@
 #include "message.h"
 
 #include "headers.h"
-#include "result.h"
+#include "json_fields.h"
 
 #include <string.h>
 #include <strings.h>

@@ -1,8 +1,8 @@
 /* The text form of each type of header. */
 #include "headers.h"
 
-#include "report.h"
-#include "result.h"
+#include "json_fields.h"
+#include "must.h"
 #include "text.h"
 #include "timestamp.h"
 
@@ -86,14 +86,27 @@ static const char *parse_value(char *text, rlq_header *header)
     }
 }
 
-/* With no type and no value, the header is void if `may_be_bare`, and otherwise a mistake. */
-static const char *add_header(struct header_list *list, const char *text, bool may_be_bare)
+/* One allocation, which the list takes over, holds the name and then the value. */
+static rlq_header *append_header(struct header_list *list, const char *name)
 {
-    /* One allocation holds the name and then the value. */
-    char *name = must(strdup(text));
     list->headers = must(reallocarray(list->headers, list->count + 1, sizeof *list->headers));
     rlq_header *header = &list->headers[list->count++];
     *header = (rlq_header){.name = name, .type = RLQ_HEADER_STRING};
+    return header;
+}
+
+static const char *finish_header(rlq_header *header, char *value)
+{
+    if (*header->name == '\0' || strlen(header->name) > RLQ_MAX_NAME_BYTES)
+        return "a name of 1 to 255 bytes";
+    return value ? parse_value(value, header) : NULL;
+}
+
+/* With no type and no value, the header is void if `may_be_bare`, and otherwise a mistake. */
+static const char *add_header(struct header_list *list, const char *text, bool may_be_bare)
+{
+    char *name = must(strdup(text));
+    rlq_header *header = append_header(list, name);
 
     char *value = name;
     strsep(&value, "=");
@@ -106,9 +119,7 @@ static const char *add_header(struct header_list *list, const char *text, bool m
     }
     if (!value && header->type != RLQ_HEADER_VOID)
         return "NAME=TEXT, NAME:TYPE=VALUE or NAME:void";
-    if (*name == '\0' || strlen(name) > RLQ_MAX_NAME_BYTES)
-        return "a name of 1 to 255 bytes";
-    return value ? parse_value(value, header) : NULL;
+    return finish_header(header, value);
 }
 
 const char *parse_header(const char *text, void *target)
@@ -119,6 +130,16 @@ const char *parse_header(const char *text, void *target)
 const char *parse_header_to_match(const char *text, void *target)
 {
     return add_header(target, text, true);
+}
+
+const char *header_list_add(struct header_list *list, const char *name, const char *type,
+                            const char *value)
+{
+    char *both;
+    must(asprintf(&both, "%s%c%s", name, '\0', value) < 0 ? NULL : both);
+    rlq_header *header = append_header(list, both);
+    header->type = find_type(type);
+    return finish_header(header, both + strlen(name) + 1);
 }
 
 void header_list_free(struct header_list *list)

@@ -1,6 +1,6 @@
 /* Typed headers, from the command line and into results. */
-#ifndef CLI_HEADERS_H
-#define CLI_HEADERS_H
+#ifndef COMMON_HEADERS_H
+#define COMMON_HEADERS_H
 
 #include <jansson.h>
 #include <ringlane/jobs.h>
@@ -17,6 +17,10 @@ const char *parse_header(const char *text, void *target);
 
 /* The same for a binding, where NAME alone is void, and so matches any value. */
 const char *parse_header_to_match(const char *text, void *target);
+
+/* As parse_header(), from its three parts. */
+const char *header_list_add(struct header_list *list, const char *name, const char *type,
+                            const char *value);
 
 void header_list_free(struct header_list *list);
 

@@ -1,9 +1,8 @@
 /* Names each figure that the library reports on a queue, a stream or a group. */
 #include "statistics.h"
 
-#include "entry_id.h"
-#include "result.h"
-#include "settings.h"
+#include "json_fields.h"
+#include "setting_values.h"
 
 #include <ringlane/jobs.h>
 
