@@ -196,7 +196,7 @@ static const char *blank_comments(char *at)
     return NULL;
 }
 
-static bool parse_text(cfg_t *parser, char *text)
+static bool parse_settings_text(cfg_t *parser, char *text)
 {
     const char *star = blank_comments(text);
     if (star == NULL)
@@ -222,7 +222,7 @@ static bool parse_file(cfg_t *parser, const char *path)
         say("cannot read %s: %s", path, fault);
     current_path = path;
     size_t skip = strncmp(text, byte_order_mark, 3) == 0 ? 3 : 0;
-    bool is_good = fault == NULL && parse_text(parser, text + skip);
+    bool is_good = fault == NULL && parse_settings_text(parser, text + skip);
     free(text);
     if (file != NULL)
         fclose(file);
