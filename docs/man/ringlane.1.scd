@@ -518,6 +518,34 @@ stream's, see *STREAMS*.
 Once a queue has used priorities, counting its lanes visits every message.
 *--brief* leaves out *lanes* and *holders*.
 
+## top
+
+Watch the queues, streams and groups, and who holds their messages: a process for a
+queue, and a named consumer for a group. Rates are per second, since the sample before.
+
+On a terminal it fills the screen, and leaves out the last rows and columns if they do
+not fit. *q* quits, and *d*, *r* and *n* change the order. Otherwise it prints whole
+tables after each interval, or with *--json* a line that has the arrays *queues*,
+*streams*, *groups* and *holders*.
+
+*IN/s*, *OUT/s*
+	Messages that came and left, by any route.
+
+*RETRY/s*
+	Leases that ended with the message due another attempt.
+
+*TAKERS*
+	Consumers.
+
+*--interval* _duration_
+	The time between samples. The default is 1s.
+
+*-n*, *--count* _n_
+	Print _n_ samples as plain tables, even on a terminal, and exit.
+
+*--sort* *depth*|*rate*|*name*
+	The order of the rows. The default is depth: ready messages, entries or lag.
+
 ## info
 
 Show the store's memory, log, clients and settings.

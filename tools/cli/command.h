@@ -89,6 +89,7 @@ enum status command_create(struct call *call);
 enum status command_configure(struct call *call);
 enum status command_ls(struct call *call);
 enum status command_stat(struct call *call);
+enum status command_top(struct call *call);
 enum status command_drop(struct call *call);
 
 enum status command_put(struct call *call);

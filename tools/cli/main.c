@@ -21,6 +21,7 @@ static const struct command commands[] = {
     {"work", OPERANDS_QUEUE_AND_HANDLER, command_work, "Run a command for each message"},
     {"ls", OPERANDS_NONE, command_ls, "List the queues and streams"},
     {"stat", OPERANDS_NAME, command_stat, "Show a queue's or a stream's counts and settings"},
+    {"top", OPERANDS_NONE, command_top, "Watch rates, depths and holders"},
     {"browse", OPERANDS_QUEUE, command_browse, "List messages, and consume none"},
     {"peek", OPERANDS_QUEUE_AND_ID, command_peek, "Show one message, and leave it as it is"},
     {"kick", OPERANDS_QUEUE_AND_ANY_IDS, command_kick, "Make buried or delayed messages ready"},

@@ -28,12 +28,19 @@ static inline int64_t deadline_after(int64_t timeout_ns)
     return timeout_ns < 0 || timeout_ns > NEVER_NS - start_ns ? NEVER_NS : start_ns + timeout_ns;
 }
 
+/* Zero once the deadline has passed. */
+static inline struct timespec time_until(int64_t deadline_ns)
+{
+    int64_t left_ns = deadline_ns - now_ns();
+    return left_ns > 0 ? (struct timespec){left_ns / SECOND_NS, left_ns % SECOND_NS}
+                       : (struct timespec){0};
+}
+
 /* An interrupted wait reports no event. */
 static inline void poll_until(struct pollfd *events, nfds_t count, int64_t deadline_ns)
 {
-    int64_t left_ns = deadline_ns - now_ns();
-    const struct timespec left = {left_ns / SECOND_NS, left_ns % SECOND_NS};
-    ppoll(events, count, left_ns > 0 ? &left : &(struct timespec){0}, NULL);
+    const struct timespec left = time_until(deadline_ns);
+    ppoll(events, count, &left, NULL);
 }
 
 #endif
