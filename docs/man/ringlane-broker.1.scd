@@ -51,6 +51,12 @@ every right unless *--read*, *--write* or *--configure* is given. Patterns are a
 *SIGTERM*, *SIGINT*
 	Tell the clients, give back their messages, and exit.
 
+# FILES
+
+_/etc/ringlane/broker.conf_, _/var/lib/ringlane_
+	The configuration and the store of *ringlane-broker.service*. Members of the group
+	*ringlane* share that store.
+
 # EXIT STATUS
 
 0 after a signal, 1 if it could not start, and 2 if the command line is wrong.

@@ -51,10 +51,13 @@ add_test(NAME api.exports
                  $<TARGET_FILE:ringlane> $<TARGET_FILE:ringlane_static>)
 set_tests_properties(api.exports PROPERTIES LABELS api)
 
-# It makes a build of its own, which a sanitizer would not change.
+# One makes a build of its own, which a sanitizer would not change. The other packages this one.
 if(NOT RINGLANE_SANITIZE)
   add_test(NAME api.install COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install/run ${PROJECT_SOURCE_DIR})
-  set_tests_properties(api.install PROPERTIES LABELS install TIMEOUT 600
+  add_test(NAME api.package
+           COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install/package ${PROJECT_BINARY_DIR})
+  set_tests_properties(api.install api.package PROPERTIES LABELS install TIMEOUT 600
+                       SKIP_RETURN_CODE 77
                        ENVIRONMENT CC=${CMAKE_C_COMPILER})
 endif()
 

@@ -12,8 +12,14 @@ int main(int argc, char **argv)
         return 2;
     }
 
-    rlq_store_options store_options = {.struct_size = sizeof store_options, .memory_dir = argv[2]};
-    rlq_queue_options options = {.struct_size = sizeof options, .flags = RLQ_QUEUE_MEMORY};
+    /* Without designated initializers, which C++ lacked until 2020. */
+    static rlq_store_options store_options;
+    store_options.struct_size = sizeof store_options;
+    store_options.memory_dir = argv[2];
+    static rlq_queue_options options;
+    options.struct_size = sizeof options;
+    options.flags = RLQ_QUEUE_MEMORY;
+
     rlq_store *store;
     rlq_queue *queue;
     rlq_message message;
