@@ -25,13 +25,14 @@ test_samples_have_depths_and_holders() {
     exits 1 grep $'\e' tables
 }
 
-# has_sample FILTER
+# has_sample FILTER: the last line may be half written.
 has_sample() {
-    jq -se "any($1)" samples >/dev/null 2>&1
+    jq -Rne "any(inputs | fromjson?; $1)" samples >/dev/null
 }
 
 test_rates_count_only_what_happened_since_the_last_sample() {
     seq 100 | ringlane put jobs --lines
+    touch samples
     ringlane top --interval 20ms --json >samples &
     eventually has_sample '.queues[0].put_rate == 0'
     ringlane take jobs -n 10 >/dev/null

@@ -255,9 +255,10 @@ static void draw_figure(const char *key, const json_t *value)
                  number);
     } else {
         const char *prefix = "kMGTPE";
-        for (number /= 1000; number >= 1000; number /= 1000)
-            prefix++;
-        snprintf(text, sizeof text, "%.1f%c", number, *prefix);
+        uint64_t unit = 1000;
+        for (; prefix[1] && number / (double)unit >= 1000; prefix++)
+            unit *= 1000;
+        snprintf(text, sizeof text, "%.1f%c", number / (double)unit, *prefix);
     }
     printf("%*.*s", FIGURE_WIDTH, FIGURE_WIDTH, text);
 }
