@@ -4,6 +4,7 @@
 #include "must.h"
 
 #include <locale.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdio_ext.h>
 #include <stdlib.h>
@@ -82,6 +83,16 @@ void text_quote(FILE *out, const void *data, size_t size)
             putc_unlocked(*text++, out);
     }
     putc('"', out);
+}
+
+char *text_format(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text;
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    return must(length < 0 ? NULL : text);
 }
 
 FILE *text_open(char **text, size_t *size)

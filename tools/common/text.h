@@ -20,6 +20,8 @@ char *text_excerpt(const void *data, size_t size);
  */
 void text_quote(FILE *out, const void *data, size_t size);
 
+__attribute__((format(printf, 1, 2))) char *text_format(const char *format, ...);
+
 /* A stream for one thread. After text_close(), *text is what was written. */
 FILE *text_open(char **text, size_t *size);
 void text_close(FILE *stream);
