@@ -16,6 +16,9 @@
 
 #define MAX_HOPS 64
 
+/* So the copies that one message leads to are a few thousand times its widest fanout at most. */
+#define HOPS_PER_DOUBLING 6
+
 struct letter {
     rlq_queue *queue;
     struct source *source; /* NULL if it was refused. */
@@ -27,6 +30,7 @@ struct letter {
     struct address address;
     rlq_deaths deaths; /* With this one. */
     struct failure_note note;
+    uint32_t doublings; /* That it takes to reach all of its targets. */
 };
 
 static bool is_rejected(const struct letter *letter)
@@ -53,7 +57,10 @@ static struct parcel message_for(const struct letter *letter, rlq_queue *target)
     message.block = message.block_bytes = 0;
     message.extra.note_bytes = letter->message.extra.note_bytes;
     message.extra.cause = letter->dead->extra.cause;
-    message.extra.hops = is_rejected(letter) ? 0 : letter->dead->extra.hops + 1;
+    message.extra.hops =
+        is_rejected(letter)
+            ? 0
+            : (uint8_t)(letter->dead->extra.hops + 1 + HOPS_PER_DOUBLING * letter->doublings);
     return message;
 }
 
@@ -177,7 +184,7 @@ static int leave_out_refusers(struct fanout *fanout)
     return fanout->count == 0 ? rc : 0;
 }
 
-static int send_to_exchange(const struct letter *letter)
+static int send_to_exchange(struct letter *letter)
 {
     int rc = find_exchange(letter->queue);
     rlq_exchange *exchange = as_exchange(letter->queue->dead_letter_exchange);
@@ -188,6 +195,7 @@ static int send_to_exchange(const struct letter *letter)
     }
     if (rc != 0 || (rc = leave_out_refusers(&fanout)) != 0)
         return rc;
+    letter->doublings = fanout.count > 1 ? log2_floor(fanout.count - 1) + 1 : 0;
     return fanout.count == 1 ? send_to_one(letter, fanout.outlets->queue)
                              : send_to_all(letter, fanout);
 }

@@ -5,7 +5,8 @@
  * its new route. For several it is buried first, and removed with the last copy.
  *
  * Only a rejection, which takes a consumer, lets it go to a queue where it has died before. So any
- * other cycle ends, and the count of hops ends it even if the history did not fit.
+ * other cycle ends, and the count of hops ends it even if the history did not fit. A fanout
+ * counts for more hops, or n queues that all feed each other would make n! copies of a message.
  */
 #ifndef CORE_DEAD_LETTER_H
 #define CORE_DEAD_LETTER_H

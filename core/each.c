@@ -43,15 +43,12 @@ static int visit_ready(struct pin *segment, void *context)
 {
     struct tour *tour = context;
     rlq_queue *queue = tour->queue;
-    struct walk walk = walk_segment(&queue->pins, segment, false);
+    struct walk walk = walk_from_head(&queue->pins, segment);
     int rc = 0;
     for (struct spot spot; rc == 0 && walk_next(&walk, &spot);)
         rc = spot_is_ready(&spot) ? visit_spot(&spot, tour) : 0;
-
-    /* If the visits removed these messages, this frees their segment for where they are going. */
-    struct ring_view *ring;
-    if (rc == 0 && lanes_ring(queue, pin_tag(&queue->pins, segment) % MAX_RINGS, &ring) == 0)
-        (void)ring_state(ring);
+    if (rc == 0)
+        lanes_pass_removed(queue, segment);
     return walk.damaged ? ring_fail_damaged() : rc;
 }
 

@@ -69,7 +69,7 @@ struct rlq_queue {
     uint32_t max_leases;
     uint32_t lease_limit;        /* max_leases, or 0 while it holds a suspect that must be alone. */
     uint64_t leased_block_bytes; /* Of those that are not pinned. */
-    uint64_t returns_sorted;     /* See returns.h. */
+    uint32_t returns_sorted;     /* See returns.h. */
     uint64_t max_pinned_bytes;
     uint64_t announced_bytes; /* The memory settled in all, when producers were last told. */
     uint64_t announce_every_bytes;

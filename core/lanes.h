@@ -55,6 +55,14 @@ ALWAYS_INLINE int lanes_ring(rlq_queue *queue, uint32_t number, struct ring_view
                : lanes_open_ring(queue, number, out);
 }
 
+/* If a walk has removed a segment's messages, this frees it for where they are going. */
+static inline void lanes_pass_removed(rlq_queue *queue, const struct pin *segment)
+{
+    struct ring_view *ring;
+    if (lanes_ring(queue, pin_tag(&queue->pins, segment) % MAX_RINGS, &ring) == 0)
+        (void)ring_state(ring);
+}
+
 /* Whether a ring has ever had a segment. */
 bool lanes_ring_exists(const rlq_queue *queue, uint32_t number);
 

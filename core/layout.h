@@ -233,8 +233,11 @@ struct queue {
     _Atomic uint32_t seekers;    /* Never fewer than the holders that are seeking. */
     _Atomic uint32_t has_ttls;   /* A message with a ttl has been put. */
     _Atomic uint32_t drop_is_logged;
-    _Atomic uint32_t is_bound;   /* A binding may lead here. */
-    _Atomic uint32_t seeks;      /* By a lossless stream's readers. */
+    _Atomic uint32_t is_bound; /* A binding may lead here. */
+    union {
+        _Atomic uint32_t seeks;   /* By a lossless stream's readers. */
+        _Atomic uint32_t returns; /* A queue's: see returns.h. */
+    };
     _Atomic uint32_t must_relay; /* See wait.h. */
     _Atomic uint64_t memo;       /* See memo.h. */
     uint64_t hash_seed;
@@ -307,7 +310,10 @@ struct holder {
     _Atomic uint32_t marks[SIDES]; /* Futexes. */
     _Atomic uint32_t leader;
     _Atomic uint64_t doorbell;
-    _Atomic uint64_t reads_next; /* In a stream: the count of the entry that it is to read; or 0. */
+    union {                          /* Recovery clears it. */
+        _Atomic uint64_t reads_next; /* In a stream: the count of the entry that is next; or 0. */
+        _Atomic uint64_t picked;     /* In a queue: 1 + the size of what it may trim; or 0. */
+    };
     union {
         _Atomic uint64_t read_bytes; /* Of the entries before that. */
         _Atomic uint64_t last_claim; /* In the journal: a position inside its latest cell. */

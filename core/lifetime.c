@@ -12,7 +12,8 @@
 
 #define CONDEMNED UINT64_C(1)
 #define HAS_HAD_USER UINT64_C(2)
-#define TIME_STEP UINT64_C(4)
+#define MUST_STAY_EMPTY UINT64_C(4)
+#define TIME_STEP UINT64_C(8)
 
 static uint64_t time_word(void)
 {
@@ -57,6 +58,22 @@ static int use(rlq_queue *queue, uint64_t flags)
 int lifetime_note_user(rlq_queue *queue)
 {
     return use(queue, HAS_HAD_USER);
+}
+
+void lifetime_restart(rlq_queue *queue)
+{
+    if (queue->role == ROLE_QUEUE)
+        (void)note_use(queue->shared, 0);
+}
+
+bool lifetime_note_arrival(rlq_queue *queue)
+{
+    _Atomic uint64_t *last_use = &queue->shared->last_use;
+    uint64_t word = queue->role == ROLE_QUEUE ? atomic_load(last_use) : 0;
+    while ((word & (CONDEMNED | MUST_STAY_EMPTY)) == MUST_STAY_EMPTY &&
+           !atomic_compare_exchange_weak(last_use, &word, word - MUST_STAY_EMPTY + TIME_STEP))
+        continue;
+    return (word & CONDEMNED) == 0;
 }
 
 int rlq_renew(rlq_queue *queue)
@@ -140,9 +157,15 @@ static bool condemn(struct queue *queue, uint64_t word)
     return is_condemned;
 }
 
+/* A message that is being put counts. */
 static int check_empty(rlq_queue *queue)
 {
     struct totals totals = queue_totals(queue->store, queue->ref.index);
+    uint64_t *arrivals = &totals.of[COUNT_IN + GAUGE_MESSAGES];
+    *arrivals = 0;
+    FOR_EACH_BOARD (id, &queue->pins.roster)
+        *arrivals +=
+            atomic_load(&store_holder(queue->store, id)->ledger.pending[COUNT_IN + GAUGE_MESSAGES]);
     uint64_t left = less(totals_held(&totals, GAUGE_MESSAGES), stats_live_leases(queue, &totals));
     return left == 0 ? 0
                      : fail(ENOTEMPTY, "the queue '%s' is not empty: it has %" PRIu64 " messages",
@@ -151,14 +174,15 @@ static int check_empty(rlq_queue *queue)
 
 int lifetime_condemn_if(rlq_queue *queue, uint32_t conditions)
 {
+    uint64_t flags = conditions & RLQ_IF_EMPTY ? MUST_STAY_EMPTY : 0;
     for (;;) {
-        uint64_t word = atomic_load(&queue->shared->last_use);
+        uint64_t word = atomic_fetch_or(&queue->shared->last_use, flags) | flags;
         if (word & CONDEMNED)
             return 0;
         int rc = conditions & RLQ_IF_EMPTY ? check_empty(queue) : 0;
-        if (rc != 0 || !(conditions & RLQ_IF_UNUSED))
+        if (rc != 0)
             return rc;
-        if (has_user(queue))
+        if (conditions & RLQ_IF_UNUSED && has_user(queue))
             return fail(EBUSY, "the %s '%s' is in use: it has a %s", role_noun(queue->role),
                         queue->shared->settings.name,
                         queue->role == ROLE_EXCHANGE ? "binding" : "consumer");

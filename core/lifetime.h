@@ -4,11 +4,14 @@
  *
  * One word, last_use, keeps such a drop from missing a user who is just arriving:
  *
- *   bit 0 condemned, bit 1 it has had a user, bits 2-63 a time that rises with every change
+ *   bit 0 condemned, bit 1 it has had a user, bit 2 it must stay empty, bits 3-63 a rising time
  *
  * A user makes itself visible, by its holder's flag or its binding, and then changes the word. A
  * dropper reads the word, finds no user, and exchanges it for a condemned one. So either the
  * dropper sees the user or fails, or the user finds the word condemned and is told -EIDRM.
+ *
+ * A transfer of a new message is ruled out likewise. It posts its counts and then reads the word,
+ * but changes it only if a dropper has set bit 2 before counting.
  *
  * That exchange decides the drop, and whoever finds it condemned carries that out: a user, the
  * search that follows any death, or a sweep in its turn. Those two also judge for a last user that
@@ -24,6 +27,12 @@ void lifetime_begin(rlq_store *store, struct queue *queue, const struct queue_se
 
 /* After a user has become visible. Returns 0 or -EIDRM. */
 int lifetime_note_user(rlq_queue *queue);
+
+/* Starts max_unused_ns again. The handle may be of any role. */
+void lifetime_restart(rlq_queue *queue);
+
+/* For a transfer that has locked a new message's cell. Returns false if the queue is condemned. */
+bool lifetime_note_arrival(rlq_queue *queue);
 
 /* Makes the handle a consumer, if it is not one. Returns 0 or -EIDRM. */
 int lifetime_add_consumer(rlq_queue *queue);

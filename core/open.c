@@ -239,6 +239,8 @@ static int change_policy(rlq_queue *queue, const struct wishes *wishes)
         rc = confirm_log_queue(queue->store, settings, &policy);
     if (rc == 0 && !catalog_is_live(queue->store, queue->ref)) /* A drop takes no lock. */
         confirm_log_drop(queue->store, settings);
+    if (rc == 0 && wishes->queue.max_unused_ns != 0) /* Getters may not have noted their takes. */
+        lifetime_restart(queue);
     if (rc == 0)
         policy_write(queue->shared, &policy);
     catalog_unlock(queue->store);

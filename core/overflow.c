@@ -8,6 +8,7 @@
 #include "core/policy.h"
 #include "core/redeliver.h"
 #include "core/returns.h"
+#include "core/seek.h"
 #include "core/timers.h"
 
 #include <inttypes.h>
@@ -15,7 +16,11 @@
 /* A dead letter can make its target overflow, and so on. Sweeps go on from this depth. */
 #define MAX_NESTING 4
 
+/* Of removed cells behind a spared one, which keep their memory and which each trim has to pass. */
+#define MAX_GAP_BYTES (128 * KIB)
+
 #define WALK_IS_OVER 2
+#define HEAD_IS_STUCK 3
 
 static _Thread_local unsigned nesting;
 
@@ -42,7 +47,8 @@ static void expire_heads(rlq_queue *queue)
 struct census {
     uint64_t ready;
     uint64_t leases;
-    uint64_t room; /* In the windows. */
+    uint64_t room;         /* In the windows. */
+    uint64_t picked_bytes; /* By rival trimmers. */
 };
 
 static uint64_t sum_in(const rlq_queue *queue, enum gauge gauge)
@@ -75,6 +81,10 @@ static struct census take_census(const rlq_queue *queue)
         uint32_t leases = atomic_load(&holder->leases);
         census.leases += leases;
         census.room += less(window, leases);
+
+        uint64_t picked = holder != queue->holder ? atomic_load(&holder->picked) : 0;
+        census.ready = less(census.ready, picked != 0);
+        census.picked_bytes += less(picked, 1);
     }
     uint64_t parked = sum_at_most(queue, COUNT_PARKED + KIND_DELAYED);
     parked += sum_at_most(queue, COUNT_PARKED + KIND_BURIED);
@@ -118,7 +128,7 @@ static uint64_t bytes_in_rings(const rlq_queue *queue, uint64_t bytes_in)
 /* No count has the bytes that are taken, so near the limit those messages are visited. */
 static bool has_more_bytes_than(rlq_queue *queue, struct census census, uint64_t limit)
 {
-    uint64_t bytes = sum_in(queue, GAUGE_BYTES);
+    uint64_t bytes = less(sum_in(queue, GAUGE_BYTES), census.picked_bytes);
     if (census.ready <= census.room || bytes_in_rings(queue, bytes) <= limit)
         return false;
     bytes = less(bytes, bytes_of_first(queue, RLQ_READY, census.room));
@@ -190,22 +200,52 @@ void overflow_refuse(rlq_queue *queue, const struct parcel *message)
 static int shed_if_in_excess(struct source *message)
 {
     rlq_queue *queue = message->queue;
-    if (find_excess(queue, take_census(queue), (struct tally){0}) == GAUGES)
-        return WALK_IS_OVER;
-    CRASH_POINT("overflow.found");
-    return MIN(make_dead_letter(message, RLQ_CAUSE_OVERFLOWED, EVENT(COUNT_DROPPED)), 0);
+    CRASH_POINT("overflow.picked");
+    atomic_store(&queue->holder->picked, 1 + (uint64_t)message->parcel.size);
+    int rc = WALK_IS_OVER;
+    if (find_excess(queue, take_census(queue), (struct tally){0}) != GAUGES) {
+        CRASH_POINT("overflow.found");
+        rc = MIN(make_dead_letter(message, RLQ_CAUSE_OVERFLOWED, EVENT(COUNT_DROPPED)), 0);
+    }
+    atomic_store(&queue->holder->picked, 0);
+    return rc;
 }
 
-static int shed_unless_spared(struct source *message, void *context)
+struct sparing {
+    rlq_queue *queue;
+    uint64_t left;
+    uint64_t gap_bytes;
+    uint32_t last_tag; /* Of the segment before. */
+};
+
+static int shed_unless_spared(struct pin *segment, void *context)
 {
-    uint64_t *spared = context;
-    if (*spared == 0)
-        return shed_if_in_excess(message);
-    --*spared;
-    return 0;
+    struct sparing *sparing = context;
+    rlq_queue *queue = sparing->queue;
+    struct walk walk = walk_from_head(&queue->pins, segment);
+    uint32_t tag = pin_tag(&queue->pins, segment);
+    uint32_t offset = tag == sparing->last_tag ? FIRST_CELL : walk.next.offset;
+    sparing->last_tag = tag;
+    int rc = 0;
+    for (struct spot spot; rc == 0 && walk_next(&walk, &spot);) {
+        struct source message;
+        if (!spot_is_ready(&spot))
+            continue;
+        sparing->gap_bytes += spot.offset - offset;
+        offset = walk.next.offset;
+        if (sparing->gap_bytes > MIN(MAX_GAP_BYTES, queue->max_pinned_bytes / 2))
+            rc = HEAD_IS_STUCK;
+        else if (sparing->left > 0)
+            sparing->left--;
+        else if ((rc = source_from_spot(queue, &spot, &message)) == 0)
+            rc = shed_if_in_excess(&message);
+    }
+    sparing->gap_bytes += walk.next.offset - offset;
+    if (rc == 0)
+        lanes_pass_removed(queue, segment);
+    return rc;
 }
 
-/* The quick way, which does not walk a segment from its start. */
 static void shed_heads(rlq_queue *queue)
 {
     FOR_EACH_HINTED_RING (number, queue->shared) {
@@ -228,11 +268,11 @@ void overflow_trim(rlq_queue *queue)
         !begin_removing(queue))
         return;
     returns_sort_if_wanted(queue);
-    uint64_t spared = take_census(queue).room;
-    if (spared == 0)
+    struct sparing sparing = {
+        .queue = queue, .left = take_census(queue).room, .last_tag = MAX_RINGS};
+    if (sparing.left == 0 ||
+        each_ready_segment(queue, shed_unless_spared, &sparing) == HEAD_IS_STUCK)
         shed_heads(queue);
-    else
-        (void)each_message(queue, RLQ_READY, UINT64_MAX, shed_unless_spared, &spared);
     nesting--;
 }
 

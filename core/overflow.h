@@ -8,9 +8,13 @@
  * come in, then leases, then what has left or been parked or is about to be. Lost leases make it
  * smaller too. So nothing is discarded or refused for a backlog that never was.
  *
- * A put goes ahead and then trims. The trimmer picks its message and counts afterwards, so rivals
- * either pick the same one or see each other's step. If it dies, its reaper trims. If it counts too
- * few, or the message came by a timer, a sweep does. A refusal changes nothing but a count.
+ * A put goes ahead and then trims. The trimmer posts the message that it has picked, and then
+ * counts its rivals' picks as gone, so of any two at least one allows for the other. If it dies,
+ * its reaper trims. If it counts too few, or the message came by a timer, a sweep does. A refusal
+ * changes nothing but a count.
+ *
+ * The messages that would fill the windows are spared, and those behind them go. A ring is freed
+ * only from its head, so once much has gone behind a head that nobody takes, the head goes instead.
  */
 #ifndef CORE_OVERFLOW_H
 #define CORE_OVERFLOW_H

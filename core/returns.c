@@ -19,9 +19,6 @@ struct returned {
 
 struct sorting {
     rlq_queue *queue;
-    block_ref head_segment;
-    uint32_t head_offset;
-
     struct returned *items;
     size_t count;
     size_t capacity;
@@ -30,10 +27,7 @@ struct sorting {
 static int gather(struct pin *segment, void *context)
 {
     struct sorting *sorting = context;
-    struct walk walk = walk_segment(&sorting->queue->pins, segment, false);
-    if (segment->block.ref == sorting->head_segment)
-        walk.next.run.offset = walk.next.offset = sorting->head_offset;
-
+    struct walk walk = walk_from_head(&sorting->queue->pins, segment);
     int rc = handle_ensure_pins(sorting->queue);
     for (struct spot spot; rc == 0 && walk_next(&walk, &spot);) {
         if (!spot_is_ready(&spot))
@@ -66,9 +60,15 @@ static int move_to_end(rlq_queue *queue, const struct spot *spot)
     if (rc != 0)
         return rc;
     struct parcel parcel = source.parcel;
-    return transfer_within(&source,
-                           (struct target){.parcel = &parcel, .destination = TO_LANE_FRONT},
-                           FOR_NEW_MESSAGE, 0);
+    rc = transfer_run(
+        &(struct transfer){.source = &source,
+                           .to = queue,
+                           .message = {.parcel = &parcel, .destination = TO_LANE_FRONT},
+                           .is_same_message = true,
+                           .only_reorders = true,
+                           .purpose = FOR_NEW_MESSAGE});
+    queue->returns_sorted += rc == 0;
+    return rc;
 }
 
 static void put_in_order(const struct sorting *sorting)
@@ -85,14 +85,10 @@ static void put_in_order(const struct sorting *sorting)
 static void sort_ring(rlq_queue *queue, uint32_t number)
 {
     struct ring_view *ring;
-    if (lanes_ring(queue, number, &ring) != 0 || ring_peek(ring, &(struct sighting){0}) != 0)
+    if (lanes_ring(queue, number, &ring) != 0 || ring_state(ring) != 0)
         return;
-    struct pin *head = ring->take.pin;
-    struct sorting sorting = {
-        .queue = queue, .head_segment = head->block.ref, .head_offset = ring->take.offset};
+    struct sorting sorting = {.queue = queue};
     int rc = each_ring_segment(queue, ring->shared, gather, &sorting);
-    pin_unuse(&queue->pins, head);
-
     if (rc == 0 && sorting.count > 1)
         put_in_order(&sorting);
     for (size_t i = 0; i < sorting.count; i++)
@@ -100,24 +96,15 @@ static void sort_ring(rlq_queue *queue, uint32_t number)
     free(sorting.items);
 }
 
-/* Never 0, so that a new handle sorts what a reboot has brought back. */
-static uint64_t count_returns(const rlq_queue *queue)
-{
-    uint64_t count = 1;
-    FOR_EACH_BOARD (id, &queue->pins.roster)
-        count += atomic_load(&store_holder(queue->store, id)->ledger.done[COUNT_REDELIVERED]);
-    return count;
-}
-
 void returns_sort(rlq_queue *queue)
 {
-    uint64_t count = 0;
+    /* Plus 1, so that a new handle sorts whatever it finds. */
+    uint32_t count = atomic_load(&queue->shared->returns) + 1;
+    if (count == queue->returns_sorted)
+        return;
+    queue->returns_sorted = count;
     FOR_EACH_HINTED_RING (number, queue->shared) {
-        if (number % RINGS_PER_LANE != RING_RETURNED)
-            continue;
-        if (count == 0 && (count = count_returns(queue)) == queue->returns_sorted)
-            return;
-        queue->returns_sorted = count;
-        sort_ring(queue, (uint32_t)number);
+        if (number % RINGS_PER_LANE == RING_RETURNED)
+            sort_ring(queue, (uint32_t)number);
     }
 }

@@ -1,10 +1,13 @@
 #include "core/transfer.h"
 
 #include "core/body.h"
+#include "core/drop.h"
 #include "core/lanes.h"
+#include "core/lifetime.h"
 #include "core/limits.h"
 #include "core/names.h"
 #include "core/overflow.h"
+#include "core/returns.h"
 #include "core/room.h"
 #include "core/seek.h"
 #include "core/stream/tail.h"
@@ -14,6 +17,9 @@
 
 /* Positive, beside the others: the move was aborted, and may well work next time. */
 #define TRY_AGAIN 3
+
+/* We drop it ourselves, since its dropper may be stopped and our caller may look for it again. */
+#define TARGET_IS_CONDEMNED 16
 
 #define MAX_RETRY_PAUSE_NS (64 * MICROSECOND)
 
@@ -32,6 +38,11 @@ struct attempt {
 static bool source_is_message(const struct source *source)
 {
     return source != NULL && (source->place != PLACE_PARKED || kind_is_message(source->kind));
+}
+
+static bool brings_new_message(const struct transfer *transfer)
+{
+    return transfer->message.parcel != NULL && !transfer->is_same_message;
 }
 
 /* Counts ------------------------------------------------------------------ */
@@ -98,8 +109,7 @@ static void count_events(const struct transfer *transfer)
 
 static int begin_counts(const struct transfer *transfer)
 {
-    bool is_new = transfer->message.parcel != NULL && !transfer->is_same_message;
-    int rc = is_new ? admit_message(transfer) : 0;
+    int rc = brings_new_message(transfer) ? admit_message(transfer) : 0;
     if (rc == 0)
         rc = count_target(transfer, &transfer->message);
     if (rc == 0)
@@ -188,7 +198,11 @@ static int enqueue(struct attempt *attempt, const struct target *target)
         seek_note_carried_id(segment, parcel->extra.id);
     uint64_t label = label_with_span(parcel_write(parcel, cursor_cell(&ring->put)), span);
     lanes_set_hint(transfer->to->shared, number);
-    return move_lock_claim(&attempt->move, ring, span, label) ? 0 : TRY_AGAIN;
+    if (!move_lock_claim(&attempt->move, ring, span, label))
+        return TRY_AGAIN;
+    if (target->destination == TO_LANE_FRONT)
+        returns_note_one(transfer->to);
+    return 0;
 }
 
 /* The move ---------------------------------------------------------------- */
@@ -219,6 +233,8 @@ static int lock_all(struct attempt *attempt)
     }
     if (rc == 0)
         rc = enqueue(attempt, &transfer->message);
+    if (rc == 0 && brings_new_message(transfer) && !lifetime_note_arrival(transfer->to))
+        rc = TARGET_IS_CONDEMNED;
     if (rc == 0 && (rc = changes_lock(transfer, &attempt->move, &attempt->logged)) == -EAGAIN)
         rc = TRY_AGAIN;
     if (rc == 0 && source != NULL)
@@ -376,6 +392,10 @@ int transfer_run(struct transfer *transfer)
         if (rc == JOURNAL_FULL) {
             rc = make_room_in_journal(transfer, has_flushed);
             has_flushed = true;
+        }
+        if (rc == TARGET_IS_CONDEMNED) {
+            drop_queue(home->store, home->ref);
+            return fail(EIDRM, "the queue '%s' was dropped", home->shared->settings.name);
         }
         if (rc != TRY_AGAIN)
             return rc;

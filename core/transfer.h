@@ -37,7 +37,8 @@ struct transfer {
     enum purpose purpose;
     bool is_awaited; /* The caller will see to it that it reaches the disk. */
 
-    bool is_unlogged; /* A reboot would undo it anyway. */
+    bool is_unlogged;   /* A reboot would undo it anyway. */
+    bool only_reorders; /* Nothing but a checkpoint needs it logged: see returns.h. */
 
     /* A new memo for `to`, or else the source's queue. If that has changed, this is SOURCE_GONE. */
     const struct memo_version *memo;

@@ -139,7 +139,7 @@ bool spot_stays_ready(const struct roster *roster, struct spot *spot)
 bool spot_fend_off_takers(const struct roster *roster, const struct spot *spot)
 {
     _Atomic uint32_t *hint = &cursor_segment(&spot->run)->take_hint;
-    struct cursor at = {spot->run.pin, MAX(load_acquire(hint), FIRST_CELL) & ~(CELL_UNIT - 1U)};
+    struct cursor at = {spot->run.pin, segment_take_hint(cursor_segment(&spot->run))};
     while (at.offset < spot->offset) {
         struct sighting seen = cell_look(cursor_cell(&at));
         if (is_behind_head(seen.word) && cell_span(seen.word) != 0) {

@@ -44,6 +44,12 @@ static inline bool spot_is_ready(const struct spot *spot)
     return cell_state(spot->word) == CELL_READY || cell_state(spot->word) == CELL_CLAIMED;
 }
 
+/* No cell before this offset is ready. */
+static inline uint32_t segment_take_hint(const struct segment *segment)
+{
+    return MAX(load_acquire(&segment->take_hint), FIRST_CELL) & ~(CELL_UNIT - 1U);
+}
+
 struct walk {
     struct pins *pins;
     struct spot next;
@@ -57,6 +63,16 @@ static inline struct walk walk_segment(struct pins *pins, struct pin *segment, b
     return (struct walk){.pins = pins,
                          .next = {.run = {segment, FIRST_CELL}, .offset = FIRST_CELL},
                          .stops_at_head = stops_at_head};
+}
+
+/* Leaves out only cells that are not ready. */
+static inline struct walk walk_from_head(struct pins *pins, struct pin *segment)
+{
+    struct walk walk = walk_segment(pins, segment, false);
+    struct cursor head = {segment, segment_take_hint(cursor_segment(&walk.next.run))};
+    if (cursor_fits(&head, 0))
+        walk.next = (struct spot){.run = head, .offset = head.offset};
+    return walk;
 }
 
 /* Finds the next cell that is ready, leased or LOST. Returns false at the end. */

@@ -174,7 +174,8 @@ bool changes_may_be_skipped(const struct transfer *transfer)
 int changes_lock(const struct transfer *transfer, struct move *move, struct journal_cell *out)
 {
     uint64_t removed = identity_removed_by(transfer);
-    if (transfer->is_unlogged || (removed == 0 && !adds_records(transfer)))
+    if (transfer->is_unlogged || (removed == 0 && !adds_records(transfer)) ||
+        (transfer->only_reorders && atomic_load(&transfer->to->shared->seekers) == 0))
         return 0;
 
     rlq_queue *queue = adds_records(transfer) ? transfer->to : transfer->source->queue;

@@ -428,6 +428,7 @@ void loader_end(struct loader *loader, bool undo)
     for (size_t i = 0; i < loader->queue_count; i++) {
         rlq_queue *queue = loader->queues[i].handle;
         limits_forget_credit(queue->shared);
+        lifetime_restart(queue);
         if (undo)
             drop_with_handle(queue);
         handle_detach(queue);

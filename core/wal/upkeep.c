@@ -3,6 +3,7 @@
 #include "core/catalog.h"
 #include "core/each.h"
 #include "core/policy.h"
+#include "core/seek.h"
 #include "core/stats.h"
 #include "core/wal/bodies.h"
 #include "core/wal/changes.h"
@@ -133,8 +134,10 @@ static int copy_queue(struct checkpoint *checkpoint, struct queue_ref ref)
     rlq_queue *queue;
     if ((rc = handle_attach(store, ref, &queue)) != 0)
         return rc == -EIDRM ? 0 : rc;
+    seek_begin(queue, SEEK_ANY); /* So that even a sort logs its moves. */
     rc = each_message(queue, ALL_STATES | NAMED_RECORDS | IN_ANY_ORDER, UINT64_MAX, copy_record,
                       checkpoint);
+    (void)seek_end(queue->shared, queue->holder);
     if (rc == 0)
         rc = changes_log_memo(checkpoint->journal, queue, checkpoint->id);
     handle_detach(queue);

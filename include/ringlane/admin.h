@@ -146,8 +146,9 @@ enum rlq_drop_conditions {
     /** Or else -EBUSY: it has no consumer (see rlq_consume()). */
     RLQ_IF_UNUSED = 1 << 0,
     /**
-     * Or else -ENOTEMPTY: no message is ready, delayed or buried. One that is taken, or is being
-     * put during the call, goes with the queue.
+     * Or else -ENOTEMPTY: no message is ready, delayed or buried. One that is taken goes with the
+     * queue. A put during the call either counts or fails with -EIDRM; but on a memory queue it may
+     * succeed and go with the queue.
      */
     RLQ_IF_EMPTY = 1 << 1,
 };

@@ -14,7 +14,8 @@
  * dead-letter exchange routes it to, as a new message that says why.
  *
  * So that a cycle ends, a dead letter passes over any queue that it has died in since it was last
- * rejected, and goes nowhere after 64 such deaths. A rejected one may go anywhere.
+ * rejected, and goes nowhere after 64 such deaths. One that sends it to several queues counts 6
+ * more for each doubling of their number. A rejected one may go anywhere.
  *
  * With nowhere to go it is buried, but it is discarded and counted if:
  *   - it was rejected;

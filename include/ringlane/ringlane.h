@@ -320,8 +320,8 @@ typedef struct rlq_queue_options {
     uint64_t max_ready;
     uint64_t max_ready_bytes;
     /**
-     * Drop the queue once it has gone this long with no consumer, take or rlq_renew(). A reboot
-     * starts the time again. Default, or RLQ_FOREVER: never.
+     * Drop the queue once it has gone this long with no consumer, take or rlq_renew(). A reboot,
+     * or setting this, starts the time again. Default, or RLQ_FOREVER: never.
      */
     int64_t max_unused_ns;
     /** Text for the creator's own use, up to RLQ_MAX_LABEL_BYTES. It cannot be changed. */

@@ -31,6 +31,17 @@ JOB_TEST(lifetimes, a_take_or_a_call_makes_a_consumer_but_a_getter_s_take_does_n
     require_ok(rlq_ack(getter, &held));
 }
 
+JOB_TEST(lifetimes, a_new_max_unused_time_does_not_drop_a_queue_that_getters_were_using)
+{
+    time_pass(DAY);
+    require_empty(queue_open_with(store, "jobs", GETTER));
+    require_ok(rlq_configure(store, "jobs", QUEUE_OPTIONS(.max_unused_ns = HOUR)));
+    time_pass(MINUTE);
+    require(exists(store, "jobs"));
+    time_pass(HOUR);
+    require(!exists(store, "jobs"));
+}
+
 JOB_TEST(lifetimes, an_auto_delete_queue_goes_with_its_last_consumer,
          .flags = RLQ_QUEUE_AUTO_DELETE)
 {

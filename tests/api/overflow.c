@@ -80,6 +80,17 @@ JOB_TEST(overflow, what_a_consumer_has_room_for_is_spared, .max_ready = 2)
     require_tags(queue, "016");
 }
 
+SIZED_TEST(overflow, a_consumer_that_has_room_but_never_takes_does_not_fill_the_store,
+           .max_ready = 2)
+{
+    require_ok(rlq_consume(queue, 3));
+    uint64_t used_bytes = info_of(store).used_bytes;
+    for (uint64_t tag = 0; tag < 4000; tag++)
+        put(queue, tag, size);
+    require(info_of(store).used_bytes < used_bytes + 2 * MIB);
+    require_states(store, "jobs", .ready = 5);
+}
+
 JOB_TEST(overflow, a_limit_of_zero_passes_only_what_is_taken_at_once, .max_ready = RLQ_ZERO)
 {
     put(queue, 0, SMALL);
@@ -169,6 +180,24 @@ JOB_TEST(overflow, queues_that_overflow_into_each_other_come_to_rest, .max_ready
     put_many(queue, 9, SMALL);
     require_states(store, "jobs", .ready = 1);
     require_states(store, "other", .ready = 1, .buried = 7);
+}
+
+static int has_had_a_flood(const rlq_queue_stats *stats, void *context)
+{
+    (void)context;
+    return stats->total_put > 10000;
+}
+
+JOB_TEST(overflow, many_queues_that_all_overflow_into_each_other_come_to_rest_soon)
+{
+    rlq_exchange *events = events_open();
+    for (int i = 0; i < 9; i++)
+        queue = subscribe_with(store, "#",
+                               QUEUE_OPTIONS(.max_ready = 1, .dead_letter_exchange = "events",
+                                             .flags = RLQ_QUEUE_DISCARD_UNROUTED));
+    require_eq(publish(events, "", 0, SMALL), 9);
+    put(queue, 1, SMALL);
+    require_eq(rlq_list(store, has_had_a_flood, NULL), 0);
 }
 
 JOB_TEST(overflow, rival_producers_never_trim_too_much, .max_ready = 100)

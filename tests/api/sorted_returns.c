@@ -53,6 +53,33 @@ JOB_TEST(sorted_returns, one_that_comes_back_again_is_first_again_for_any_handle
     consume_all(queues[0], 3, SMALL);
 }
 
+JOB_TEST(sorted_returns, one_that_comes_back_after_a_delay_is_sorted_too, SORTING)
+{
+    put_and_take(queue, 3, SMALL, 0);
+    require_ok(rlq_release_after(queue, &held[1], HOUR));
+    require_ok(rlq_release(queue, &held[2]));
+    require_ok(rlq_release(queue, &held[0]));
+    finish(queue, 0, 2);
+    time_pass(DAY);
+    finish(queue, 1, 2);
+    finish(queue, 2, 2);
+}
+
+TEST(sorted_returns, one_that_keeps_coming_back_does_not_have_the_others_logged_again)
+{
+    rlq_queue *queue = durable_open_with(store_open(0), "jobs", QUEUE_OPTIONS(SORTING));
+    put_and_take(queue, 50, SMALL, 0);
+    release_backwards(queue, 50);
+    sync_everything(queue);
+    uint64_t before = rlq_confirmed(queue);
+    for (uint32_t attempt = 2; attempt < 12; attempt++) {
+        rlq_message message = take_exactly(queue, 0, attempt);
+        require_ok(rlq_release(queue, &message));
+    }
+    sync_everything(queue);
+    require(rlq_confirmed(queue) - before < before);
+}
+
 JOB_TEST(sorted_returns, more_than_1024_stay_as_they_came_back, SORTING)
 {
     put_and_take(queue, MOST, SMALL, 0);

@@ -71,15 +71,18 @@ static int add_record(struct source *record, void *context)
     if (listing->settings.role == ROLE_EXCHANGE && !is_lasting_binding(record))
         return 0;
 
+    /* A sort is not logged, since the next take makes it again. */
+    bool has_place = !is_parked && listing->snapshot->has_order &&
+                     !(record->queue->sorts_returns && parcel->extra.deliveries > 0);
     struct fact *fact = add_fact(listing->snapshot);
     const char *state = record->place == PLACE_READY ? "ready" : "taken";
     (void)snprintf(fact->text, sizeof fact->text,
                    "%.16s: %s %u, id %" PRIu64 ", lane %u, %u deliveries, cause %u, suspect %u, "
                    "%u hops, put at %" PRIu64 ", %u bytes %" PRIx64 ", note %" PRIx64,
                    listing->settings.name, is_parked ? kinds[record->kind] : state,
-                   !is_parked && listing->snapshot->has_order ? ++listing->ready : 0,
-                   parcel->extra.id, parcel->lane, parcel->extra.deliveries, parcel->extra.cause,
-                   parcel->extra.is_suspect, parcel->extra.hops, parcel->put_at_ms, parcel->size,
+                   has_place ? ++listing->ready : 0, parcel->extra.id, parcel->lane,
+                   parcel->extra.deliveries, parcel->extra.cause, parcel->extra.is_suspect,
+                   parcel->extra.hops, parcel->put_at_ms, parcel->size,
                    (uint64_t)hash_bytes(parcel->body, parcel->size + parcel->extra.header_bytes),
                    note_hash(record));
     if (is_parked && kind_time_offset_ns(record->kind) == 0)
