@@ -239,6 +239,10 @@ power loss. A full disk is an error, not a wait.
 	true or false), *time*, *bytes* or *opaque* (in base64), or *void*, which has no =_value_. A
 	name with a colon in it needs a type.
 
+*--key* _key_
+	Add the header *x-shard-key*. A broker's sharded link sends all messages with
+	one key to the same shard, in order.
+
 *--dedup-key* _key_
 	If a message with this key of 1 to 255 bytes was put within the queue's
 	window, succeed and put nothing. Not with *--lines*.

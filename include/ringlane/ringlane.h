@@ -397,6 +397,12 @@ enum rlq_header_type {
     RLQ_HEADER_OPAQUE, /**< data and size, in a protocol's own encoding. Equals only its like. */
 };
 
+/**
+ * The header that holds a message's key: a string, bytes or an integer. A broker's sharded link
+ * sends all messages with one key to the same shard, in order.
+ */
+#define RLQ_KEY_HEADER "x-shard-key"
+
 /** Headers keep their order, and a name may be repeated. */
 typedef struct rlq_header {
     const char *name; /**< 1 to 255 bytes. */

@@ -1,5 +1,4 @@
 """Two hosts, each a network namespace of the test's own, joined by a cable."""
-import contextlib
 import os
 import subprocess
 import sys
@@ -8,26 +7,13 @@ import pytest
 
 from certificates import SETTINGS, make_certificate
 from harness import PATIENCE_S
+from namespaces import host, on
 
 SERVER = "10.77.0.1"
 
 
 def run(*command):
     return subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE_S)
-
-
-@contextlib.contextmanager
-def host():
-    """Its namespace has no name, and ends with the process that this yields."""
-    command = ["unshare", "--net", "sh", "-c", "ip link set lo up && echo up && exec cat"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as keeper:
-        if not keeper.stdout.readline():
-            pytest.skip("there is no right to make a network namespace")
-        yield keeper.pid
-
-
-def on(pid):
-    return ["nsenter", f"--net=/proc/{pid}/ns/net"]
 
 
 @pytest.fixture(scope="module")

@@ -1,5 +1,6 @@
 #include "broker.h"
 
+#include "links/links.h"
 #include "listener.h"
 #include "login.h"
 #include "must.h"
@@ -156,10 +157,11 @@ bool broker_run(struct broker *broker)
     STAILQ_INIT(&broker->listeners);
     loop_open(&broker->loop);
     bool can_serve = load_certificate(&broker->config, &broker->tls) && listeners_open(broker) &&
-                     vhosts_open(broker);
+                     vhosts_open(broker) && links_open(broker);
     if (can_serve)
         serve(broker);
     listeners_close(broker);
+    links_close(broker);
     vhosts_close(broker);
     loop_close(&broker->loop);
     SSL_CTX_free(broker->tls);

@@ -21,6 +21,7 @@ struct broker {
     size_t vhost_count;
     bool serves[PROTOCOLS];
     struct logins *logins;
+    struct links *links;
     STAILQ_HEAD(, listener) listeners;
     LIST_HEAD(, connection) connections;
     uint64_t connection_count;

@@ -1,6 +1,9 @@
 #include "config.h"
 
 #include "address.h"
+#include "config_values.h"
+#include "links/settings.h"
+#include "loop.h"
 #include "must.h"
 #include "say.h"
 #include "units.h"
@@ -35,7 +38,7 @@ static int refuse(cfg_t *section, cfg_opt_t *option, const char *text, const cha
     return -1;
 }
 
-static int read_number(cfg_t *section, cfg_opt_t *option, const char *text, void *out)
+int read_number_setting(cfg_t *section, cfg_opt_t *option, const char *text, void *out)
 {
     static const struct range {
         const char *name;
@@ -49,6 +52,8 @@ static int read_number(cfg_t *section, cfg_opt_t *option, const char *text, void
         {"max_message_size", parse_size, 1024, RLQ_MAX_BODY_BYTES, "from 1KiB to 1GiB"},
         {"max_unread_output", parse_size, MIN_UNREAD_BYTES, INT64_MAX, "at least 1MiB"},
         {"login_timeout", parse_period, 1, INT64_MAX, NULL},
+        {"window", parse_count, 1, UINT16_MAX, "from 1 to 65535"},
+        {"heartbeat", parse_period, SECOND, 600 * SECOND, "from 1s to 10m"},
         {"database", parse_count_or_zero, 0, INT32_MAX, "from 0 to 2147483647"},
     };
     const struct range *range = ranges;
@@ -84,7 +89,7 @@ static int read_hash(cfg_t *section, cfg_opt_t *option, const char *text, void *
     return -1;
 }
 
-static cfg_t *last_section(cfg_opt_t *option)
+cfg_t *last_section(cfg_opt_t *option)
 {
     return cfg_opt_getnsec(option, cfg_opt_size(option) - 1);
 }
@@ -132,7 +137,7 @@ static cfg_t *new_parser(void)
 {
     const int titled = CFGF_MULTI | CFGF_TITLE | CFGF_NO_TITLE_DUPES;
     cfg_opt_t vhost[] = {CFG_STR("store", NULL, CFGF_NODEFAULT),
-                         CFG_INT_CB("database", 0, CFGF_NODEFAULT, read_number),
+                         CFG_INT_CB("database", 0, CFGF_NODEFAULT, read_number_setting),
                          CFG_STR_LIST("memory_streams", NULL, CFGF_NONE), CFG_END()};
     cfg_opt_t user[] = {CFG_STR_CB("password_hash", NULL, CFGF_NODEFAULT, read_hash),
                         CFG_STR_LIST(right_names[RIGHT_ENTER], NULL, CFGF_NONE),
@@ -140,24 +145,27 @@ static cfg_t *new_parser(void)
                         CFG_STR_LIST(right_names[RIGHT_WRITE], NULL, CFGF_NONE),
                         CFG_STR_LIST(right_names[RIGHT_CONFIGURE], NULL, CFGF_NONE),
                         CFG_END()};
-    cfg_opt_t root[] = {CFG_STR_LIST_CB(amqp_protocol.name, NULL, CFGF_NONE, read_address),
-                        CFG_STR_LIST_CB(resp_protocol.name, NULL, CFGF_NONE, read_address),
-                        CFG_STR("certificate", NULL, CFGF_NODEFAULT),
-                        CFG_STR("private_key", NULL, CFGF_NODEFAULT),
-                        CFG_BOOL("guest", cfg_false, CFGF_NODEFAULT),
-                        CFG_INT_CB("max_connections", 10000, CFGF_NONE, read_number),
-                        CFG_INT_CB("max_channels", 2047, CFGF_NONE, read_number),
-                        CFG_INT_CB("max_message_size", 128 << 20, CFGF_NONE, read_number),
-                        CFG_INT_CB("max_unread_output", 0, CFGF_NODEFAULT, read_number),
-                        CFG_INT_CB("login_timeout", INT64_C(10000000000), CFGF_NONE, read_number),
-                        CFG_SEC("vhost", vhost, titled),
-                        CFG_SEC("user", user, titled),
-                        CFG_END()};
+    cfg_opt_t root[] = {
+        CFG_STR_LIST_CB(amqp_protocol.name, NULL, CFGF_NONE, read_address),
+        CFG_STR_LIST_CB(resp_protocol.name, NULL, CFGF_NONE, read_address),
+        CFG_STR("certificate", NULL, CFGF_NODEFAULT),
+        CFG_STR("private_key", NULL, CFGF_NODEFAULT),
+        CFG_BOOL("guest", cfg_false, CFGF_NODEFAULT),
+        CFG_INT_CB("max_connections", 10000, CFGF_NONE, read_number_setting),
+        CFG_INT_CB("max_channels", 2047, CFGF_NONE, read_number_setting),
+        CFG_INT_CB("max_message_size", 128 << 20, CFGF_NONE, read_number_setting),
+        CFG_INT_CB("max_unread_output", 0, CFGF_NODEFAULT, read_number_setting),
+        CFG_INT_CB("login_timeout", INT64_C(10000000000), CFGF_NONE, read_number_setting),
+        CFG_SEC("vhost", vhost, titled),
+        CFG_SEC("user", user, titled),
+        CFG_SEC("link", link_options, titled),
+        CFG_END()};
 
     cfg_t *parser = must(cfg_init(root, CFGF_NONE));
     cfg_set_error_function(parser, report_fault);
     cfg_set_validate_func(parser, "user", check_user);
     cfg_set_validate_func(parser, "vhost", check_vhost);
+    cfg_set_validate_func(parser, "link", check_link);
     return parser;
 }
 
@@ -229,8 +237,7 @@ static bool parse_file(cfg_t *parser, const char *path)
     return is_good;
 }
 
-/* A relative path starts from the file's directory. NULL if the setting is absent. */
-static char *path_of(cfg_t *section, const char *name)
+char *path_of(cfg_t *section, const char *name)
 {
     if (cfg_size(section, name) == 0)
         return NULL;
@@ -241,7 +248,7 @@ static char *path_of(cfg_t *section, const char *name)
     return must(asprintf(&whole, "%.*s%s", prefix, current_path, path) < 0 ? NULL : whole);
 }
 
-static struct string_list list_of(cfg_t *section, const char *name)
+struct string_list list_of(cfg_t *section, const char *name)
 {
     struct string_list list = {0};
     for (unsigned i = 0; i < cfg_size(section, name); i++)
@@ -306,12 +313,14 @@ bool config_read(const char *path, struct config *config, struct users *users)
         say("%s: set both certificate and private_key, or neither", path);
         is_good = false;
     }
+    is_good = is_good && check_link_vhosts(root);
     if (is_good) {
         for (enum protocol_id id = 0; id < PROTOCOLS; id++)
             config->addresses[id] = list_of(root, protocols[id]->name);
         config->certificate_path = path_of(root, "certificate");
         config->key_path = path_of(root, "private_key");
         take_vhosts(root, config);
+        take_links(root, config);
         take_users(root, users);
     }
     cfg_free(root);
@@ -330,4 +339,5 @@ void config_free(struct config *config)
         string_list_free(&config->vhosts[i].memory_streams);
     }
     free(config->vhosts);
+    free_links(config);
 }

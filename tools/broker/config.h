@@ -31,6 +31,8 @@ struct config {
     struct limits limits;
     struct vhost_config *vhosts;
     size_t vhost_count;
+    struct link_config *links; /* See links/links.h. */
+    size_t link_count;
 };
 
 /* A NULL path gives the defaults. After a failure there is nothing to free. */

@@ -6,6 +6,7 @@
 #include "tls.h"
 #include "units.h"
 
+#include <errno.h>
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/param.h>
@@ -42,6 +43,11 @@ static void write_soon(struct connection *connection)
     (void)connection_output(connection);
 }
 
+static bool is_outgoing(const struct connection *connection)
+{
+    return connection->fault != NULL;
+}
+
 /* Closing --------------------------------------------------------------------- */
 
 void connection_close(struct connection *connection, const char *reason, ...)
@@ -54,8 +60,11 @@ void connection_close(struct connection *connection, const char *reason, ...)
         va_start(arguments, reason);
         vsnprintf(text, sizeof text, reason, arguments);
         va_end(arguments);
-        say("%s client %s: closed: %s", protocols[connection->protocol]->name,
-            address_format(&connection->peer).text, text);
+        if (is_outgoing(connection))
+            snprintf(connection->fault, MAX_FAULT_BYTES, "%.*s", MAX_FAULT_BYTES - 1, text);
+        else
+            say("%s client %s: closed: %s", connection->calls->name,
+                address_format(&connection->peer).text, text);
     }
     connection->state = CONNECTION_CLOSING;
     login_cancel(connection);
@@ -66,7 +75,7 @@ void connection_close(struct connection *connection, const char *reason, ...)
 void connection_dismiss(struct connection *connection, const char *reason)
 {
     if (connection->state == CONNECTION_OPEN)
-        protocols[connection->protocol]->dismiss(connection->session, reason);
+        connection->calls->dismiss(connection->session, reason);
     connection_close(connection, NULL);
 }
 
@@ -117,15 +126,19 @@ static void destroy(struct connection *connection)
     close(connection->fd);
     buffer_free(&connection->input);
     buffer_free(&connection->output);
-    LIST_REMOVE(connection, link);
-    connection->broker->connection_count--;
+    if (!is_outgoing(connection)) {
+        LIST_REMOVE(connection, link);
+        connection->broker->connection_count--;
+    }
     free(connection);
 }
 
 static void fail_io(struct connection *connection, ssize_t result)
 {
     if (result == IO_REFUSED)
-        connection_close(connection, "TLS failed: %s", tls_error());
+        connection_close(connection, "TLS failed: %s", tls_fault(connection->tls));
+    else if (is_outgoing(connection))
+        connection_close(connection, "%s", strerror(errno));
     abandon(connection);
 }
 
@@ -180,7 +193,7 @@ static void offer_input(struct task *task)
         receive(connection);
     connection->slice_requests = 0;
     if (connection_may_read(connection))
-        protocols[connection->protocol]->read(connection->session);
+        connection->calls->read(connection->session);
     if (buffer_size(&connection->input) == 0)
         buffer_free(&connection->input);
     write_soon(connection);
@@ -323,7 +336,7 @@ static void attend_while_open(struct connection *connection)
                buffer_size(&connection->output) < CONGESTED_BYTES / 2) {
         connection->was_congested = false;
         connection->slice_requests = 0;
-        protocols[connection->protocol]->drained(connection->session);
+        connection->calls->drained(connection->session);
         write_soon(connection);
     } else if (connection->has_ended && !is_making_progress(connection)) {
         connection_close(connection, NULL);
@@ -339,7 +352,8 @@ static void attend_while_closing(struct connection *connection)
         connection->state = CONNECTION_LINGERING;
         timer_start(connection->timer, LINGERING_NS);
     }
-    if (connection->state == CONNECTION_LINGERING && connection->has_ended)
+    if (is_outgoing(connection) ||
+        (connection->state == CONNECTION_LINGERING && connection->has_ended))
         connection->state = CONNECTION_DEAD;
 }
 
@@ -359,7 +373,7 @@ static void attend(struct task *task)
         attend_while_open(connection);
     if (connection->state != CONNECTION_OPEN) {
         if (connection->session != NULL)
-            protocols[connection->protocol]->close(connection->session);
+            connection->calls->close(connection->session);
         connection->session = NULL;
         buffer_free(&connection->input);
         attend_while_closing(connection);
@@ -392,19 +406,19 @@ static void tune_socket(int fd)
     setsockopt(fd, IPPROTO_TCP, TCP_KEEPINTVL, &(int){20}, sizeof(int));
 }
 
-void connection_accept(struct broker *broker, enum protocol_id protocol, int fd,
-                       const struct address *peer, bool has_tls)
+static struct connection *new_connection(struct broker *broker, int fd, const struct address *peer,
+                                         SSL *tls)
 {
     struct event_base *base = broker->loop.base;
     struct connection *connection = must(malloc(sizeof *connection));
     *connection = (struct connection){
         .broker = broker,
-        .protocol = protocol,
         .id = ++broker->last_connection_id,
         .peer = *peer,
         .input_limit = FIRST_LIMIT,
         .output_limit = FIRST_LIMIT,
         .fd = fd,
+        .tls = tls,
         .readable = must(event_new(base, fd, 0, on_readable, connection)),
         .writable = must(event_new(base, fd, EV_WRITE, on_writable, connection)),
         .timer = must(evtimer_new(base, time_out, connection)),
@@ -413,17 +427,45 @@ void connection_accept(struct broker *broker, enum protocol_id protocol, int fd,
         .writing.run = attend,
     };
     TAILQ_INIT(&connection->holds);
-    LIST_INSERT_HEAD(&broker->connections, connection, link);
-    broker->connection_count++;
-
     getsockname(fd, &connection->local.any, &(socklen_t){sizeof connection->local});
     tune_socket(fd);
-    if (has_tls) {
-        connection->tls = must(SSL_new(broker->tls));
-        SSL_set_fd(connection->tls, fd);
-        SSL_set_accept_state(connection->tls);
-    }
-    timer_start(connection->timer, broker->config.limits.login_timeout_ns);
+    if (tls != NULL)
+        SSL_set_fd(tls, fd);
     watch_input(connection);
-    connection->session = protocols[protocol]->open(connection);
+    return connection;
+}
+
+struct connection *connection_dial(struct broker *broker, const struct address *peer, SSL *tls,
+                                   const struct protocol *calls, void *session,
+                                   char fault[MAX_FAULT_BYTES])
+{
+    int fd = socket(peer->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0 || (connect(fd, &peer->any, sizeof *peer) < 0 && errno != EINPROGRESS)) {
+        snprintf(fault, MAX_FAULT_BYTES, "%s", strerror(errno));
+        if (fd >= 0)
+            close(fd);
+        SSL_free(tls);
+        return NULL;
+    }
+    struct connection *connection = new_connection(broker, fd, peer, tls);
+    connection->calls = calls;
+    connection->session = session;
+    connection->fault = fault;
+    connection->output_limit = UINT64_MAX;
+    return connection;
+}
+
+void connection_accept(struct broker *broker, enum protocol_id protocol, int fd,
+                       const struct address *peer, bool has_tls)
+{
+    SSL *tls = has_tls ? must(SSL_new(broker->tls)) : NULL;
+    if (has_tls)
+        SSL_set_accept_state(tls);
+    struct connection *connection = new_connection(broker, fd, peer, tls);
+    connection->protocol = protocol;
+    connection->calls = protocols[protocol];
+    LIST_INSERT_HEAD(&broker->connections, connection, link);
+    broker->connection_count++;
+    timer_start(connection->timer, broker->config.limits.login_timeout_ns);
+    connection->session = connection->calls->open(connection);
 }

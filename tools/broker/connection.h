@@ -1,5 +1,6 @@
 /*
- * A client's connection: buffers in front of a socket, with or without TLS.
+ * A client's connection, or one that the broker has made: buffers in front of a socket, with or
+ * without TLS.
  *
  * No call here calls the protocol back or frees anything, so a protocol may use any of them on any
  * connection at any time. An idle connection owns no buffer.
@@ -14,9 +15,12 @@
 /* With this much unsent, a protocol should write only what the client has asked for. */
 #define CONGESTED_BYTES (256 << 10)
 
+#define MAX_FAULT_BYTES 400
+
 struct connection {
     struct broker *broker;
     enum protocol_id protocol;
+    const struct protocol *calls;
     void *session;
     uint64_t id; /* Never reused. */
     struct address peer;
@@ -43,6 +47,7 @@ struct connection {
         CONNECTION_LINGERING, /* It has been, and closing before the client does could lose it. */
         CONNECTION_DEAD
     } state;
+    char *fault; /* NULL unless it is outgoing. */
     int fd;
     struct ssl_st *tls;
     struct event *readable;
@@ -65,6 +70,15 @@ struct connection {
 /* Takes `fd`, which does not block. */
 void connection_accept(struct broker *broker, enum protocol_id protocol, int fd,
                        const struct address *peer, bool has_tls);
+
+/*
+ * Starts an outgoing connection, which is not among the broker's clients. It takes `tls`, which may
+ * be NULL. If it fails, the reason is put in `fault` and not logged. Of `calls` it uses `read`,
+ * `drained` and `close`. Returns NULL if it fails at once.
+ */
+struct connection *connection_dial(struct broker *broker, const struct address *peer,
+                                   struct ssl_st *tls, const struct protocol *calls, void *session,
+                                   char fault[MAX_FAULT_BYTES]);
 
 /* Ends the login timeout. Returns false, and changes nothing, if the user may not go there. */
 bool connection_enter(struct connection *connection, struct vhost *vhost);

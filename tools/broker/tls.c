@@ -5,10 +5,11 @@
 
 #include <errno.h>
 #include <openssl/err.h>
+#include <openssl/x509v3.h>
 #include <string.h>
 #include <sys/socket.h>
 
-const char *tls_error(void)
+static const char *tls_error(void)
 {
     unsigned long error = ERR_peek_error();
     const char *reason =
@@ -16,14 +17,52 @@ const char *tls_error(void)
     return reason != NULL ? reason : "unknown error";
 }
 
-SSL_CTX *tls_load(const char *certificate_path, const char *key_path)
+const char *tls_fault(const SSL *tls)
 {
-    SSL_CTX *context = must(SSL_CTX_new(TLS_server_method()));
+    long result = SSL_get_verify_result(tls);
+    return result != X509_V_OK ? X509_verify_cert_error_string(result) : tls_error();
+}
+
+static SSL_CTX *new_context(const SSL_METHOD *method)
+{
+    SSL_CTX *context = must(SSL_CTX_new(method));
     SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
     SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION | SSL_OP_IGNORE_UNEXPECTED_EOF);
     SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER |
                                   SSL_MODE_RELEASE_BUFFERS);
     SSL_CTX_set_read_ahead(context, true);
+    return context;
+}
+
+SSL_CTX *tls_load_authorities(const char *path)
+{
+    SSL_CTX *context = new_context(TLS_client_method());
+    SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
+    ERR_clear_error();
+    if ((path != NULL ? SSL_CTX_load_verify_locations(context, path, NULL)
+                      : SSL_CTX_set_default_verify_paths(context)) == 1)
+        return context;
+    say("cannot read certificates in PEM form from %s: %s", path != NULL ? path : "the system",
+        tls_error());
+    SSL_CTX_free(context);
+    return NULL;
+}
+
+SSL *tls_new_client(SSL_CTX *authorities, const char *host)
+{
+    SSL *tls = must(SSL_new(authorities));
+    SSL_set_connect_state(tls);
+    SSL_set_hostflags(tls, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
+    if (X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(tls), host) != 1) {
+        must(SSL_set1_host(tls, host) == 1 ? tls : NULL);
+        SSL_set_tlsext_host_name(tls, host);
+    }
+    return tls;
+}
+
+SSL_CTX *tls_load(const char *certificate_path, const char *key_path)
+{
+    SSL_CTX *context = new_context(TLS_server_method());
     SSL_CTX_set_default_passwd_cb_userdata(context, ""); /* Or a reload could stop to prompt. */
 
     ERR_clear_error();

@@ -26,6 +26,11 @@ static const char *parse_delivery_time(const char *text, void *target)
     return expected;
 }
 
+static const char *parse_key(const char *text, void *target)
+{
+    return header_list_add(target, RLQ_KEY_HEADER, "string", text);
+}
+
 static enum status send_messages(struct call *call, const struct destination *destination)
 {
     struct put put = {.producer.destination = destination,
@@ -39,6 +44,8 @@ static enum status send_messages(struct call *call, const struct destination *de
          "Deliver it then, such as 2030-01-31T09:30Z or @1896082200"},
         {"ttl", 0, "DURATION", parse_ttl, &options->ttl_ns,
          "Expire it this long after it is ready"},
+        {"key", 0, "KEY", parse_key, &put.producer.headers,
+         "On a sharded link, messages with one key go to one shard, in order"},
         {"dedup-key", 0, "KEY", parse_name, &options->dedup_key,
          "Put nothing if this key was put within the queue's window"},
         {0},

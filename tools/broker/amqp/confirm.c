@@ -20,6 +20,7 @@ void confirm_select(struct channel *channel, const struct method *method)
         return;
     }
     channel->mode = MODE_CONFIRM;
+    channel->is_refusing = false;
     channel_reply(channel, reply_for(select->nowait, false), AMQP_CONFIRM_SELECT_OK_METHOD, NULL);
 }
 
@@ -76,6 +77,7 @@ void confirm_accepted(struct channel *channel, size_t count, bool needs_disk)
 
 void confirm_refused(struct channel *channel)
 {
+    channel->is_refusing = channel->session->is_link;
     send_ready_confirms(channel->session);
     send_confirm(channel, AMQP_BASIC_NACK_METHOD,
                  (struct confirm){++channel->last_published_tag, 1});

@@ -2,6 +2,7 @@
 #include "consumer.h"
 
 #include "errors.h"
+#include "hop.h"
 #include "queues.h"
 #include "say.h"
 #include "unacked.h"
@@ -47,7 +48,10 @@ static void send_content(struct channel *channel, const struct queue *queue, str
 {
     struct buffer *out = channel_output(channel);
     size_t mark = begin_content(out, message->size);
-    write_properties(out, &parcel->details, queue->is_quorum);
+    if (channel->session->is_link)
+        write_hop_properties(out, &parcel->details, &(struct hop){.origin = taker->host->origin});
+    else
+        write_properties(out, &parcel->details, queue->is_quorum);
     end_content(out, mark, channel->number, bytes_at(message->data, message->size),
                 channel->session->frame_max);
     if (acks)

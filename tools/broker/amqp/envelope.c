@@ -53,17 +53,26 @@ static const char *parse_integer(const char *text, int64_t *integer)
     return isspace((unsigned char)*text) ? text : end;
 }
 
+int64_t ttl_of_expiration(amqp_bytes_t expiration)
+{
+    struct name text;
+    int64_t ttl_ms;
+    if (expiration.len == 0 || !name_from(expiration, &text) ||
+        *parse_integer(text.text, &ttl_ms) != '\0')
+        return 0;
+    return ttl_ms >= 0 && ttl_ms <= MAX_TIME_MS ? ttl_ns_of(ttl_ms) : 0;
+}
+
 static bool read_expiration(struct channel *channel, amqp_bytes_t expiration, int64_t *ttl_ns)
 {
+    *ttl_ns = ttl_of_expiration(expiration);
+    if (*ttl_ns != 0)
+        return true;
     struct name text;
     if (!check_name(channel, "an expiration", expiration, &text))
         return false;
     int64_t ttl_ms;
     const char *end = parse_integer(text.text, &ttl_ms);
-    if (end != text.text && *end == '\0' && ttl_ms >= 0 && ttl_ms <= MAX_TIME_MS) {
-        *ttl_ns = ttl_ns_of(ttl_ms);
-        return true;
-    }
     struct phrase fault = end == text.text ? phrase_of("no_integer")
                           : *end != '\0'   ? phrase_of("{leftover_string,\"%s\"}", end)
                           : ttl_ms < 0     ? phrase_of("{value_negative,%s}", text.text)
@@ -125,6 +134,9 @@ static bool read_properties(struct channel *channel, struct properties *properti
 {
     amqp_bytes_t *values = properties->values;
     rlq_put_options *options = &envelope->options;
+    const struct session *session = channel->session;
+    if (session->is_link && take_link_id(properties, &envelope->link_id) && session->deduplicates)
+        options->dedup_key = envelope->link_id.text;
     if ((has_property(properties, PROPERTY_REPLY_TO) &&
          !redirect_reply(channel, &values[PROPERTY_REPLY_TO])) ||
         (has_property(properties, PROPERTY_USER_ID) &&

@@ -2,19 +2,16 @@
 
 #include "confirm.h"
 #include "errors.h"
+#include "hop.h"
 #include "login.h"
-#include "must.h"
 
 #include <sys/param.h>
 
 enum {
-    HEARTBEAT_S = 60,
-
-    /* A tick is half of the agreed time, and a client may be silent for twice that time. */
-    MAX_SILENT_TICKS = 4
+    HEARTBEAT_S = 60
 };
 
-static const char greeting[] = {'A', 'M', 'Q', 'P', 0, 0, 9, 1};
+const char greeting[] = {'A', 'M', 'Q', 'P', 0, 0, 9, 1};
 static const char greeting_of_0_9[] = {'A', 'M', 'Q', 'P', 1, 1, 0, 9};
 
 static amqp_table_entry_t text_entry(const char *name, const char *text)
@@ -22,32 +19,37 @@ static amqp_table_entry_t text_entry(const char *name, const char *text)
     return (amqp_table_entry_t){bytes_of(name), {AMQP_FIELD_KIND_UTF8, {.bytes = bytes_of(text)}}};
 }
 
+amqp_table_t introduce(struct introduction *room, const char *const *capabilities)
+{
+    int count = 0;
+    for (; capabilities[count] != NULL; count++)
+        room->capabilities[count] = (amqp_table_entry_t){
+            bytes_of(capabilities[count]), {AMQP_FIELD_KIND_BOOLEAN, {.boolean = true}}};
+    room->properties[0] = (amqp_table_entry_t){
+        bytes_of("capabilities"), {AMQP_FIELD_KIND_TABLE, {.table = {count, room->capabilities}}}};
+    room->properties[1] = text_entry("product", PRODUCT);
+    room->properties[2] = text_entry("version", rlq_version());
+    room->properties[3] = text_entry("platform", "Linux");
+    return (amqp_table_t){sizeof room->properties / sizeof room->properties[0], room->properties};
+}
+
 static void send_start(struct session *session)
 {
-    static const char *const names[] = {"publisher_confirms", "exchange_exchange_bindings",
-                                        "basic.nack",         "consumer_cancel_notify",
-                                        "connection.blocked", "authentication_failure_close",
-                                        "per_consumer_qos",   "direct_reply_to"};
-    enum {
-        CAPABILITIES = sizeof names / sizeof names[0]
-    };
-    amqp_table_entry_t capabilities[CAPABILITIES];
-    for (size_t i = 0; i < CAPABILITIES; i++)
-        capabilities[i] =
-            (amqp_table_entry_t){bytes_of(names[i]), {AMQP_FIELD_KIND_BOOLEAN, {.boolean = true}}};
-    amqp_table_entry_t properties[] = {
-        {bytes_of("capabilities"),
-         {AMQP_FIELD_KIND_TABLE, {.table = {CAPABILITIES, capabilities}}}},
-        text_entry("product", "Ringlane"),
-        text_entry("version", rlq_version()),
-        text_entry("platform", "Linux"),
-    };
+    static const char *const capabilities[] = {"publisher_confirms",
+                                               "exchange_exchange_bindings",
+                                               "basic.nack",
+                                               "consumer_cancel_notify",
+                                               "connection.blocked",
+                                               "authentication_failure_close",
+                                               "per_consumer_qos",
+                                               "direct_reply_to",
+                                               NULL};
+    struct introduction introduction;
     session_send(session, AMQP_CONNECTION_START_METHOD,
                  &(amqp_connection_start_t){AMQP_PROTOCOL_VERSION_MAJOR,
                                             AMQP_PROTOCOL_VERSION_MINOR,
-                                            {sizeof properties / sizeof properties[0], properties},
-                                            bytes_of("PLAIN AMQPLAIN"),
-                                            bytes_of("en_US")});
+                                            introduce(&introduction, capabilities),
+                                            bytes_of("PLAIN AMQPLAIN"), bytes_of("en_US")});
 }
 
 bool read_greeting(struct session *session)
@@ -142,6 +144,8 @@ static void start_ok(struct session *session, const struct method *method)
     session->hears_of_refused_login = has_capability(method->table, "authentication_failure_close");
     session->hears_of_cancels = has_capability(method->table, "consumer_cancel_notify");
     session->hears_of_blocking = has_capability(method->table, "connection.blocked");
+    session->is_link = has_capability(method->table, LINK_CAPABILITY);
+    session->deduplicates = has_capability(method->table, DEDUPLICATION_CAPABILITY);
 
     bool is_plain = bytes_are(ok->mechanism, "PLAIN");
     session->mechanism = is_plain ? "PLAIN" : "AMQPLAIN";
@@ -160,31 +164,7 @@ static void start_ok(struct session *session, const struct method *method)
     }
 }
 
-/* Tuning and heartbeats --------------------------------------------------------- */
-
-static void tick(evutil_socket_t fd, short what, void *context)
-{
-    (void)fd;
-    (void)what;
-    struct session *session = context;
-    struct connection *connection = session->connection;
-    struct heartbeat *heartbeat = &session->heartbeat;
-    bool is_silent = connection->received_bytes == heartbeat->received_bytes &&
-                     !connection_is_throttled(connection);
-    heartbeat->silent_ticks = is_silent ? heartbeat->silent_ticks + 1 : 0;
-    heartbeat->received_bytes = connection->received_bytes;
-    if (heartbeat->silent_ticks >= MAX_SILENT_TICKS)
-        connection_close(connection, "it has missed its heartbeats");
-    if (connection->state != CONNECTION_OPEN)
-        return;
-
-    if (connection->sent_bytes <= heartbeat->sent_bytes && buffer_size(&connection->output) == 0) {
-        struct buffer *out = connection_output(connection);
-        end_frame(out, begin_frame(out), AMQP_FRAME_HEARTBEAT, 0);
-    }
-    heartbeat->sent_bytes = connection->sent_bytes + buffer_size(&connection->output);
-    timer_start(heartbeat->timer, heartbeat->tick_ns);
-}
+/* Tuning ------------------------------------------------------------------------ */
 
 static bool check_tuned(struct session *session, const char *what, uint32_t value, uint32_t least,
                         uint32_t most)
@@ -207,12 +187,8 @@ static void tune_ok(struct session *session, const struct method *method)
     session->frame_max = ok->frame_max;
     session->channel_max = ok->channel_max;
     session->stage = STAGE_OPENING;
-    if (ok->heartbeat != 0) {
-        struct heartbeat *heartbeat = &session->heartbeat;
-        heartbeat->timer = must(evtimer_new(session->connection->broker->loop.base, tick, session));
-        heartbeat->tick_ns = ok->heartbeat * SECOND / 2;
-        timer_start(heartbeat->timer, heartbeat->tick_ns);
-    }
+    if (ok->heartbeat != 0)
+        heartbeat_start(&session->heartbeat, session->connection, ok->heartbeat);
 }
 
 /* Opening and closing ----------------------------------------------------------- */

@@ -223,6 +223,7 @@ int host_attach(struct vhost *vhost)
 {
     struct host *host = must(calloc(1, sizeof *host));
     host->vhost = vhost;
+    host->origin = origin_of(vhost->store);
     host->sweep = must(evtimer_new(vhost->broker->loop.base, sweep, host));
     cache_open(&host->queues, close_cached_queue);
     cache_open(&host->exchanges, close_cached_exchange);

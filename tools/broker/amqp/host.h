@@ -3,7 +3,7 @@
 #define AMQP_HOST_H
 
 #include "cache.h"
-#include "properties.h"
+#include "hop.h"
 
 #include <ringlane/exchange.h>
 
@@ -38,6 +38,7 @@ struct exchange {
 
 struct host {
     struct vhost *vhost;
+    uint64_t origin; /* See hop.h. */
     struct cache queues;
     struct cache exchanges;
     struct event *sweep;

@@ -88,6 +88,16 @@ void write_confirm(struct buffer *out, uint16_t channel, amqp_method_number_t id
     commit_to(out, store_frame(start, at, AMQP_FRAME_METHOD, channel));
 }
 
+void write_mandatory_publish(struct buffer *out, uint16_t channel, amqp_bytes_t exchange,
+                             amqp_bytes_t key)
+{
+    char *start =
+        buffer_reserve(out, FRAME_OVERHEAD_BYTES + 4 + 2 + 2 + exchange.len + key.len + 1);
+    char *at = store_number(start + FRAME_HEADER_BYTES, AMQP_BASIC_PUBLISH_METHOD, 4);
+    at = store_short_string(store_short_string(store_number(at, 0, 2), exchange), key);
+    commit_to(out, store_frame(start, store_number(at, true, 1), AMQP_FRAME_METHOD, channel));
+}
+
 void write_deliver(struct buffer *out, uint16_t channel, const amqp_basic_deliver_t *deliver)
 {
     char *start =

@@ -33,6 +33,9 @@ void write_method(struct buffer *out, uint16_t channel, amqp_method_number_t id,
 void write_confirm(struct buffer *out, uint16_t channel, amqp_method_number_t id, uint64_t tag,
                    bool is_multiple);
 
+void write_mandatory_publish(struct buffer *out, uint16_t channel, amqp_bytes_t exchange,
+                             amqp_bytes_t key);
+
 void write_deliver(struct buffer *out, uint16_t channel, const amqp_basic_deliver_t *deliver);
 
 /* Starts a content header. Its properties are to follow, and then end_content(). */

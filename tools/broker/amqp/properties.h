@@ -99,4 +99,8 @@ void header_list_free(struct header_list *list);
 /* With `counts_deliveries`, a redelivery gets x-delivery-count. */
 void write_properties(struct buffer *out, const rlq_details *message, bool counts_deliveries);
 
+/* Likewise, as hop.h describes. */
+struct hop;
+void write_hop_properties(struct buffer *out, const rlq_details *message, const struct hop *hop);
+
 #endif

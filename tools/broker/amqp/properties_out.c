@@ -1,10 +1,12 @@
 /* From a message's headers, which any program may have written, to AMQP's properties. */
 #include "deaths.h"
+#include "hop.h"
 #include "loop.h"
-#include "properties.h"
 
 #include <float.h>
+#include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 
 #define DELIVERY_COUNT_FIELD "x-delivery-count"
 
@@ -13,6 +15,7 @@ struct survey {
     uint16_t flags;
     rlq_header properties[PROPERTIES]; /* Those in `flags`, and always that of the table. */
     bool adds_delivery_count;
+    const struct hop *hop; /* NULL unless it goes over a link. */
 };
 
 char default_field_type(const rlq_header *header)
@@ -117,6 +120,34 @@ static void write_field(struct buffer *out, const rlq_header *header, char wante
     }
 }
 
+/* Under their own names, the far side would act on these a second time. */
+static void write_hop_field(struct buffer *out, rlq_header header, char type)
+{
+    if (strcmp(header.name, "x-delay") == 0)
+        header.name = "x-origin-delay";
+    else if (strcmp(header.name, "CC") == 0)
+        header.name = "x-origin-cc";
+    else if (strcmp(header.name, "BCC") == 0 || strcmp(header.name, LINK_ID_FIELD) == 0)
+        return;
+    write_field(out, &header, type);
+}
+
+static void write_hop_fields(struct buffer *out, const rlq_details *message,
+                             const struct survey *survey)
+{
+    rlq_header header = survey->properties[PROPERTY_USER_ID];
+    if (header.name != NULL) {
+        header.name = "x-origin-user-id";
+        write_field(out, &header, 'S');
+    }
+    if (message->headers.size == 0 ||
+        rlq_header_find(&message->headers, ORIGIN_ID_FIELD, &header) != 0) {
+        write_field_start(out, ORIGIN_ID_FIELD, 'l');
+        write_number(out, message->id, 8);
+    }
+    write_link_id(out, survey->hop->origin, message);
+}
+
 static void write_table(struct buffer *out, const rlq_details *message, const struct survey *survey)
 {
     const rlq_header *listed = &survey->properties[PROPERTY_HEADERS];
@@ -135,6 +166,8 @@ static void write_table(struct buffer *out, const rlq_details *message, const st
         if (message->deaths.size > 0 && strcmp(header.name, DEATHS_FIELD) == 0) {
             if (read_opaque(&header, false, &earlier) && earlier.type == 'A')
                 obituary.earlier = earlier.value;
+        } else if (survey->hop != NULL) {
+            write_hop_field(out, header, type);
         } else if (!survey->adds_delivery_count || strcmp(header.name, DELIVERY_COUNT_FIELD) != 0) {
             write_field(out, &header, type);
         }
@@ -145,6 +178,8 @@ static void write_table(struct buffer *out, const rlq_details *message, const st
         write_field_start(out, DELIVERY_COUNT_FIELD, 'l');
         write_number(out, message->attempts - 1, 8);
     }
+    if (survey->hop != NULL)
+        write_hop_fields(out, message, survey);
     end_sized(out, mark);
 }
 
@@ -167,20 +202,52 @@ static void take_survey(const rlq_details *message, struct survey *survey)
         survey->flags |= property_flag(PROPERTY_HEADERS);
 }
 
-void write_properties(struct buffer *out, const rlq_details *message, bool counts_deliveries)
+static void write_surveyed(struct buffer *out, const rlq_details *message,
+                           const struct survey *survey)
 {
-    struct survey survey;
-    survey.adds_delivery_count = counts_deliveries && message->attempts > 1;
-    take_survey(message, &survey);
-    write_number(out, survey.flags, 2);
-    for (uint16_t left = survey.flags; left != 0;) {
+    write_number(out, survey->flags, 2);
+    for (uint16_t left = survey->flags; left != 0;) {
         enum property property = take_first_property(&left);
-        const rlq_header *header = &survey.properties[property];
+        const rlq_header *header = &survey->properties[property];
         if (property == PROPERTY_HEADERS)
-            write_table(out, message, &survey);
+            write_table(out, message, survey);
         else if (property_number_bytes(property) != 0)
             write_number(out, number_of(header), property_number_bytes(property));
         else
             write_short_string(out, bytes_at(header->data, header->size));
     }
+}
+
+void write_properties(struct buffer *out, const rlq_details *message, bool counts_deliveries)
+{
+    struct survey survey;
+    survey.adds_delivery_count = counts_deliveries && message->attempts > 1;
+    survey.hop = NULL;
+    take_survey(message, &survey);
+    write_surveyed(out, message, &survey);
+}
+
+static void set_property(struct survey *survey, enum property property, rlq_header value)
+{
+    survey->flags |= property_flag(property);
+    survey->properties[property] = value;
+}
+
+void write_hop_properties(struct buffer *out, const rlq_details *message, const struct hop *hop)
+{
+    struct survey survey = {.hop = hop};
+    take_survey(message, &survey);
+    survey.flags |= property_flag(PROPERTY_HEADERS);
+    survey.flags &=
+        (uint16_t) ~(property_flag(PROPERTY_USER_ID) | property_flag(PROPERTY_EXPIRATION));
+    if (hop->is_persistent)
+        set_property(&survey, PROPERTY_DELIVERY_MODE,
+                     (rlq_header){.integer = AMQP_DELIVERY_PERSISTENT});
+    char ttl_ms[24];
+    if (message->expires_at_ns != 0) {
+        int size = snprintf(ttl_ms, sizeof ttl_ms, "%" PRId64, remaining_ttl_ms(message));
+        set_property(&survey, PROPERTY_EXPIRATION,
+                     (rlq_header){.data = ttl_ms, .size = (uint32_t)size});
+    }
+    write_surveyed(out, message, &survey);
 }

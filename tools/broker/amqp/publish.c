@@ -127,7 +127,9 @@ static struct outcome put_in_exchange(const struct envelope *envelope, const str
                          : rlq_publish_keys(exchange, keys, envelope->key_count, body->iov_base,
                                             body->iov_len, &options, NULL);
         outcome.put_count += outcome.rc == 0;
-        outcome.is_durable |= ticket != 0;
+
+        /* The first copy of a duplicate may not be on disk yet. */
+        outcome.is_durable |= ticket != 0 || options.dedup_key != NULL;
     }
     return outcome;
 }
@@ -187,8 +189,13 @@ size_t publish_run_now(struct channel *channel, const struct run *run)
     }
 
     for (size_t done = 0; done < run->count;) {
+        if (channel->is_refusing) {
+            confirm_refused(channel);
+            done++;
+            continue;
+        }
         const struct iovec *bodies = &run->bodies[done];
-        size_t count = run->count - done;
+        size_t count = envelope.options.dedup_key != NULL ? 1 : run->count - done;
         struct outcome outcome =
             envelope.exchange != NULL ? put_in_exchange(&envelope, bodies, count)
             : envelope.key_count > 1  ? put_in_queues(session, &envelope, bodies)
@@ -212,6 +219,7 @@ size_t publish_run_now(struct channel *channel, const struct run *run)
             if (envelope.method.mandatory)
                 send_back(channel, &envelope, run->properties, &run->bodies[done]);
             accept_messages(channel, 1, false);
+            channel->is_refusing = session->is_link && channel->mode == MODE_CONFIRM;
         } else if (!report_failure(channel, &envelope, outcome.rc)) {
             break;
         }

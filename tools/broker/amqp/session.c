@@ -43,8 +43,7 @@ static void close_session(void *context)
 {
     struct session *session = context;
     session_let_go(session);
-    if (session->heartbeat.timer != NULL)
-        event_free(session->heartbeat.timer);
+    heartbeat_stop(&session->heartbeat);
     free(session->channels);
     free(session);
 }

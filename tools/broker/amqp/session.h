@@ -7,7 +7,7 @@
 #ifndef AMQP_SESSION_H
 #define AMQP_SESSION_H
 
-#include "connection.h"
+#include "heartbeat.h"
 #include "host.h"
 #include "method.h"
 
@@ -24,14 +24,6 @@ enum stage {
     STAGE_TUNING,
     STAGE_OPENING,
     STAGE_RUNNING
-};
-
-struct heartbeat {
-    struct event *timer; /* NULL if there are none. */
-    int64_t tick_ns;
-    uint64_t sent_bytes; /* As at the last tick, like the next. */
-    uint64_t received_bytes;
-    unsigned silent_ticks;
 };
 
 /* How far a message has got that names several queues, and has been blocked by one. */
@@ -56,6 +48,8 @@ struct session {
     bool hears_of_refused_login;
     bool hears_of_cancels;
     bool hears_of_blocking;
+    bool is_link; /* See hop.h, as for the next. */
+    bool deduplicates;
 
     struct channel **channels; /* By number. */
     size_t channel_slots;
@@ -124,6 +118,7 @@ struct channel {
     size_t incoming_bytes;  /* What that will come to. */
 
     uint64_t last_published_tag;
+    bool is_refusing; /* A link's message was refused, and no later one may overtake it. */
     struct confirm ready_confirm;
     TAILQ_HEAD(confirm_waits, confirm_wait) confirm_waits;
     struct transaction transaction;

@@ -1,0 +1,150 @@
+"""Pushing and pulling between two Ringlane brokers."""
+import pytest
+
+import pika_steps
+from harness import eventually
+from link_steps import (Relay, channel_to, link, numbers, put, stat, take, take_all, take_one,
+                        wait_for_log, wait_until_empty)
+
+BOTH_WAYS = pytest.mark.parametrize("direction", ["push", "pull"])
+
+
+@pytest.fixture
+def far(new_broker):
+    broker = new_broker()
+    broker.cli("create", "jobs")
+    return broker.start()
+
+
+@pytest.fixture
+def near(new_broker, far):
+    """Starts a broker with a link to `far`. Each is stopped before `far` is."""
+    return lambda direction, port=None, **settings: \
+        new_broker(link(direction, port or far.amqp_port, **settings)).start()
+
+
+def source_and_sink(direction, near, far):
+    return (near, far) if direction == "push" else (far, near)
+
+
+@BOTH_WAYS
+def test_messages_arrive_once_and_in_order(near, far, direction):
+    source, sink = source_and_sink(direction, near(direction), far)
+    bodies = [*numbers(20000), "x" * 300000]
+    put(source, bodies)
+    assert take(sink, len(bodies)) == bodies
+    wait_until_empty(source)
+    assert stat(sink)["total_put"] == len(bodies)
+
+
+@BOTH_WAYS
+def test_what_a_message_carries_travels_with_it(near, far, direction):
+    source, sink = source_and_sink(direction, near(direction), far)
+    sent = source.cli_json("put", "jobs", "", "--priority", "7", "--ttl", "1h", "--key", "k",
+                           "--header", "n:integer=4", "--header", "amqp.user_id=ann",
+                           "--header", "amqp.expiration=soon", "--header", "CC=nobody",
+                           "--header", "x-delay:integer=3600000")
+    message = take_one(sink)
+    headers = message["headers"]
+    assert (message["body"], message["priority"]) == ("", 7)
+    assert "expires_at" in message and 3500000 < int(headers["amqp.expiration"]) <= 3600001
+    assert {name: str(value) for name, value in headers.items() if name[:5] != "amqp."} == {
+        "x-shard-key": "k", "n": "4", "x-origin-cc": "nobody", "x-origin-delay": "3600000",
+        "x-origin-user-id": "ann", "x-origin-id": str(sent["id"])}
+
+
+@BOTH_WAYS
+@pytest.mark.parametrize("deduplicate", [True, False])
+def test_the_repeats_that_a_reconnect_causes_are_removed(near, far, direction, deduplicate):
+    with Relay(far.amqp_port) as relay:
+        broker = near(direction, relay.port, deduplicate=str(deduplicate).lower())
+        source, sink = source_and_sink(direction, broker, far)
+        wait_for_log(broker, "connected")
+        relay.loses = "server" if direction == "push" else "client"
+        put(source, numbers(100))
+        eventually(lambda: stat(sink)["ready"] == 100)
+        assert stat(source)["taken"] == 100
+        relay.cut()
+        wait_until_empty(source)
+    assert take_all(sink) == numbers(100) * (1 if deduplicate else 2)
+
+
+@pytest.mark.parametrize("end", ["stop", "kill", "cut_the_power"])
+def test_a_restart_keeps_the_order_and_repeats_nothing(near, far, end):
+    with Relay(far.amqp_port) as relay:
+        broker = near("push", relay.port, window=2000)
+        wait_for_log(broker, "connected")
+        relay.loses = "server"
+        put(broker, numbers(100))
+        eventually(lambda: stat(far)["ready"] == 100)
+        relay.loses = "client"
+        put(broker, numbers(3000, 100))
+        eventually(lambda: stat(broker)["taken"] == 2000)
+        getattr(broker, end)()
+        wait_until_empty(broker.start())
+    assert take_all(far) == numbers(3100)
+
+
+def test_a_backlog_outlasts_its_queues_limits_and_drains(new_broker, far):
+    far.stop()
+    broker = new_broker(link("push", far.amqp_port))
+    broker.cli("create", "jobs", "--max-attempts", "1", "--ttr", "10ms")
+    wait_for_log(broker.start(), "Connection refused")
+    put(broker, numbers(1000))
+    assert take(broker, 1) == ["0"]
+    far.cli("drop", "jobs")
+    far.start()
+    wait_for_log(broker, "returned a message")
+    broker.stop()
+    far.cli("create", "jobs")
+    wait_until_empty(broker.start())
+    assert take_all(far) == numbers(999, 1)
+
+
+def test_nacked_messages_are_sent_again_in_order(near, far):
+    far.cli("configure", "jobs", "--max-ready", "100", "--overflow", "refuse")
+    broker = near("push")
+    put(broker, numbers(300))
+    wait_for_log(broker, "nacked a message")
+    assert take(far, 300) == numbers(300)
+    wait_until_empty(broker)
+
+
+def test_no_message_overtakes_one_that_was_returned(near, far):
+    broker = near("push", exchange="amq.direct")
+    with channel_to(broker.amqp_port) as here, channel_to(far.amqp_port) as there:
+        there.queue_bind("jobs", "amq.direct", "bound")
+        with far.stopped():
+            for key in ("late", "bound"):
+                here.queue_bind("jobs", "amq.direct", key)
+                pika_steps.publish(here, key, key, exchange="amq.direct")
+        wait_for_log(broker, "returned a message")
+        assert stat(far)["ready"] == 0
+        there.queue_bind("jobs", "amq.direct", "late")
+    assert take(far, 2) == ["late", "bound"]
+
+
+def test_a_message_that_expires_while_it_is_held_is_a_dead_letter_here(new_broker, far):
+    broker = new_broker(link("push", far.amqp_port, exchange="amq.fanout"))
+    broker.cli("create", "jobs", "--dead-letter", "dead")
+    broker.start().cli("put", "jobs", "stale", "--ttl", "100ms")
+    assert take(broker, 1, "dead") == ["stale"]
+
+
+def test_a_pull_goes_only_as_fast_as_the_queue_is_consumed(near, far):
+    put(far, numbers(500))
+    broker = near("pull", window=10)
+    for taken in (0, 25):
+        eventually(lambda: (stat(far)["ready"], stat(far)["taken"]) == (480 - taken, 10))
+        assert stat(broker)["ready"] == 10
+        assert take(broker, 25) == numbers(25, taken)
+
+
+@BOTH_WAYS
+def test_a_link_goes_on_after_its_local_queue_is_dropped(near, far, direction):
+    broker = near(direction)
+    source, sink = source_and_sink(direction, broker, far)
+    wait_for_log(broker, "connected")
+    broker.cli("drop", "jobs")
+    put(source, ["after"])
+    assert take(sink, 1) == ["after"]

@@ -1,0 +1,23 @@
+/*
+ * Looking up a host's name, on a thread that shares nothing but a socket with the loop. To give up,
+ * close the socket.
+ */
+#ifndef LINKS_LOOKUP_H
+#define LINKS_LOOKUP_H
+
+#include "address.h"
+
+#define MAX_FOUND_ADDRESSES 16
+
+struct found {
+    int error; /* As from getaddrinfo(). */
+    size_t count;
+    struct address addresses[MAX_FOUND_ADDRESSES];
+};
+
+/* Returns a socket that turns readable with the answer, or -1 with errno set. */
+int lookup_begin(const struct endpoint *endpoint);
+
+void lookup_read(int fd, struct found *found);
+
+#endif

@@ -1,0 +1,166 @@
+/*
+ * Putting the targets' deliveries in the local queue, and acking each once it is on disk.
+ *
+ * While a window's worth is ready here, deliveries are left unread, and so unacked. Nothing tells
+ * when a queue has grown shorter, so the link then looks again at growing intervals.
+ */
+#include "link.h"
+
+#include "amqp/envelope.h"
+#include "amqp/errors.h"
+
+#include <errno.h>
+#include <ringlane/admin.h>
+#include <sys/param.h>
+
+#define LONGEST_FULL_PAUSE_NS (100 * MILLISECOND)
+
+static void await_disk(struct target *target)
+{
+    struct inbox *inbox = &target->inbox;
+    if (inbox->wait.vhost == NULL)
+        disk_wait_begin(&inbox->wait, target->link->vhost);
+    if (disk_wait_covers_this_turn(&inbox->wait)) {
+        inbox->awaited_tag = inbox->put_tag;
+        inbox->awaited_count = target->status.pending;
+    }
+}
+
+static void on_disk(struct disk_wait *wait, int rc)
+{
+    struct target *target = CONTAINER_OF(wait, struct target, inbox.wait);
+    struct inbox *inbox = &target->inbox;
+    if (rc != 0)
+        client_hang_up(target, "what was pulled could not be written to the local disk");
+    if (!target_is_up(target))
+        return;
+    write_confirm(connection_output(target->client.connection), LINK_CHANNEL, AMQP_BASIC_ACK_METHOD,
+                  inbox->awaited_tag, true);
+    target->status.total_forwarded += inbox->awaited_count;
+    target->status.pending -= inbox->awaited_count;
+    if (target->status.pending > 0)
+        await_disk(target);
+}
+
+/* During a pause, the room that appears is kept for the target whose turn is next. */
+static bool has_room(struct link *link)
+{
+    if (link->queue == NULL)
+        return false;
+    if (link->room == 0 && !evtimer_pending(link->timer, NULL)) {
+        rlq_queue_stats stats = {.struct_size = sizeof stats};
+        (void)rlq_stat(link->vhost->store, link->config->queue, &stats);
+        link->room = link->config->window - MIN(stats.ready, link->config->window);
+    }
+    return link->room > 0;
+}
+
+static void wait_for_room(struct target *target)
+{
+    struct link *link = target->link;
+    if (link->full_pause_ns == LONGEST_FULL_PAUSE_NS)
+        target->status.state = LINK_BLOCKED;
+    if (link->queue == NULL || evtimer_pending(link->timer, NULL))
+        return;
+    link->full_pause_ns = MIN(MAX(2 * link->full_pause_ns, MILLISECOND), LONGEST_FULL_PAUSE_NS);
+    timer_start(link->timer, link->full_pause_ns);
+}
+
+/* Returns as rlq_put() does. */
+static int put(struct target *target, struct properties *properties, amqp_bytes_t body)
+{
+    struct link *link = target->link;
+    rlq_put_options options = {.struct_size = sizeof options,
+                               .flags = RLQ_PUT_NO_WAIT | RLQ_PUT_ASYNC};
+
+    /* From another broker, the id could be one that a client has copied to a new message. */
+    struct link_id id;
+    if (target->client.is_ringlane && take_link_id(properties, &id) && link->config->deduplicates)
+        options.dedup_key = id.text;
+    if (has_property(properties, PROPERTY_PRIORITY))
+        options.priority = (uint32_t)number_in(properties->values[PROPERTY_PRIORITY]);
+    if (has_property(properties, PROPERTY_EXPIRATION))
+        options.ttl_ns = ttl_of_expiration(properties->values[PROPERTY_EXPIRATION]);
+    map_properties(&link->headers, properties, "BCC");
+    options.headers = link->headers.headers;
+    options.header_count = link->headers.count;
+    return rlq_put(link->queue, body.bytes, body.len, &options);
+}
+
+static bool receive(struct target *target, struct properties *properties)
+{
+    struct link *link = target->link;
+    const struct incoming *incoming = &target->client.incoming;
+    int rc = has_room(link) ? put(target, properties, bytes_in(&incoming->body)) : -EAGAIN;
+    if (rc == -EAGAIN || rc == -ENOSPC || rc == -EDQUOT)
+        wait_for_room(target);
+    else if (rc != 0)
+        client_hang_up(target, phrase_of("the local queue: %s", rlq_last_error()).text);
+    if (rc != 0)
+        return false;
+
+    link->room--;
+    link->full_pause_ns = 0;
+    target->status.state = LINK_UP;
+    target->status.pending++;
+    target->status.total_bytes += buffer_size(&incoming->body);
+    target->inbox.put_tag = incoming->tag;
+    await_disk(target);
+    return true;
+}
+
+static void resume(struct target *target)
+{
+    connection_read_again(target->client.connection);
+}
+
+static void wake(struct link *link)
+{
+    size_t count = link->config->target_count;
+    link->turn += has_room(link);
+    for (size_t i = 0; i < count; i++) {
+        struct target *target = &link->targets[(link->turn + i) % count];
+        if (target_is_up(target))
+            resume(target);
+    }
+}
+
+static void attach(struct link *link)
+{
+    link->room = 0;
+    link->headers = (struct header_list){0};
+}
+
+static void detach(struct link *link)
+{
+    header_list_free(&link->headers);
+}
+
+static amqp_method_number_t subscribe(struct target *target)
+{
+    target->inbox = (struct inbox){.wait.done = on_disk};
+    target_send(target, AMQP_BASIC_QOS_METHOD,
+                &(amqp_basic_qos_t){.prefetch_count = (uint16_t)target->link->config->window});
+    target_send(target, AMQP_BASIC_CONSUME_METHOD,
+                &(amqp_basic_consume_t){.queue = bytes_of(target->status.target->queue),
+                                        .consumer_tag = bytes_of("link")});
+    return AMQP_BASIC_CONSUME_OK_METHOD;
+}
+
+static void lose(struct target *target)
+{
+    disk_wait_cancel(&target->inbox.wait);
+    target->status.total_resent += target->status.pending;
+    target->status.pending = 0;
+}
+
+const struct direction pull_direction = {
+    .attach = attach,
+    .detach = detach,
+    .wake = wake,
+    .subscribe = subscribe,
+    .resume = resume,
+    .content_method = AMQP_BASIC_DELIVER_METHOD,
+    .receive = receive,
+    .lose = lose,
+};

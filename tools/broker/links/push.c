@@ -1,0 +1,211 @@
+/*
+ * Taking a local queue's messages, and sharing them out among the targets.
+ *
+ * It takes while any target could send more. What belongs to one that is down or slow waits in that
+ * one's outbox, so the others stop only when the library lets the handle hold no more.
+ */
+#include "outbox.h"
+
+#include "amqp/host.h"
+#include "say.h"
+
+#include <errno.h>
+#include <ringlane/admin.h>
+#include <sodium.h>
+#include <sys/param.h>
+
+enum {
+    MAX_BATCHES_PER_TURN = 32,
+
+    /* A dead client's leases come back within 250 ms. */
+    RECOVERY_WAITS = 100
+};
+
+#define RECOVERY_WAIT_NS (20 * MILLISECOND)
+
+/*
+ * Rendezvous hashing: the target that gives the key the highest score. One that is added takes its
+ * share from each of the others, and no other key moves.
+ */
+static struct target *target_of(struct link *link, const rlq_message *message)
+{
+    if (link->config->target_count == 1)
+        return link->targets;
+    char number[8];
+    store_number(number, message->id, sizeof number);
+    amqp_bytes_t key = bytes_at(number, sizeof number);
+    rlq_details details;
+    details.struct_size = sizeof details;
+    rlq_header header;
+    if (rlq_inspect(link->queue, message, &details) == 0 && details.headers.size > 0 &&
+        rlq_header_find(&details.headers, RLQ_KEY_HEADER, &header) == 0) {
+        if (header.type == RLQ_HEADER_STRING || header.type == RLQ_HEADER_BYTES)
+            key = bytes_at(header.data, header.size);
+        else if (header.type == RLQ_HEADER_INTEGER)
+            store_number(number, (uint64_t)header.integer, sizeof number);
+    }
+
+    struct target *best = link->targets;
+    uint64_t best_score = 0;
+    for (struct target *target = link->targets; target < link->targets_end; target++) {
+        unsigned char hash[crypto_shorthash_siphash24_BYTES];
+        crypto_shorthash_siphash24(hash, key.bytes, key.len, target->hash_key);
+        uint64_t score = number_in(bytes_at(hash, sizeof hash));
+        best = score > best_score ? target : best;
+        best_score = MAX(score, best_score);
+    }
+    return best;
+}
+
+static int compare_messages(const void *left, const void *right)
+{
+    const rlq_message *a = left;
+    const rlq_message *b = right;
+    return a->priority != b->priority ? (int)b->priority - (int)a->priority
+                                      : (a->id > b->id) - (a->id < b->id);
+}
+
+/*
+ * Returns as rlq_take() does. An earlier broker's leases come back in no set order, so it takes all
+ * of those that are next, and sorts them.
+ */
+static int take(struct link *link, size_t room)
+{
+    struct buffer *taken = &link->taken;
+    bool has_redeliveries = false;
+    int rc = 0;
+    for (bool goes_on = true; goes_on;) {
+        rlq_message *batch = (rlq_message *)buffer_reserve(taken, MAX_BATCH * sizeof *batch);
+        size_t count;
+        rc = rlq_take_batch(link->queue, 0, batch, MIN(room, MAX_BATCH), &count);
+        buffer_commit(taken, count * sizeof *batch);
+        has_redeliveries |= count > 0 && batch[0].attempt > 1;
+        goes_on = count > 0 && batch[count - 1].attempt > 1;
+    }
+
+    rlq_message *messages = (rlq_message *)buffer_bytes(taken);
+    size_t count = buffer_size(taken) / sizeof *messages;
+    if (has_redeliveries)
+        qsort(messages, count, sizeof *messages, compare_messages);
+    for (size_t i = 0; i < count; i++)
+        outbox_add(target_of(link, &messages[i]), &messages[i]);
+    buffer_consume(taken, buffer_size(taken));
+    if (has_redeliveries)
+        buffer_free(taken);
+    return rc;
+}
+
+static size_t send_all(struct link *link)
+{
+    size_t room = 0;
+    for (struct target *target = link->targets; target < link->targets_end; target++)
+        room += outbox_send(target);
+    return room;
+}
+
+static void pump_soon(struct link *link)
+{
+    if (link->queue != NULL)
+        task_schedule(&link->vhost->broker->loop, PHASE_WORK, &link->pump);
+}
+
+static void pump(struct task *task)
+{
+    struct link *link = CONTAINER_OF(task, struct link, pump);
+    int rc = 0;
+    size_t room = send_all(link);
+    for (int i = 0; i < MAX_BATCHES_PER_TURN && rc == 0 && room > 0 && link->queue != NULL; i++) {
+        rc = link->recovery_waits > 0 ? -ENOBUFS : take(link, room);
+        room = send_all(link);
+    }
+    if (link->queue == NULL)
+        return;
+
+    /* After -ENOBUFS or -ENOSPC it goes on at the next confirm, or the next second. */
+    bool wants_more = room > 0 && (rc == 0 || rc == -EAGAIN);
+    if (!wants_more)
+        watch_stop(&link->watch);
+    else if (link->watch.handle == NULL)
+        rc = watch_set(&link->watch, link->vhost, link->queue, RLQ_POLL_MESSAGE);
+    if (rc != 0 && rc != -EAGAIN && rc != -ENOBUFS && rc != -ENOSPC)
+        link_fail(link);
+}
+
+static void on_message(struct watch *watch, uint32_t events)
+{
+    (void)events;
+    struct link *link = CONTAINER_OF(watch, struct link, watch);
+    task_cancel(&link->pump);
+    pump(&link->pump);
+}
+
+/* A lease lasts as long as an outage does, and each restart of the broker costs an attempt. */
+static int lift_limits(const struct link *link, const rlq_queue_stats *stats)
+{
+    if (stats->ttr_ns == 0 && (stats->max_attempts == 0 || stats->max_attempts == RLQ_UNLIMITED))
+        return 0;
+    rlq_queue_options options = {
+        .struct_size = sizeof options, .max_attempts = RLQ_UNLIMITED, .ttr_ns = RLQ_FOREVER};
+    int rc = rlq_configure(link->vhost->store, stats->name, &options);
+    if (rc == 0)
+        say("link '%s': the queue '%s' now has no ttr and no limit on attempts", link->config->name,
+            stats->name);
+    return rc;
+}
+
+static void wake(struct link *link)
+{
+    rlq_queue_stats stats = {.struct_size = sizeof stats};
+    if (rlq_stat(link->vhost->store, link->config->queue, &stats) != 0 ||
+        lift_limits(link, &stats) != 0) {
+        link_fail(link);
+        return;
+    }
+    link->is_durable = !(stats.flags & RLQ_QUEUE_MEMORY);
+
+    /* Later messages must not overtake those that a killed broker still seems to hold. */
+    link->recovery_waits = stats.taken > 0 ? MAX(link->recovery_waits - 1, 0) : 0;
+    if (link->recovery_waits > 0)
+        timer_start(link->timer, RECOVERY_WAIT_NS);
+    pump_soon(link);
+}
+
+static void attach(struct link *link)
+{
+    link->origin = origin_of(link->vhost->store);
+    link->pump.run = pump;
+    link->watch.fire = on_message;
+    link->recovery_waits = RECOVERY_WAITS;
+    timer_start(link->timer, 0);
+}
+
+static void detach(struct link *link)
+{
+    watch_stop(&link->watch);
+    task_cancel(&link->pump);
+    buffer_free(&link->taken);
+    for (struct target *target = link->targets; target < link->targets_end; target++)
+        outbox_forget(target);
+}
+
+static amqp_method_number_t subscribe(struct target *target)
+{
+    target_send(target, AMQP_CONFIRM_SELECT_METHOD, NULL);
+    return AMQP_CONFIRM_SELECT_OK_METHOD;
+}
+
+static void resume(struct target *target)
+{
+    pump_soon(target->link);
+}
+
+const struct direction push_direction = {
+    .attach = attach,
+    .detach = detach,
+    .wake = wake,
+    .subscribe = subscribe,
+    .resume = resume,
+    .content_method = AMQP_BASIC_RETURN_METHOD,
+    .receive = outbox_return,
+    .lose = outbox_rewind,
+};
