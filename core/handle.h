@@ -77,6 +77,11 @@ struct rlq_queue {
     uint32_t chases;    /* See let_flood_pass(). */
     uint32_t turn_lane; /* With weights: whose turn it is, and for how many more messages. */
     uint32_t turn_left;
+    struct sampling { /* See latency.h. */
+        int32_t takes_left;
+        int32_t skipped;
+        uint64_t sampled_ms;
+    } sampling;
     int64_t swept_clock_ns;
     int64_t coarse_ns;            /* As last read, for the deadlines of leases. */
     int64_t timers_rest_until_ns; /* They found no room. */

@@ -52,6 +52,10 @@ int rlq_info(rlq_store *store, rlq_store_info *out)
         .log_version = LOG_VERSION,
         .log_io = flush_describe_io(store),
         .log_error = atomic_load(&store->header->log.error),
+        .log_syncs = samples_summarize(&store->header->log.flushes_us, MICROSECOND),
+        .log_written_bytes = atomic_load(&store->header->log.written_bytes),
+        .log_failures = atomic_load(&store->header->log.failures),
+        .log_compactions = atomic_load(&store->header->log.checkpoints),
     };
     if (out->log_error == 0 && atomic_load(&store->header->log.is_full))
         out->log_error = ENOSPC;

@@ -260,6 +260,11 @@ struct queue {
     /* The one in force is policy_version % 2, and the other is where the next is written. */
     struct policy policies[2];
     struct queue_settings settings;
+
+    /* For statistics alone. */
+    _Atomic uint64_t full_puts;
+    _Atomic uint64_t empty_takes;
+    struct samples waits_ms; /* See latency.h. */
 };
 
 static inline int64_t queue_next_timer_ns(const struct queue *queue)
@@ -321,8 +326,8 @@ struct holder {
     };
 };
 
-static_assert(sizeof(struct store_header) == 29376, "this needs a new LAYOUT_VERSION");
-static_assert(sizeof(struct queue) == 1792, "this needs a new LAYOUT_VERSION");
+static_assert(sizeof(struct store_header) == 29568, "this needs a new LAYOUT_VERSION");
+static_assert(sizeof(struct queue) == 1920, "this needs a new LAYOUT_VERSION");
 static_assert(sizeof(struct holder) == 1088, "this needs a new LAYOUT_VERSION");
 
 /* Offsets ----------------------------------------------------------------- */

@@ -64,8 +64,10 @@ int room_step(struct room *room)
     keep_time(queue);
     queue->shortage = shortage;
     int rc = make_room_or_wait(room);
-    if (rc == -EAGAIN)
+    if (rc == -EAGAIN) {
+        atomic_fetch_add(&queue->shared->full_puts, 1);
         return limits_fail_full(queue);
+    }
     if (rc == 0 && room->follows_routing &&
         routing_changes(&queue->store->header->routing) != room->routed_at)
         return -ESTALE;

@@ -107,7 +107,11 @@ static bool read_stats(rlq_store *store, struct queue_ref ref, rlq_queue_stats *
     struct policy policy;
     struct queue_settings settings;
     policy_read(store_queue(store, ref.index), &policy);
-    uint64_t refusals = atomic_load(&store_queue(store, ref.index)->refusals);
+    const struct queue *shared = store_queue(store, ref.index);
+    uint64_t refusals = atomic_load(&shared->refusals);
+    uint64_t full_puts = atomic_load(&shared->full_puts);
+    uint64_t empty_takes = atomic_load(&shared->empty_takes);
+    rlq_latency wait = samples_summarize(&shared->waits_ms, MILLISECOND);
     if (!catalog_read_settings(store, ref, &settings))
         return false;
 
@@ -156,6 +160,9 @@ static bool read_stats(rlq_store *store, struct queue_ref ref, rlq_queue_stats *
         .total_dead_lettered = of[COUNT_DEAD_LETTERED],
         .total_dropped = of[COUNT_DROPPED],
         .total_refused = refusals,
+        .total_full = full_puts,
+        .total_empty = empty_takes,
+        .wait = wait,
     };
     memcpy(out->name, settings.name, sizeof out->name);
     memcpy(out->label, settings.label, RLQ_MAX_LABEL_BYTES);

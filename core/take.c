@@ -3,6 +3,7 @@
 
 #include "core/holder.h"
 #include "core/lanes.h"
+#include "core/latency.h"
 #include "core/lifetime.h"
 #include "core/segments.h"
 #include "core/sweep.h"
@@ -117,8 +118,10 @@ static NOINLINE int take_waiting(rlq_queue *queue, int64_t timeout_ns, rlq_messa
     store_release(&queue->holder->window, queue->window);
     wait_end(&wait, rc > 0);
 
-    if (rc == -EAGAIN)
+    if (rc == -EAGAIN) {
+        atomic_fetch_add(&queue->shared->empty_takes, 1);
         error_set("no message was ready");
+    }
     return rc;
 }
 
@@ -174,6 +177,7 @@ static NOINLINE int take_all(rlq_queue *queue, int64_t timeout_ns, rlq_message *
     if (rc < 0)
         return rc;
     extend_streak(queue);
+    latency_note_take(queue, out);
 
     int taken = rc;
     while ((size_t)taken < capacity && !queue->took_suspect && !holds_too_much(queue) &&
@@ -210,7 +214,7 @@ ALWAYS_INLINE int take_plain(rlq_queue *queue, int64_t timeout_ns, rlq_message *
     if (unlikely(look != LOOK_TOOK))
         return take_after(look, queue, timeout_ns, out);
     extend_streak(queue);
-    return 0;
+    return latency_note_take(queue, out);
 }
 
 static NOINLINE int take_by_lanes(rlq_queue *queue, int64_t timeout_ns, rlq_message *out)
@@ -229,7 +233,7 @@ static NOINLINE int take_by_lanes(rlq_queue *queue, int64_t timeout_ns, rlq_mess
         if (likely(look == LOOK_TOOK)) {
             extend_streak(queue);
             note_taken(queue, ring, 1);
-            return 0;
+            return latency_note_take(queue, out);
         }
         if (look != LOOK_FOUND_EMPTY || ring->idle_looks + 1 >= IDLE_LOOKS_BEFORE_CLEARING)
             break;

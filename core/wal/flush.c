@@ -70,6 +70,7 @@ struct flush {
     struct writing writing;
     struct log_state *log;
     uint64_t turn;
+    int64_t began_ns;
     bool has_succeeded;
 };
 
@@ -109,6 +110,8 @@ static void note_success(struct flush *flush)
     if (writing->bytes == 0)
         return;
 
+    atomic_fetch_add(&log->written_bytes, writing->bytes);
+    samples_add(&log->flushes_us, (uint64_t)((now_ns() - flush->began_ns) / MICROSECOND));
     set_patience(log, 2 * writing->slowest_write_ns);
     uint64_t average =
         (7 * (uint64_t)load_relaxed(&log->flush_bytes) + MIN(writing->bytes, GIB)) / 8;
@@ -149,6 +152,7 @@ static void write_journal(struct flush *flush)
     writing->needs_segment = tail & TAIL_SEALED || writing->is_rescue;
     CRASH_POINT("flush.tail_read");
 
+    flush->began_ns = now_ns();
     int rc = writer_run(writing);
     if (rc == 0 && writing->bytes != 0 &&
         !cas64(&log->tail, tail, tail_word(writing->place) | (tail & UINT16_MAX & ~TAIL_SEALED)))

@@ -2,7 +2,7 @@
 #ifndef CORE_WAL_STATE_H
 #define CORE_WAL_STATE_H
 
-#include "ipc/base.h"
+#include "core/samples.h"
 
 struct log_state {
     /* Read for each durable message. */
@@ -36,6 +36,11 @@ struct log_state {
     _Atomic uint32_t has_durable_queue;
     _Atomic uint32_t used_rescue_bytes; /* Of the file that an unfinished rescue took. */
     _Atomic uint32_t surveyed_segment;  /* The tail's, when a rescue was last looked for. */
+
+    /* For statistics alone. */
+    alignas(CACHE_LINE) _Atomic uint64_t written_bytes;
+    _Atomic uint64_t checkpoints;
+    struct samples flushes_us;
 };
 
 #endif

@@ -233,6 +233,7 @@ static int remove_obsolete(rlq_store *store, struct obsolete obsolete, bool wipe
         raise_to64(&store->header->log.obsolete_bytes, obsolete.bytes);
     else
         error_format(-rc, "cannot remove old files from %s", store->log.path);
+    atomic_fetch_add(&store->header->log.checkpoints, rc == 0);
     return rc;
 }
 

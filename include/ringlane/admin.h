@@ -13,6 +13,18 @@
 extern "C" {
 #endif
 
+#define RLQ_LATENCY_SAMPLES 100
+
+/** Samples of a length of time. The percentiles are of the latest RLQ_LATENCY_SAMPLES, within 7%.
+ */
+typedef struct rlq_latency {
+    uint64_t count; /**< Of all samples so far, as is the sum, which may wrap. */
+    uint64_t sum_ns;
+    int64_t p50_ns;
+    int64_t p90_ns;
+    int64_t p99_ns;
+} rlq_latency;
+
 typedef struct rlq_queue_stats {
     uint32_t struct_size;
     uint32_t flags; /**< enum rlq_queue_flags: the queue's own, and RLQ_QUEUE_OWNED */
@@ -87,6 +99,16 @@ typedef struct rlq_queue_stats {
     uint64_t total_dead_lettered; /**< Dead letters that were sent on. */
     uint64_t total_dropped;       /**< By RLQ_QUEUE_DROP_OLDEST or RLQ_OVERFLOW_DROP_HEAD. */
     uint64_t total_refused;       /**< Messages that max_ready or max_ready_bytes kept out. */
+
+    /* Calls that ended with -EAGAIN. A call on many messages counts once. */
+    uint64_t total_full;  /**< Puts, reserves, commits and publishes that found no room. */
+    uint64_t total_empty; /**< Takes. */
+
+    /**
+     * From a message's put_at_ns (see jobs.h) to its first delivery, so with any delay. It is in
+     * ticks of the kernel's clock, 1 to 10 ms. Each handle samples at most ten takes a second.
+     */
+    rlq_latency wait;
 } rlq_queue_stats;
 
 /** Returns 0, or -ENOENT if there is no such queue. */
@@ -195,6 +217,12 @@ typedef struct rlq_store_info {
     /** 0, or why durable puts are refused just now: ENOSPC, EIO and so on. */
     int32_t log_error;
     uint32_t reserved_too;
+
+    /* By all clients, since the store's memory was made. */
+    rlq_latency log_syncs; /**< Each write of what was waiting for the disk, to 1 µs. */
+    uint64_t log_written_bytes;
+    uint64_t log_failures; /**< Syncs that failed. */
+    uint64_t log_compactions;
 } rlq_store_info;
 
 RLQ_API int rlq_info(rlq_store *store, rlq_store_info *out);

@@ -110,3 +110,19 @@ void metrics_add(struct metrics *metrics, struct metric_family family, const cha
     write_series(out, family.name, "", labels, NULL);
     (strstr(family.name, "_seconds") != NULL ? write_seconds : write_number)(out, value);
 }
+
+void metrics_add_summary(struct metrics *metrics, struct metric_family family,
+                         const char *const *labels, const rlq_latency *latency)
+{
+    static const char *const quantiles[] = {"0.5", "0.9", "0.99"};
+    const int64_t values_ns[] = {latency->p50_ns, latency->p90_ns, latency->p99_ns};
+    FILE *out = section_of(metrics, family, true);
+    for (size_t i = 0; latency->count != 0 && i < sizeof quantiles / sizeof *quantiles; i++) {
+        write_series(out, family.name, "", labels, quantiles[i]);
+        write_seconds(out, (uint64_t)values_ns[i]);
+    }
+    write_series(out, family.name, "_sum", labels, NULL);
+    write_seconds(out, latency->sum_ns);
+    write_series(out, family.name, "_count", labels, NULL);
+    write_number(out, latency->count);
+}

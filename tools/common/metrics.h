@@ -2,7 +2,7 @@
 #ifndef COMMON_METRICS_H
 #define COMMON_METRICS_H
 
-#include <ringlane/ringlane.h>
+#include <ringlane/admin.h>
 #include <stdbool.h>
 
 #define METRICS_CONTENT_TYPE "text/plain; version=0.0.4; charset=utf-8"
@@ -26,6 +26,9 @@ struct metric_family {
 /* Samples may come in any order, and `labels` may be NULL. For "_seconds", give nanoseconds. */
 void metrics_add(struct metrics *metrics, struct metric_family family, const char *const *labels,
                  uint64_t value);
+
+void metrics_add_summary(struct metrics *metrics, struct metric_family family,
+                         const char *const *labels, const rlq_latency *latency);
 
 struct metrics_view {
     const char *vhost; /* A label for every sample, or NULL. */

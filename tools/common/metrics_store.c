@@ -1,7 +1,6 @@
 /* Names each figure of a store as a metric. It walks the catalog a fixed number of times. */
 #include "metrics.h"
 
-#include <ringlane/admin.h>
 #include <ringlane/exchange.h>
 #include <ringlane/group.h>
 
@@ -66,7 +65,9 @@ static void add_calls(const struct subject *queue, const rlq_queue_stats *stats)
         {"put", "ok", stats->total_put, true},
         {"put", "duplicate", stats->total_duplicates, false},
         {"put", "refused", stats->total_refused, true},
+        {"put", "full", stats->total_full, true},
         {"take", "ok", stats->total_taken, true},
+        {"take", "empty", stats->total_empty, false},
         {"ack", "ok", stats->total_acked, true},
         {"release", "ok", stats->total_released, false},
         {"fail", "ok", stats->total_failed, false},
@@ -130,6 +131,10 @@ static int add_queue(const rlq_queue_stats *stats, void *store)
     add(&queue, "queue_max_memory_bytes", stats->max_memory_bytes, "Its share of memory, or 0.");
     add(&queue, "queue_consumers", stats->consumers, "Handles that consume.");
     add(&queue, "queue_waiting_producers", stats->waiting_producers, "Handles that wait for room.");
+    metrics_add_summary(
+        queue.metrics,
+        (struct metric_family){"queue_wait_seconds", "From put to first delivery, sampled."},
+        LABELS_OF(&queue, NULL), &stats->wait);
     add_calls(&queue, stats);
     add_mishaps(&queue, stats);
     return 0;
@@ -200,6 +205,12 @@ static void add_info(const struct subject *store, const rlq_store_info *info)
     add(store, "log_bytes", info->log_bytes, "The log's files, spare ones included.");
     add(store, "log_error", (uint64_t)info->log_error,
         "The errno for which durable puts are refused, or 0.");
+    metrics_add_summary(store->metrics,
+                        (struct metric_family){"log_sync_seconds", "Writes of the log to disk."},
+                        LABELS_OF(store, NULL), &info->log_syncs);
+    add(store, "log_written_bytes_total", info->log_written_bytes, "What those have written.");
+    add(store, "log_failures_total", info->log_failures, "Syncs that failed.");
+    add(store, "log_compactions_total", info->log_compactions, "Rewrites of the log.");
 }
 
 int metrics_add_store(struct metrics *metrics, rlq_store *store, struct metrics_view view)

@@ -35,6 +35,8 @@ static void describe_totals(json_t *queue, const rlq_queue_stats *stats)
         {"total_dead_lettered", stats->total_dead_lettered},
         {"total_dropped", stats->total_dropped},
         {"total_refused", stats->total_refused},
+        {"total_full", stats->total_full},
+        {"total_empty", stats->total_empty},
     };
     for (size_t i = 0; i < sizeof totals / sizeof *totals; i++)
         set_number(queue, totals[i].key, totals[i].count);
