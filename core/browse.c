@@ -6,6 +6,7 @@
 #include "core/lease.h"
 #include "core/seek.h"
 #include "core/sweep.h"
+#include "core/trace.h"
 
 static int check_details(const rlq_details *out)
 {
@@ -86,18 +87,19 @@ int rlq_peek(rlq_queue *queue, uint64_t id, rlq_details *out)
         rc = check_details(out);
     if (rc != 0)
         return rc;
+    struct trace trace = trace_begin(queue, "peek");
     keep_time(queue);
 
     do {
         struct source source;
         if ((rc = seek_message(queue, id, &source)) != 0)
-            return rc;
+            break;
         rc = copy_and_describe(&source, out);
         source_let_go(&source);
     } while (rc == SOURCE_GONE);
     if (rc == 0)
         ledger_count_call(&queue->holder->ledger, COUNT_PEEKED);
-    return rc;
+    return trace_id(trace, id, rc);
 }
 
 struct browser {

@@ -4,6 +4,7 @@
 #include "core/limits.h"
 #include "core/put.h"
 #include "core/timers.h"
+#include "core/trace.h"
 #include "core/wal/confirm.h"
 #include "core/wal/flush.h"
 
@@ -203,11 +204,17 @@ int rlq_commit(rlq_queue *queue, rlq_draft *draft)
     int rc = handle_check(queue);
     if (rc != 0 || (rc = draft_prepare(queue, draft, &commitment)) != 0)
         return rc;
+    struct trace trace = trace_begin(queue, "commit");
+    uint64_t id = 0;
+    if (unlikely(queue->is_traced) && commitment.order.ids == NULL)
+        commitment.order.ids = &id;
     timers_poll(queue);
-    if ((rc = room_finish(&commitment.room, draft_commit(queue, &commitment))) != 0)
-        return rc;
-    return confirm_put(queue, &commitment.order,
-                       queue->journal != NULL ? flush_keep_pace(queue->journal) : 0);
+    if ((rc = room_finish(&commitment.room, draft_commit(queue, &commitment))) == 0)
+        rc = confirm_put(queue, &commitment.order,
+                         queue->journal != NULL ? flush_keep_pace(queue->journal) : 0);
+    if (rc == 0 && commitment.order.ids != NULL)
+        id = *commitment.order.ids;
+    return trace_body(trace, id, (struct iovec){NULL, commitment.body.iov_len}, rc);
 }
 
 int rlq_abort(rlq_queue *queue, rlq_draft *draft)

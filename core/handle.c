@@ -41,6 +41,25 @@ int handle_check_pair(rlq_queue *queue, rlq_queue *target)
     return rc;
 }
 
+void handle_choose_ways(rlq_queue *queue)
+{
+    const struct policy *policy = &queue->policy;
+    const struct tracer *tracer = &queue->store->tracer;
+    queue->is_traced =
+        queue->role == ROLE_QUEUE && tracer->report != NULL &&
+        (policy->flags & RLQ_QUEUE_TRACED || queue->wants_tracing || tracer->flags & RLQ_TRACE_ALL);
+    bool puts_plainly = queue->role == ROLE_QUEUE && !queue->is_logged && !queue->has_exact_limit &&
+                        !queue->has_ready_limit && policy->ttl_ns == 0 &&
+                        queue->max_inline_bytes >= MAX_SHORT_BYTES;
+    bool takes_plainly = queue->is_taker && !queue->is_logged && !queue->auto_acks &&
+                         policy->weight_count == 0 && !handle_renews_by_taking(queue);
+    queue->plain_put_version =
+        puts_plainly && !queue->is_traced ? queue->policy_version : NOT_PLAIN;
+    queue->plain_take_version =
+        takes_plainly && !queue->is_traced ? queue->policy_version : NOT_PLAIN;
+    handle_fit_to_share(queue);
+}
+
 void handle_read_policy(rlq_queue *queue)
 {
     const struct policy *policy = &queue->policy;
@@ -52,14 +71,7 @@ void handle_read_policy(rlq_queue *queue)
     queue->has_exact_limit = policy->limits[GAUGE_MESSAGES] || policy->limits[GAUGE_BYTES];
     queue->has_ready_limit = queue->role == ROLE_QUEUE && policy_has_ready_limit(policy);
     queue->highest_lane = policy_lane_count(policy) - 1;
-    bool puts_plainly = queue->role == ROLE_QUEUE && !queue->is_logged && !queue->has_exact_limit &&
-                        !queue->has_ready_limit && policy->ttl_ns == 0 &&
-                        queue->max_inline_bytes >= MAX_SHORT_BYTES;
-    bool takes_plainly = queue->is_taker && !queue->is_logged && !queue->auto_acks &&
-                         policy->weight_count == 0 && !handle_renews_by_taking(queue);
-    queue->plain_put_version = puts_plainly ? version : NOT_PLAIN;
-    queue->plain_take_version = takes_plainly ? version : NOT_PLAIN;
-    handle_fit_to_share(queue);
+    handle_choose_ways(queue);
     if (queue->is_taker)
         expiry_expect_leases(queue);
 }
@@ -82,7 +94,9 @@ void handle_fit_to_share(rlq_queue *queue)
     uint32_t segment_bytes = largest_segment_bytes(queue);
     queue->max_run_bytes = (uint32_t)MIN(MAX_PUT_RUN_BYTES, segment_bytes / 4);
     queue->max_pinned_bytes = queue_limit(queue->store, &queue->policy, GAUGE_MEMORY) / 2;
-    queue->announce_every_bytes = queue->has_exact_limit ? 0 : segment_bytes;
+
+    /* With 0, rlq_ack() never takes its quick way. */
+    queue->announce_every_bytes = queue->has_exact_limit || queue->is_traced ? 0 : segment_bytes;
 }
 
 static int add_boards(rlq_queue *queue)

@@ -37,6 +37,8 @@ struct rlq_queue {
     uint64_t plain_take_version;
     uint32_t policy_version;
     enum role role;
+    bool is_traced;
+    bool wants_tracing; /* By rlq_trace_handle(). */
 
     /* Producing. */
     bool is_admitted; /* Its next put has been paid for: see exchange/fanout.h. */
@@ -153,6 +155,9 @@ ALWAYS_INLINE bool handle_is_ours(const rlq_queue *queue)
 }
 
 void handle_read_policy(rlq_queue *queue);
+
+/* Works out which of the quick ways its policy and its tracing leave open. */
+void handle_choose_ways(rlq_queue *queue);
 
 ALWAYS_INLINE int handle_check_owner(rlq_queue *queue)
 {

@@ -4,6 +4,7 @@
 #include "core/redeliver.h"
 #include "core/seek.h"
 #include "core/sweep.h"
+#include "core/trace.h"
 #include "core/transfer.h"
 #include "core/wal/flush.h"
 #include "core/wal/upkeep.h"
@@ -45,30 +46,44 @@ static int move_message(struct source *message, const struct verb *verb)
         &parcel);
 }
 
+static struct trace trace_verb(rlq_queue *queue, const struct verb *verb)
+{
+    static const char *const names[] = {[COUNT_KICKED] = "kick",
+                                        [COUNT_DELETED] = "delete",
+                                        [COUNT_PURGED] = "purge",
+                                        [COUNT_MOVED] = "move"};
+    return trace_begin(queue, names[verb->counted]);
+}
+
 static int apply_by_id(rlq_queue *queue, uint64_t id, struct verb verb)
 {
     int rc = handle_check(queue);
     if (rc != 0)
         return rc;
+    struct trace trace = trace_verb(queue, &verb);
     keep_time(queue);
 
     do {
         struct source message;
         if ((rc = seek_message(queue, id, &message)) != 0)
-            return rc;
+            break;
         rc =
             message.place != PLACE_LEASED
                 ? verb.apply(&message, &verb)
                 : fail(EBUSY, "message %" PRIu64 " is taken, so only its holder can change it", id);
         source_let_go(&message);
     } while (rc == SOURCE_GONE);
-    return rc;
+    return trace_id(trace, id, rc);
 }
 
 static int apply_and_count(struct source *message, void *context)
 {
     struct verb *verb = context;
+    struct trace trace = trace_verb(message->queue, verb);
+    uint64_t id = message->parcel.extra.id;
     int rc = verb->apply(message, verb);
+    if (rc != SOURCE_GONE)
+        trace_id(trace, id, rc);
     verb->done += rc == 0;
     rlq_queue *logged =
         verb->target != NULL && verb->target->is_logged ? verb->target : message->queue;

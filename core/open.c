@@ -322,16 +322,21 @@ const char *rlq_queue_name(const rlq_queue *queue)
     return handle_is_ours(queue) ? queue->shared->settings.name : "";
 }
 
+int open_configure_queue(rlq_store *store, const char *name, const struct wishes *wishes)
+{
+    rlq_queue *queue;
+    int rc = handle_attach_by_name(store, (struct catalog_name){ROLE_QUEUE, name, 0}, &queue);
+    if (rc != 0)
+        return rc;
+    rc = open_configure(queue, wishes);
+    handle_detach(queue);
+    return rc;
+}
+
 int rlq_configure(rlq_store *store, const char *name, const rlq_queue_options *options)
 {
     struct wishes wishes;
-    rlq_queue *queue;
     int rc = options != NULL ? read_options(options, &wishes)
                              : fail(EINVAL, "rlq_configure() needs options");
-    if (rc != 0 || (rc = handle_attach_by_name(store, (struct catalog_name){ROLE_QUEUE, name, 0},
-                                               &queue)) != 0)
-        return rc;
-    rc = open_configure(queue, &wishes);
-    handle_detach(queue);
-    return rc;
+    return rc != 0 ? rc : open_configure_queue(store, name, &wishes);
 }

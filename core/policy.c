@@ -225,6 +225,9 @@ int policy_apply(struct policy *policy, const struct queue_settings *settings,
 
     if (options->flags & when_full)
         policy->flags = (policy->flags & ~when_full) | (options->flags & RLQ_QUEUE_DROP_OLDEST);
+    if (wishes->changes_tracing)
+        policy->flags = (policy->flags & ~(uint32_t)RLQ_QUEUE_TRACED) |
+                        (wishes->is_traced ? RLQ_QUEUE_TRACED : 0U);
     if (options->backoff != 0)
         policy->backoff = options->backoff;
     if (options->max_memory_bytes != 0)

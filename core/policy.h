@@ -13,6 +13,8 @@ struct wishes {
     rlq_queue_options queue;
     const rlq_stream_options *stream;
     const rlq_exchange_options *exchange;
+    bool changes_tracing;
+    bool is_traced;
 
     /* For a new group. */
     bool must_be_new;

@@ -10,12 +10,14 @@
 #include "core/put_run.h"
 #include "core/stream/tail.h"
 #include "core/timers.h"
+#include "core/trace.h"
 #include "core/transfer.h"
 #include "core/wal/confirm.h"
 #include "core/wal/flush.h"
 #include "core/wal/upkeep.h"
 
 #include <ringlane/jobs.h>
+#include <stdlib.h>
 
 /* Returns 0, -EAGAIN with queue->shortage set, or an error. Never waits. */
 ALWAYS_INLINE int publish(rlq_queue *queue, uint32_t lane, const struct run *run,
@@ -259,8 +261,8 @@ int put_some(rlq_queue *queue, const struct order *order, const struct iovec *bo
     return rc == 0 ? 1 : rc == SOURCE_GONE ? 0 : rc;
 }
 
-static NOINLINE int put_all(rlq_queue *queue, struct order *order, const struct iovec *bodies,
-                            size_t count, size_t *done)
+static NOINLINE int put_each(rlq_queue *queue, struct order *order, const struct iovec *bodies,
+                             size_t count, size_t *done)
 {
     struct room room = room_for(queue, order->timeout_ns);
     int rc = 0;
@@ -280,6 +282,34 @@ static NOINLINE int put_all(rlq_queue *queue, struct order *order, const struct 
     return *done > 0 ? confirm_put(queue, order, rc) : rc;
 }
 
+/* With no memory for the ids, they are reported as 0. A body may have gone with order->ack. */
+static NOINLINE int put_and_trace(rlq_queue *queue, struct order *order, const struct iovec *bodies,
+                                  size_t count, size_t *done)
+{
+    struct trace trace = trace_begin(queue, "put");
+    uint64_t *own_ids = order->ids == NULL && count > 0 ? calloc(count, sizeof *own_ids) : NULL;
+    const uint64_t *ids = order->ids = own_ids != NULL ? own_ids : order->ids;
+    int rc = put_each(queue, order, bodies, count, done);
+
+    /* The disk's failure concerns the messages that were put, and any other the next one. */
+    for (size_t i = 0; i < *done; i++)
+        trace_body(
+            trace, ids != NULL ? ids[i] : 0,
+            (struct iovec){order->ack == NULL ? bodies[i].iov_base : NULL, bodies[i].iov_len},
+            rc == -EIO ? rc : 0);
+    if (rc < 0 && *done < count)
+        trace_body(trace, 0, bodies[*done], rc);
+    free(own_ids);
+    return rc;
+}
+
+ALWAYS_INLINE int put_all(rlq_queue *queue, struct order *order, const struct iovec *bodies,
+                          size_t count, size_t *done)
+{
+    return unlikely(queue->is_traced) ? put_and_trace(queue, order, bodies, count, done)
+                                      : put_each(queue, order, bodies, count, done);
+}
+
 int put_one(rlq_queue *queue, const void *data, size_t size, const rlq_put_options *options)
 {
     struct order order;
@@ -290,7 +320,7 @@ int put_one(rlq_queue *queue, const void *data, size_t size, const rlq_put_optio
 
     struct iovec body = {(void *)data, size};
     if (size <= queue->max_inline_bytes && data != NULL && order_is_plain(queue, &order) &&
-        !order_needs_transfer(queue, &order) && !queue->has_ready_limit) {
+        !order_needs_transfer(queue, &order) && !queue->has_ready_limit && !queue->is_traced) {
         struct run run = plan_run(queue, NULL, &body, 1);
         run.put_at_ms = put_time_ms();
         rc = publish(queue, order.lane, &run, FOR_NEW_MESSAGE, order.ids);
@@ -352,6 +382,7 @@ int rlq_ack_and_put(rlq_queue *queue, const rlq_message *message, rlq_queue *tar
     if (lease_find(queue, message, &lease) == NOT_HELD)
         return fail_not_held();
     timers_poll(target);
-    rc = lease_end(queue, lease, relay_once, &relay);
+    struct trace trace = trace_begin(queue, "ack");
+    rc = trace_lease(trace, message, lease_end(queue, lease, relay_once, &relay));
     return rc != 0 ? rc : relay.result;
 }

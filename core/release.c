@@ -7,16 +7,13 @@
 #include "core/policy.h"
 #include "core/redeliver.h"
 #include "core/tidy.h"
+#include "core/trace.h"
 #include "core/transfer.h"
 
 #include <stdlib.h>
 
-int rlq_touch(rlq_queue *queue, const rlq_message *message)
+static int touch(rlq_queue *queue, const rlq_message *message)
 {
-    int rc = handle_check_owner(queue);
-    if (rc != 0)
-        return rc;
-
     for (;;) {
         struct spot lease;
         enum standing standing = lease_find(queue, message, &lease);
@@ -36,6 +33,15 @@ int rlq_touch(rlq_queue *queue, const rlq_message *message)
     CRASH_POINT("release.touched");
     ledger_count_call(&queue->holder->ledger, COUNT_TOUCHED);
     return 0;
+}
+
+int rlq_touch(rlq_queue *queue, const rlq_message *message)
+{
+    int rc = handle_check_owner(queue);
+    if (rc != 0)
+        return rc;
+    struct trace trace = trace_begin(queue, "touch");
+    return trace_lease(trace, message, touch(queue, message));
 }
 
 static int give_back(struct source *lease, void *context)
@@ -60,13 +66,18 @@ static int end_with(rlq_queue *queue, const rlq_message *message, struct ending 
     if (rc != 0)
         return rc;
 
+    static const char *const verbs[] = {[RLQ_CAUSE_RELEASED] = "release",
+                                        [RLQ_CAUSE_FAILED] = "fail",
+                                        [RLQ_CAUSE_BURIED] = "bury",
+                                        [RLQ_CAUSE_REJECTED] = "reject"};
+    struct trace trace = trace_begin(queue, verbs[ending.cause]);
     struct spot lease;
     rc = lease_find(queue, message, &lease) != NOT_HELD
              ? lease_end(queue, lease, give_back, &ending)
              : fail_not_held();
     if (rc == 0)
         overflow_trim(queue);
-    return rc;
+    return trace_lease(trace, message, rc);
 }
 
 int rlq_release(rlq_queue *queue, const rlq_message *message)
@@ -100,10 +111,18 @@ struct clearance {
     struct ending ending;
 };
 
+static int give_back_and_trace(struct source *lease, void *ending)
+{
+    struct trace trace = trace_begin(lease->queue, "release");
+    uint64_t id = lease->parcel.extra.id;
+    int rc = give_back(lease, ending);
+    return rc == SOURCE_GONE ? rc : trace_id(trace, id, rc);
+}
+
 static int release_one(struct spot *lease, void *context)
 {
     struct clearance *clearance = context;
-    int rc = lease_end(clearance->queue, *lease, give_back, &clearance->ending);
+    int rc = lease_end(clearance->queue, *lease, give_back_and_trace, &clearance->ending);
     return rc == -ETIMEDOUT ? 0 : rc;
 }
 

@@ -1,6 +1,7 @@
 #include "core/settle.h"
 
 #include "core/lease.h"
+#include "core/trace.h"
 #include "core/transfer.h"
 #include "core/wait.h"
 
@@ -213,14 +214,9 @@ static NOINLINE int settle_and_log(rlq_queue *queue, const rlq_message *message)
                : fail_not_held();
 }
 
-static NOINLINE int ack_all(rlq_queue *queue, const rlq_message *messages, size_t count)
+static NOINLINE int ack_runs(rlq_queue *queue, const rlq_message *messages, size_t count)
 {
-    int rc = handle_check_owner(queue);
-    if (rc != 0)
-        return rc;
-    if (messages == NULL && count > 0)
-        return fail(EINVAL, "the message to ack is NULL");
-
+    int rc = 0;
     for (size_t next = 0; next < count;) {
         int done = unlikely(queue->is_logged)
                        ? settle_and_log(queue, messages + next)
@@ -230,6 +226,28 @@ static NOINLINE int ack_all(rlq_queue *queue, const rlq_message *messages, size_
         next += (size_t)MAX(done, 1);
     }
     return rc;
+}
+
+static NOINLINE int ack_and_trace(rlq_queue *queue, const rlq_message *messages, size_t count)
+{
+    int result = 0;
+    for (const rlq_message *message = messages; message < messages + count; message++) {
+        struct trace trace = trace_begin(queue, "ack");
+        int rc = trace_lease(trace, message, ack_runs(queue, message, 1));
+        result = rc != 0 ? rc : result;
+    }
+    return result;
+}
+
+static NOINLINE int ack_all(rlq_queue *queue, const rlq_message *messages, size_t count)
+{
+    int rc = handle_check_owner(queue);
+    if (rc != 0 || count == 0)
+        return rc;
+    if (messages == NULL)
+        return fail(EINVAL, "the message to ack is NULL");
+    return unlikely(queue->is_traced) ? ack_and_trace(queue, messages, count)
+                                      : ack_runs(queue, messages, count);
 }
 
 /* The common cases make no call, and so save no registers. A durable message is never plain. */
@@ -290,7 +308,7 @@ void settle_on_loan(rlq_queue *queue, const rlq_message *run, uint32_t count)
     struct pin *body = parcel.block != 0 ? pin_watch_body(&queue->pins, parcel.block) : NULL;
     if (body != NULL)
         handle_lend(queue, body);
-    (void)ack_all(queue, run, count);
+    (void)ack_runs(queue, run, count);
 }
 
 bool settle_finish_for_dead(rlq_queue *reaper, uint32_t dead_holder)

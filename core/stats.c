@@ -79,7 +79,7 @@ void stats_dead_letters(const struct policy *policy, char *queue, char *exchange
 
 static void report_policy(const rlq_store *store, const struct policy *policy, rlq_queue_stats *out)
 {
-    out->flags |= policy->flags & QUEUE_POLICY_FLAGS;
+    out->flags |= policy->flags & (QUEUE_POLICY_FLAGS | RLQ_QUEUE_TRACED);
     out->lane_count = policy_lane_count(policy);
     out->overflow = policy_overflow(policy);
     out->max_ready = policy->max_ready[GAUGE_MESSAGES];

@@ -8,6 +8,7 @@
 #include "ipc/pins.h"
 
 #include <pthread.h>
+#include <ringlane/trace.h>
 
 /*
  * Someone sweeps at most this often, and no waiter sleeps longer than
@@ -46,6 +47,12 @@ struct log_client {
     } timers[LOG_TIMERS];
 };
 
+struct tracer {
+    void (*report)(const rlq_request *request, void *context); /* NULL if there is none. */
+    void *context;
+    uint32_t flags;
+};
+
 struct rlq_store {
     struct store_header *header;
     struct table queues;
@@ -60,6 +67,7 @@ struct rlq_store {
     char memory_file[PATH_MAX];
 
     struct log_client log;
+    struct tracer tracer;
     _Atomic uint32_t next_doorbell;
     _Atomic int64_t next_scavenge_ns;
 

@@ -8,6 +8,7 @@
 #include "core/segments.h"
 #include "core/sweep.h"
 #include "core/take_run.h"
+#include "core/trace.h"
 #include "core/wait.h"
 
 /* One plain message that is waiting at a cursor ----------------------------- */
@@ -150,6 +151,29 @@ static NOINLINE int start_taking(rlq_queue *queue)
     return 0;
 }
 
+/* Once a call has `taken` its first run. Returns how many it has in the end. */
+ALWAYS_INLINE int take_the_rest(rlq_queue *queue, rlq_message *out, size_t capacity, int taken)
+{
+    extend_streak(queue);
+    latency_note_take(queue, out);
+
+    int rc;
+    while ((size_t)taken < capacity && !queue->took_suspect && !holds_too_much(queue) &&
+           (rc = try_take(queue, out + taken, capacity - (size_t)taken, false)) > 0)
+        taken += rc;
+    queue->took_short_batch = (size_t)taken < capacity;
+    return taken;
+}
+
+static NOINLINE void trace_take(struct trace trace, int64_t timeout_ns, const rlq_message *out,
+                                int taken)
+{
+    if (taken < 0 && (taken != -EAGAIN || timeout_ns != 0))
+        trace_report(trace, NULL, taken);
+    for (int i = 0; i < taken; i++)
+        trace_report(trace, &out[i], 0);
+}
+
 /* Returns how many messages it leased, at least 1, or a negative errno. */
 static NOINLINE int take_all(rlq_queue *queue, int64_t timeout_ns, rlq_message *out,
                              size_t capacity)
@@ -163,6 +187,7 @@ static NOINLINE int take_all(rlq_queue *queue, int64_t timeout_ns, rlq_message *
         rc = rlq_renew(queue);
     if (rc != 0)
         return rc;
+    struct trace trace = trace_begin(queue, "take");
     if (unlikely(queue->auto_acks))
         end_loans(queue);
 
@@ -174,17 +199,11 @@ static NOINLINE int take_all(rlq_queue *queue, int64_t timeout_ns, rlq_message *
     rc = try_take(queue, out, capacity, true);
     if (rc == 0)
         rc = take_waiting(queue, timeout_ns, out, capacity);
-    if (rc < 0)
-        return rc;
-    extend_streak(queue);
-    latency_note_take(queue, out);
-
-    int taken = rc;
-    while ((size_t)taken < capacity && !queue->took_suspect && !holds_too_much(queue) &&
-           (rc = try_take(queue, out + taken, capacity - (size_t)taken, false)) > 0)
-        taken += rc;
-    queue->took_short_batch = (size_t)taken < capacity;
-    return taken;
+    if (rc > 0)
+        rc = take_the_rest(queue, out, capacity, rc);
+    if (unlikely(queue->is_traced))
+        trace_take(trace, timeout_ns, out, rc);
+    return rc;
 }
 
 static NOINLINE int take_one(rlq_queue *queue, int64_t timeout_ns, rlq_message *out)

@@ -4,6 +4,7 @@
 #include "core/names.h"
 #include "core/put.h"
 #include "core/sweep.h"
+#include "core/trace.h"
 #include "core/wal/confirm.h"
 #include "core/wal/flush.h"
 
@@ -15,6 +16,7 @@ struct publication {
     struct iovec body;
     struct room room;
     uint64_t routed_at;
+    uint64_t traced_id;
 
     uint32_t queue_count; /* That have it. */
     uint32_t duplicates;
@@ -104,16 +106,32 @@ static void count_queue(struct publication *publication, const rlq_queue *queue)
     }
 }
 
+/* For one queue. The order then has the message's id noted, if that is to be reported. */
+static struct trace begin_trace(struct publication *publication, rlq_queue *queue)
+{
+    publication->order.ids = unlikely(queue->is_traced) ? &publication->traced_id : NULL;
+    return trace_begin(queue, "publish");
+}
+
+/* These two errors only have it routed again. */
+static int end_trace(const struct publication *publication, struct trace trace, int rc)
+{
+    return rc == -ESTALE || rc == -EIDRM
+               ? rc
+               : trace_body(trace, rc == 0 ? publication->traced_id : 0, publication->body, rc);
+}
+
 static int put_in_one(struct publication *publication, rlq_queue *queue)
 {
     int rc = handle_check_live(queue);
     if (rc != 0)
         return rc;
+    struct trace trace = begin_trace(publication, queue);
     timers_poll(queue);
     if ((rc = put_some(queue, &publication->order, &publication->body, 1,
                        room_in(publication, queue))) > 0)
         count_queue(publication, queue);
-    return MIN(rc, 0);
+    return end_trace(publication, trace, MIN(rc, 0));
 }
 
 /* A queue that has the message already needs no room. */
@@ -134,6 +152,7 @@ static int leave_out_duplicates(struct publication *publication, struct fanout *
 
 static int put_in_outlet(struct publication *publication, struct outlet *outlet)
 {
+    struct trace trace = begin_trace(publication, outlet->queue);
     struct order order = publication->order;
     struct iovec body = publication->body;
     if (outlet->block != NULL) {
@@ -145,6 +164,7 @@ static int put_in_outlet(struct publication *publication, struct outlet *outlet)
     fanout_vacate(outlet);
     int rc = put_message(outlet->queue, &order, body, &outlet->block, FOR_DRAFT, room);
     CRASH_POINT("publish.queue_reached");
+    end_trace(publication, trace, rc);
     if (rc == 0)
         count_queue(publication, outlet->queue);
     if (rc == -EDQUOT)

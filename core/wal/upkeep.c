@@ -233,7 +233,6 @@ static int remove_obsolete(rlq_store *store, struct obsolete obsolete, bool wipe
         raise_to64(&store->header->log.obsolete_bytes, obsolete.bytes);
     else
         error_format(-rc, "cannot remove old files from %s", store->log.path);
-    atomic_fetch_add(&store->header->log.checkpoints, rc == 0);
     return rc;
 }
 
@@ -303,6 +302,7 @@ static void compact_if_due(rlq_queue *journal)
         rc = rescue(journal, &obsolete);
     if (rc != 0)
         return;
+    atomic_fetch_add(&log->checkpoints, 1);
     (void)remove_obsolete(journal->store, obsolete, was_full);
     if (was_full)
         (void)files_keep_reserve(journal->store);
@@ -366,6 +366,7 @@ int upkeep_rewrite(rlq_queue *journal, int (*before_removing)(void *context), vo
         (rc = make_checkpoint(journal, &obsolete)) != 0 ||
         (before_removing != NULL && (rc = before_removing(context)) != 0))
         return rc;
+    atomic_fetch_add(&store->header->log.checkpoints, 1);
     return remove_obsolete(store, obsolete, true);
 }
 

@@ -64,6 +64,13 @@ These go before or after the command.
 *--json*
 	Print the result as JSON. See *JSON*. Errors stay text, on standard error.
 
+*--trace*
+	Log each call that this command makes on a queue, as if the queue were traced.
+	See *trace*.
+
+*--trace-bodies*
+	Add the first 256 bytes of the body to the lines of puts and takes.
+
 *-h*, *--help*
 	List the commands, or the options of one.
 
@@ -500,6 +507,12 @@ stream's, see *STREAMS*.
 	Messages out of attempts, past their ttl, sent on as dead letters, removed by
 	*--drop-oldest* or *--overflow drop-head*, and kept out by *--overflow*.
 
+*total_full*, *total_empty*
+	Calls that gave up on a full queue, and takes that found no message.
+
+*traced*
+	Whether its calls are logged. See *trace*.
+
 *durable*, *drop_oldest*, *max_messages*, *max_bytes*, *max_memory_bytes*, *max_ready*, *max_ready_bytes*, *overflow*, *max_priority*, *alignment*, *label*
 	Its settings; null where there is no limit.
 
@@ -549,6 +562,24 @@ tables after each interval, or with *--json* a line that has the arrays *queues*
 
 *--sort* *depth*|*rate*|*name*
 	The order of the rows. The default is depth: ready messages, entries or lag.
+
+## metrics
+
+Print the figures of the store and of all that is in it, in Prometheus's text
+format. It needs no broker, and refuses *--json*. _docs/monitoring.md_ lists the
+metrics.
+
+*--vhost* _NAME_
+	Give every sample this *vhost* label, as the broker does.
+
+## trace _QUEUE_
+
+Have every client log its calls on the queue, from its next call on. This command
+and the broker write a line of JSON to standard error for each message of each
+call, without its body. The setting outlasts a reboot.
+
+*--off*
+	Switch it off again.
 
 ## info
 

@@ -6,6 +6,7 @@
  * <ringlane/schedule.h> repeating messages. <ringlane/poll.h> waits on several
  * queues; <ringlane/admin.h> inspects, changes and removes them. Publish/subscribe is
  * in <ringlane/exchange.h>, <ringlane/stream.h> and <ringlane/group.h>.
+ * <ringlane/trace.h> logs requests.
  *
  * Errors:  calls return 0 or a negative errno, and rlq_last_error() explains it.
  *          Besides those listed, any call may return:
@@ -209,6 +210,9 @@ enum rlq_queue_flags {
     RLQ_QUEUE_DEAD_LETTER_BY_KEY = 1 << 12,
     /** A dead_letter_key of "" is the empty key, and not the default. */
     RLQ_QUEUE_EMPTY_DEAD_LETTER_KEY = 1 << 13,
+
+    /** Only in rlq_queue_stats: see rlq_trace_queue() in <ringlane/trace.h>. */
+    RLQ_QUEUE_TRACED = 1 << 14,
 };
 
 /** What a queue does about max_ready and max_ready_bytes. Nobody waits for either. */

@@ -24,6 +24,7 @@ struct broker {
     struct links *links;
     STAILQ_HEAD(, listener) listeners;
     LIST_HEAD(, connection) connections;
+    const struct connection *reading; /* The one whose requests are being served, or NULL. */
     uint64_t connection_count;
     uint64_t last_connection_id;
     int64_t started_at_s; /* Since 1970. */

@@ -151,6 +151,7 @@ static cfg_t *new_parser(void)
         CFG_STR("certificate", NULL, CFGF_NODEFAULT),
         CFG_STR("private_key", NULL, CFGF_NODEFAULT),
         CFG_BOOL("guest", cfg_false, CFGF_NODEFAULT),
+        CFG_BOOL("trace_bodies", cfg_false, CFGF_NONE),
         CFG_INT_CB("max_connections", 10000, CFGF_NONE, read_number_setting),
         CFG_INT_CB("max_channels", 2047, CFGF_NONE, read_number_setting),
         CFG_INT_CB("max_message_size", 128 << 20, CFGF_NONE, read_number_setting),
@@ -319,6 +320,7 @@ bool config_read(const char *path, struct config *config, struct users *users)
             config->addresses[id] = list_of(root, protocols[id]->name);
         config->certificate_path = path_of(root, "certificate");
         config->key_path = path_of(root, "private_key");
+        config->traces_bodies = cfg_getbool(root, "trace_bodies");
         take_vhosts(root, config);
         take_links(root, config);
         take_users(root, users);

@@ -29,6 +29,7 @@ struct config {
     char *certificate_path;
     char *key_path;
     struct limits limits;
+    bool traces_bodies;
     struct vhost_config *vhosts;
     size_t vhost_count;
     struct link_config *links; /* See links/links.h. */

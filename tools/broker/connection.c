@@ -192,8 +192,10 @@ static void offer_input(struct task *task)
     if (connection->has_unread_tls && wants_input(connection))
         receive(connection);
     connection->slice_requests = 0;
+    connection->broker->reading = connection;
     if (connection_may_read(connection))
         connection->calls->read(connection->session);
+    connection->broker->reading = NULL;
     if (buffer_size(&connection->input) == 0)
         buffer_free(&connection->input);
     write_soon(connection);

@@ -3,6 +3,7 @@
 #include "clock.h"
 #include "must.h"
 #include "say.h"
+#include "tracing.h"
 
 #include <errno.h>
 #include <ringlane/admin.h>
@@ -200,7 +201,7 @@ static int open_store(struct vhost *vhost)
     rlq_store_options options = {.struct_size = sizeof options, .flags = RLQ_STORE_ASYNC};
     rlq_store_info info = {.struct_size = sizeof info};
     int rc = rlq_open(vhost->config->store_path, &options, &vhost->store);
-    if (rc != 0 || (rc = rlq_info(vhost->store, &info)) != 0 ||
+    if (rc != 0 || (rc = tracing_start(vhost)) != 0 || (rc = rlq_info(vhost->store, &info)) != 0 ||
         (rc = rlq_poller_open(vhost->store, &vhost->poller)) != 0)
         return rc;
 

@@ -71,6 +71,9 @@ static void parser_init(struct parser *parser, struct call *call, const struct f
         {"store", 0, "DIR", parse_text, &call->store_path,
          "The store (default: $RINGLANE_STORE, else ~/.local/state/ringlane)"},
         {"json", 0, NULL, NULL, &call->json, "Print the result as JSON"},
+        {"trace", 0, NULL, NULL, &call->traces, "Log each call on a queue to standard error"},
+        {"trace-bodies", 0, NULL, NULL, &call->traces_bodies,
+         "Put bodies in the lines that are logged"},
         {"help", 'h', NULL, NULL, &parser->help, "Print this help"},
         {0},
     };

@@ -3,6 +3,7 @@
 
 #include "clock.h"
 #include "report.h"
+#include "request_log.h"
 #include "result.h"
 #include "stop.h"
 
@@ -17,10 +18,24 @@ enum {
     RETRY_NS = 20 * 1000 * 1000
 };
 
+static void log_request(const rlq_request *request, void *context)
+{
+    (void)context;
+    request_log(request, NULL);
+}
+
+int open_store(const struct call *call, const rlq_store_options *options, rlq_store **out)
+{
+    uint32_t flags =
+        (call->traces ? RLQ_TRACE_ALL : 0U) | (call->traces_bodies ? RLQ_TRACE_BODIES : 0U);
+    int rc = rlq_open(call->store_path, options, out);
+    return rc != 0 ? rc : rlq_set_tracer(*out, flags, log_request, NULL);
+}
+
 int attach_store(const struct call *call, rlq_store **out)
 {
     const rlq_store_options options = {.struct_size = sizeof options, .flags = RLQ_STORE_EXISTING};
-    return rlq_open(call->store_path, &options, out);
+    return open_store(call, &options, out);
 }
 
 /* The name if a shell would read it as it is, else `placeholder`: for advice. */
@@ -114,8 +129,7 @@ static int try_attach(const struct call *call, enum subject subject, struct atta
     bool may_create = subject == QUEUE_OR_NEW || subject == STREAM_OR_NEW;
     int rc = 0;
     if (!out->store)
-        rc = may_create ? rlq_open(call->store_path, NULL, &out->store)
-                        : attach_store(call, &out->store);
+        rc = may_create ? open_store(call, NULL, &out->store) : attach_store(call, &out->store);
     if (rc < 0)
         return rc;
     if (subject == QUEUE || subject == QUEUE_OR_NEW)

@@ -7,6 +7,9 @@
 #include <ringlane/exchange.h>
 #include <ringlane/group.h>
 
+/* rlq_open(), with the calls on traced queues logged. */
+int open_store(const struct call *call, const rlq_store_options *options, rlq_store **out);
+
 /* Opens a store that exists. Returns as rlq_open() does. */
 int attach_store(const struct call *call, rlq_store **out);
 

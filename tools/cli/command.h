@@ -17,7 +17,7 @@ enum status {
 };
 
 enum {
-    MAX_FLAGS = 40 /* Of one command. */
+    MAX_FLAGS = 48 /* Of one command. */
 };
 
 /* One run of the program. */
@@ -28,6 +28,8 @@ struct call {
 
     const char *store_path; /* NULL: the default store. */
     bool json;
+    bool traces;
+    bool traces_bodies;
     const char *name;        /* Of the queue, stream or exchange. */
     const char *second_name; /* Of the target, schedule, destination or group. */
     const char *consumer;
@@ -90,6 +92,7 @@ enum status command_configure(struct call *call);
 enum status command_ls(struct call *call);
 enum status command_stat(struct call *call);
 enum status command_top(struct call *call);
+enum status command_trace(struct call *call);
 enum status command_drop(struct call *call);
 
 enum status command_put(struct call *call);

@@ -76,7 +76,7 @@ static int open_handles(const struct call *call, bool has_headers, struct subscr
 {
     struct attachment *attachment = &subscriber->feed.attachment;
     rlq_exchange_options options = {.struct_size = sizeof options, .flags = RLQ_EXCHANGE_EXISTING};
-    int rc = rlq_open(call->store_path, NULL, &attachment->store);
+    int rc = open_store(call, NULL, &attachment->store);
     if (rc < 0)
         return rc;
     rc = rlq_exchange_open(attachment->store, call->name, &options, &attachment->exchange);

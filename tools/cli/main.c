@@ -47,6 +47,7 @@ static const struct command commands[] = {
     {"group", OPERANDS_VERB, command_group, "Share a stream's entries out among consumers"},
     {"info", OPERANDS_NONE, command_info, "Show the store's memory, log, clients and settings"},
     {"metrics", OPERANDS_NONE, command_metrics, "Print the store's figures for Prometheus"},
+    {"trace", OPERANDS_QUEUE, command_trace, "Have every client log its calls on a queue"},
     {"export", OPERANDS_FILE, command_export, "Back the store up to FILE, or standard output"},
     {"import", OPERANDS_FILE, command_import, "Restore the queues in FILE, or standard input"},
     {"check", OPERANDS_NONE, command_check, "Verify the store, or repair its log"},

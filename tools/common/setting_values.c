@@ -178,6 +178,7 @@ void describe_settings(json_t *queue, const rlq_queue_stats *stats)
     DESCRIBE_RETRIES(queue, stats);
     set_value(queue, "dead_letter_by_key",
               json_boolean(stats->flags & RLQ_QUEUE_DEAD_LETTER_BY_KEY));
+    set_value(queue, "traced", json_boolean(stats->flags & RLQ_QUEUE_TRACED));
     set_value(queue, "sort_returns", json_boolean(stats->flags & RLQ_QUEUE_SORT_RETURNS));
     set_value(queue, "discard_unrouted", json_boolean(stats->flags & RLQ_QUEUE_DISCARD_UNROUTED));
     set_number(queue, "dedup_window_ns", (uint64_t)stats->dedup_window_ns);
