@@ -203,7 +203,7 @@ int catalog_add(rlq_store *store, const struct queue_settings *settings,
 
     struct queue *queue = store_queue(store, index);
     clear_shared(queue, offsetof(struct queue, policies));
-    clear_shared(&queue->full_puts, sizeof *queue - offsetof(struct queue, full_puts));
+    store_relaxed(&queue->full_puts, 0);
     parking_format(&queue->parking, &queue->next_due_ns);
     store_relaxed(&queue->next_expiry_ns, NEVER);
     store_relaxed(&queue->is_bound, settings->role == ROLE_EXCHANGE); /* It may be an alternate. */

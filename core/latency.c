@@ -5,6 +5,70 @@
 #define SAMPLE_PERIOD_MS 100
 #define MAX_TAKES_SKIPPED 255
 
+/* A queue looks at this many records, from the one that its index gives. */
+#define RECORDS_TRIED 16
+#define IDLE_S 60
+
+static uint32_t tag_of(struct queue_ref queue)
+{
+    static_assert(MAX_QUEUES == 1 << 16, "an index is half of a tag");
+    return catalog_generation(queue.live_word) << 16 | queue.index;
+}
+
+static struct wait_record *record_for(const rlq_store *store, struct queue_ref queue, uint32_t try)
+{
+    return &store->header->waits[(queue.index + try) % WAIT_RECORDS];
+}
+
+static struct wait_record *find_record(const rlq_store *store, struct queue_ref queue)
+{
+    for (uint32_t try = 0; try < RECORDS_TRIED; try++) {
+        struct wait_record *record = record_for(store, queue, try);
+        if (atomic_load(&record->tag) == tag_of(queue))
+            return record;
+    }
+    return NULL;
+}
+
+static bool is_unowned(const rlq_store *store, uint32_t tag)
+{
+    struct queue_ref owner;
+    uint32_t index = tag % MAX_QUEUES;
+    return tag == 0 || index >= table_used(&store->queues) || !catalog_read(store, index, &owner) ||
+           tag_of(owner) != tag;
+}
+
+/* It is cleared first, so that a death or a lost race can lose samples, but not pass them on. */
+static struct wait_record *claim_record(rlq_store *store, struct queue_ref queue, uint32_t now_s)
+{
+    for (uint32_t try = 0; try < 2 * RECORDS_TRIED; try++) {
+        struct wait_record *record = record_for(store, queue, try % RECORDS_TRIED);
+        uint32_t tag = atomic_load(&record->tag);
+        if (!is_unowned(store, tag) &&
+            (try < RECORDS_TRIED || now_s - load_relaxed(&record->sampled_s) < IDLE_S))
+            continue;
+        clear_shared(&record->samples_ms, sizeof record->samples_ms);
+        return cas32(&record->tag, tag, tag_of(queue)) ? record : NULL;
+    }
+    return NULL;
+}
+
+static void add_sample(rlq_queue *queue, uint64_t now_ms, uint64_t put_at_ms)
+{
+    uint32_t now_s = (uint32_t)(now_ms / 1000);
+    struct wait_record *record = find_record(queue->store, queue->ref);
+    if (record == NULL && (record = claim_record(queue->store, queue->ref, now_s)) == NULL)
+        return;
+    store_relaxed(&record->sampled_s, now_s);
+    samples_add(&record->samples_ms, less(now_ms, put_at_ms));
+}
+
+rlq_latency latency_of_queue(const rlq_store *store, struct queue_ref queue)
+{
+    const struct wait_record *record = find_record(store, queue);
+    return record != NULL ? samples_summarize(&record->samples_ms, MILLISECOND) : (rlq_latency){0};
+}
+
 int latency_sample_if_due(rlq_queue *queue, const rlq_message *message)
 {
     struct sampling *sampling = &queue->sampling;
@@ -20,7 +84,7 @@ int latency_sample_if_due(rlq_queue *queue, const rlq_message *message)
     struct parcel parcel;
     parcel_read(queue->pins.heap, cell_at(run.pin->block.data, lease_cell_offset(message)), 0, 0,
                 &parcel);
-    samples_add(&queue->shared->waits_ms, less(now_ms, parcel.put_at_ms));
+    add_sample(queue, now_ms, parcel.put_at_ms);
     *sampling = (struct sampling){.sampled_ms = now_ms};
     return 0;
 }

@@ -36,6 +36,15 @@ struct preamble {
     _Atomic uint64_t has_had_memory_queue; /* If not, the log has all that matters. */
 };
 
+#define WAIT_RECORDS 256
+
+/* See latency.h. */
+struct wait_record {
+    _Atomic uint32_t tag; /* Of its queue, or 0. */
+    _Atomic uint32_t sampled_s;
+    struct samples samples_ms;
+};
+
 struct store_header {
     struct preamble preamble;
 
@@ -62,6 +71,7 @@ struct store_header {
     struct log_state log;
     struct heap_state heap;
     struct client_table clients;
+    struct wait_record waits[WAIT_RECORDS];
 };
 
 /* Queues ------------------------------------------------------------------ */
@@ -260,11 +270,7 @@ struct queue {
     /* The one in force is policy_version % 2, and the other is where the next is written. */
     struct policy policies[2];
     struct queue_settings settings;
-
-    /* For statistics alone. */
-    _Atomic uint64_t full_puts;
-    _Atomic uint64_t empty_takes;
-    struct samples waits_ms; /* See latency.h. */
+    _Atomic uint64_t full_puts; /* For statistics alone. */
 };
 
 static inline int64_t queue_next_timer_ns(const struct queue *queue)
@@ -320,14 +326,17 @@ struct holder {
         _Atomic uint64_t picked;     /* In a queue: 1 + the size of what it may trim; or 0. */
     };
     union {
-        _Atomic uint64_t read_bytes; /* Of the entries before that. */
-        _Atomic uint64_t last_claim; /* In the journal: a position inside its latest cell. */
-        _Atomic uint32_t window;     /* In a queue: see overflow.h. */
+        _Atomic uint64_t read_bytes;      /* Of the entries before that. */
+        _Atomic uint64_t last_claim;      /* In the journal: a position inside its latest cell. */
+        struct {                          /* In a queue. */
+            _Atomic uint32_t window;      /* See overflow.h. */
+            _Atomic uint32_t empty_takes; /* For statistics. */
+        };
     };
 };
 
-static_assert(sizeof(struct store_header) == 29568, "this needs a new LAYOUT_VERSION");
-static_assert(sizeof(struct queue) == 1920, "this needs a new LAYOUT_VERSION");
+static_assert(sizeof(struct store_header) == 62336, "this needs a new LAYOUT_VERSION");
+static_assert(sizeof(struct queue) == 1792, "this needs a new LAYOUT_VERSION");
 static_assert(sizeof(struct holder) == 1088, "this needs a new LAYOUT_VERSION");
 
 /* Offsets ----------------------------------------------------------------- */

@@ -4,6 +4,7 @@
 #include "core/each.h"
 #include "core/holder.h"
 #include "core/holdings.h"
+#include "core/latency.h"
 #include "core/limits.h"
 #include "core/policy.h"
 #include "core/sweep.h"
@@ -22,6 +23,7 @@ struct totals queue_totals(const rlq_store *store, uint32_t index)
         totals.draft_bytes += atomic_load(&holder->draft_bytes);
         totals.consumers += atomic_load(&holder->is_consumer);
         totals.readers += atomic_load(&holder->reads_next) != 0;
+        totals.empty_takes += atomic_load(&holder->empty_takes);
         totals.handles += holder_state(holder_word(store, id)) == HOLDER_ACTIVE;
         for (enum side side = 0; side < SIDES; side++)
             totals.waiting[side] += atomic_load(&holder->marks[side]) != MARK_NONE;
@@ -110,8 +112,6 @@ static bool read_stats(rlq_store *store, struct queue_ref ref, rlq_queue_stats *
     const struct queue *shared = store_queue(store, ref.index);
     uint64_t refusals = atomic_load(&shared->refusals);
     uint64_t full_puts = atomic_load(&shared->full_puts);
-    uint64_t empty_takes = atomic_load(&shared->empty_takes);
-    rlq_latency wait = samples_summarize(&shared->waits_ms, MILLISECOND);
     if (!catalog_read_settings(store, ref, &settings))
         return false;
 
@@ -161,8 +161,8 @@ static bool read_stats(rlq_store *store, struct queue_ref ref, rlq_queue_stats *
         .total_dropped = of[COUNT_DROPPED],
         .total_refused = refusals,
         .total_full = full_puts,
-        .total_empty = empty_takes,
-        .wait = wait,
+        .total_empty = totals.empty_takes,
+        .wait = latency_of_queue(store, ref),
     };
     memcpy(out->name, settings.name, sizeof out->name);
     memcpy(out->label, settings.label, RLQ_MAX_LABEL_BYTES);

@@ -6,7 +6,8 @@
 
 struct totals {
     uint64_t of[COUNTS];
-    uint64_t leases; /* Lost ones too. */
+    uint64_t empty_takes; /* A queue's. */
+    uint64_t leases;      /* Lost ones too. */
     uint64_t rejected;
     uint64_t draft_bytes;
     uint32_t handles;

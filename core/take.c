@@ -120,7 +120,7 @@ static NOINLINE int take_waiting(rlq_queue *queue, int64_t timeout_ns, rlq_messa
     wait_end(&wait, rc > 0);
 
     if (rc == -EAGAIN) {
-        atomic_fetch_add(&queue->shared->empty_takes, 1);
+        store_relaxed(&queue->holder->empty_takes, load_relaxed(&queue->holder->empty_takes) + 1);
         error_set("no message was ready");
     }
     return rc;

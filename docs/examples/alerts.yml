@@ -48,3 +48,10 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "The log cannot be written, so durable puts fail"
+
+      - alert: RinglaneLinkDown
+        expr: ringlane_link_state{state="up"} == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "The link {{ $labels.link }} is not forwarding for {{ $labels.target }}"

@@ -91,3 +91,18 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical}
             exp_annotations: {summary: "The log cannot be written, so durable puts fail"}
+
+  # A short break is no alert.
+  - interval: 1m
+    input_series:
+      - series: 'ringlane_link_state{link="orders",target="a",state="up"}'
+        values: 1 0 0 1 0x10
+    alert_rule_test:
+      - eval_time: 7m
+        alertname: RinglaneLinkDown
+        exp_alerts: []
+      - eval_time: 10m
+        alertname: RinglaneLinkDown
+        exp_alerts:
+          - exp_labels: {link: orders, target: a, state: up, severity: critical}
+            exp_annotations: {summary: "The link orders is not forwarding for a"}

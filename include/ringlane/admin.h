@@ -102,11 +102,12 @@ typedef struct rlq_queue_stats {
 
     /* Calls that ended with -EAGAIN. A call on many messages counts once. */
     uint64_t total_full;  /**< Puts, reserves, commits and publishes that found no room. */
-    uint64_t total_empty; /**< Takes. */
+    uint64_t total_empty; /**< Takes. Each handle's part of it wraps at 2^32. */
 
     /**
      * From a message's put_at_ns (see jobs.h) to its first delivery, so with any delay. It is in
      * ticks of the kernel's clock, 1 to 10 ms. Each handle samples at most ten takes a second.
+     * A store has samples for up to 256 queues, and one that is idle may lose them to another.
      */
     rlq_latency wait;
 } rlq_queue_stats;

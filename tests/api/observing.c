@@ -18,7 +18,7 @@ JOB_TEST(observing, calls_that_find_no_room_or_no_message_count_once, .max_messa
 static void take_after(rlq_queue *queue, int64_t wait_ns)
 {
     put(queue, 0, SMALL);
-    clock_advance(wait_ns);
+    time_pass(wait_ns);
     consume(queue, 0, SMALL);
 }
 
@@ -41,13 +41,13 @@ JOB_TEST(observing, a_slow_consumer_of_a_backlog_is_sampled_but_no_redelivery, .
 {
     put_many(queue, 10, size);
     for (uint64_t tag = 0; tag < 9; tag++) {
-        clock_advance(MINUTE);
+        time_pass(MINUTE);
         consume(queue, tag, size);
     }
-    clock_advance(MINUTE);
+    time_pass(MINUTE);
     rlq_message last = take(queue);
     require_ok(rlq_release(queue, &last));
-    clock_advance(MINUTE);
+    time_pass(MINUTE);
     consume(queue, 9, size);
     require_eq(stats_of(store, "jobs").wait.count, 10);
 }
@@ -56,16 +56,38 @@ TEST(observing, figures_outlive_a_killed_client_but_not_their_queue)
 {
     rlq_store *store = store_open(0);
     rlq_queue *queue = queue_open(store, "jobs");
-    require_empty(queue);
     put(queue, 0, SMALL);
-    child_kill(child_holding(1));
+    pid_t child = child_fork();
+    if (child == 0) {
+        queue = jobs_open();
+        take(queue);
+        require_empty(queue);
+        child_stop();
+        _exit(0);
+    }
+    child_await_stop(child);
+    child_kill(child);
+    require_eq(take_within(queue, PATIENCE_NS).attempt, 2);
     require_eq(stats_of(store, "jobs").wait.count, 1);
+    require_eq(stats_of(store, "jobs").total_empty, 1);
 
+    require_ok(rlq_release_all(queue));
     rlq_queue_close(queue);
     require_ok(rlq_drop(store, "jobs"));
     queue_open(store, "jobs");
     require_eq(stats_of(store, "jobs").wait.count, 0);
     require_eq(stats_of(store, "jobs").total_empty, 0);
+}
+
+JOB_TEST(observing, an_idle_queue_gives_up_its_samples_only_when_no_record_is_free, .flags = 0)
+{
+    for (int i = 0; i < 256; i++)
+        take_after(queue_open(store, FORMAT("queue-%d", i)), MINUTE);
+    require_eq(stats_of(store, "queue-0").wait.count, 1);
+
+    take_after(queue_open(store, "late"), SECOND);
+    require_eq(stats_of(store, "queue-0").wait.count, 0);
+    require_eq(stats_of(store, "late").wait.count, 1);
 }
 
 TEST(observing, the_log_counts_its_syncs_and_compactions)

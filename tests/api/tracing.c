@@ -124,12 +124,12 @@ TEST(tracing, a_publish_is_reported_for_its_traced_queues_alone)
     rlq_queue *queue = queue_open(store, "jobs");
     queue_open(store, "other");
     rlq_exchange *exchange;
-    require_ok(rlq_exchange_open(store, "news", OPTIONS(rlq_exchange_options, .type = RLQ_FANOUT),
-                                 &exchange));
+    require_ok(rlq_exchange_open(
+        store, "news", OPTIONS(rlq_exchange_options, .type = RLQ_EXCHANGE_FANOUT), &exchange));
     require_ok(rlq_trace_queue(store, "jobs", 1));
     const char *const names[] = {"jobs", "other"};
     for (size_t i = 0; i < 4; i++) {
-        require_ok(rlq_bind(exchange, OPTIONS(rlq_binding, .queue = names[i / 2])));
+        require_ok(rlq_bind(exchange, OPTIONS(rlq_binding, .destination = names[i / 2])));
         require_ok(rlq_publish(exchange, "", "x", 1, NULL, NULL));
         REPORTED("publish ");
         uint64_t id = last.id;

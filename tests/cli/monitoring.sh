@@ -6,7 +6,7 @@ docs=$(dirname "${BASH_SOURCE[0]}")/../../docs
 use_a_bit_of_everything() {
     ringlane create jobs --dead-letter failed --max-messages 3
     printf 'a\nb\nc\n' | ringlane put jobs --lines
-    exits 4 ringlane put jobs d --wait 0
+    exits 4 ringlane put jobs d --no-wait
     ringlane take jobs >/dev/null
     printf 'a\nb\n' | ringlane append log --lines
     ringlane group create log readers
@@ -35,7 +35,7 @@ test_metrics_tell_what_happened() {
     while read -r name; do
         holds "$docs/monitoring.md" "\`$name\`"
     done < <(sed -n 's/^# TYPE ringlane_\([a-z_]*\) .*/\1/p' out)
-    equal "$(ringlane metrics --vhost / | grep -cv '^#\|{vhost="/"')" 0
+    equal "$(ringlane metrics --vhost / | sed '/^#/d; /{vhost="\/"/d')" ""
     exits 2 ringlane metrics --json
 }
 

@@ -1,6 +1,7 @@
 #include "metrics.h"
 
 #include "connection.h"
+#include "links/links.h"
 
 static bool may_read(const char *name, const void *user)
 {
@@ -26,6 +27,36 @@ static void add_connections(struct metrics *metrics, const struct broker *broker
                 NULL, unsent_bytes);
 }
 
+#define LINK_LABELS(status, ...)                                                                   \
+    LABELS("vhost", (status)->link->vhost, "link", (status)->link->name, "target",                 \
+           (status)->target->name, __VA_ARGS__)
+
+static void add_link(struct metrics *metrics, const struct link_status *status)
+{
+    for (enum link_state state = 0; state < LINK_STATES; state++)
+        metrics_add(metrics, (struct metric_family){"link_state", "1 for the state that it is in."},
+                    LINK_LABELS(status, "state", link_state_name(state)), status->state == state);
+    metrics_add(metrics, (struct metric_family){"link_info", "Its local queue and its direction."},
+                LINK_LABELS(status, "queue", status->link->queue, "direction",
+                            status->link->is_pull ? "pull" : "push"),
+                1);
+
+    const struct {
+        struct metric_family family;
+        uint64_t value;
+    } figures[] = {
+        {{"link_pending_messages", "In hand, and not acked at their source."}, status->pending},
+        {{"link_forwarded_total", "Messages acked at their source."}, status->total_forwarded},
+        {{"link_forwarded_bytes_total", "Their bodies."}, status->total_bytes},
+        {{"link_refused_total", "Nacks and returns."}, status->total_refused},
+        {{"link_resent_total", "Messages sent again."}, status->total_resent},
+        {{"link_connects_total", "Connections that came up."}, status->total_connects},
+        {{"link_failures_total", "Connections lost or never made."}, status->total_failures},
+    };
+    for (size_t i = 0; i < sizeof figures / sizeof *figures; i++)
+        metrics_add(metrics, figures[i].family, LINK_LABELS(status, NULL), figures[i].value);
+}
+
 char *broker_metrics(struct broker *broker, const struct user *user, size_t *size)
 {
     struct metrics *metrics = metrics_begin();
@@ -42,6 +73,11 @@ char *broker_metrics(struct broker *broker, const struct user *user, size_t *siz
             metrics_add_store(metrics, vhost->store, (struct metrics_view){name, may_read, user});
         metrics_add(metrics, (struct metric_family){"store_up", "1 if all its figures were read."},
                     LABELS("vhost", name), rc == 0);
+    }
+    const struct link_status *status;
+    for (size_t i = 0; (status = links_status(broker, i)) != NULL; i++) {
+        if (user_may(user, RIGHT_ENTER, status->link->vhost) && may_read(status->link->queue, user))
+            add_link(metrics, status);
     }
     return metrics_end(metrics, size);
 }
