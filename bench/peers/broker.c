@@ -56,7 +56,7 @@ int broker_start(struct run *run)
     /* clang-format off */
     const char *const argv[] = {
         program_path(), "--store", ".", "--config", CONFIG_FILE,
-        "--amqp", amqp_address, "--resp", resp_address, NULL,
+        "--amqp", amqp_address, "--resp", resp_address, "--http", "off", NULL,
     };
     /* clang-format on */
 

@@ -50,7 +50,7 @@ class Broker:
         self.config = self.directory / "broker.conf"
         self.config.write_text(config)
         self.process = None
-        self.ports = {"amqp": 0, "resp": 0}
+        self.ports = {"amqp": 0, "resp": 0, "http": 0}
         if budget is not None:
             self.cli("init", "--budget", budget)
 
@@ -62,7 +62,14 @@ class Broker:
     def resp_port(self):
         return self.ports["resp"]
 
+    @property
+    def http_port(self):
+        return self.ports["http"]
+
     def command(self, *arguments):
+        """HTTP is off unless the arguments say where it listens."""
+        if not any(str(argument).startswith("--http") for argument in arguments):
+            arguments = ("--http=off", *arguments)
         return [BIN / "ringlane-broker", "--store", self.store, "--config", self.config, *arguments]
 
     def start(self, *arguments, prefix=(), **popen_options):
@@ -75,7 +82,7 @@ class Broker:
         while (line := self.process.stdout.readline()) != "ready\n":
             assert line, f"the broker did not start: {self.log()}"
             self.announcement += line
-        listeners = re.findall(r"^(amqp|resp) +\S+:(\d+)", self.announcement, re.M)
+        listeners = re.findall(r"^(amqp|resp|http) +\S+:(\d+)", self.announcement, re.M)
         self.ports.update((name, int(port)) for name, port in reversed(listeners))
         self.memory_file = self.cli_json("info")["memory_file"]
         return self

@@ -23,7 +23,8 @@ def test_it_prints_its_store_and_addresses(new_broker):
     broker = new_broker().start()
     assert broker.announcement.splitlines() == [f"store  {broker.store} (vhost /)",
                                                 f"amqp   127.0.0.1:{broker.amqp_port}",
-                                                f"resp   127.0.0.1:{broker.resp_port}"]
+                                                f"resp   127.0.0.1:{broker.resp_port}",
+                                                f"http   127.0.0.1:{broker.http_port}"]
 
 
 def test_a_listener_can_be_off_but_not_all(new_broker):

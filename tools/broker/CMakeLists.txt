@@ -1,7 +1,8 @@
 # ringlane-broker. All but main() is a library, which the fuzzers link too.
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(BROKER_LIBRARIES REQUIRED IMPORTED_TARGET
-                  libevent_core openssl libconfuse libsodium librabbitmq)
+                  libevent_core libevent_extra libevent_openssl
+                  openssl libconfuse libsodium librabbitmq)
 
 file(GLOB_RECURSE sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.c)
 list(REMOVE_ITEM sources main.c)

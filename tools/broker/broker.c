@@ -1,5 +1,6 @@
 #include "broker.h"
 
+#include "http/http.h"
 #include "links/links.h"
 #include "listener.h"
 #include "login.h"
@@ -20,7 +21,8 @@ enum {
     DESCRIPTORS_PER_VHOST = 24
 };
 
-const struct protocol *const protocols[PROTOCOLS] = {&amqp_protocol, &resp_protocol};
+const struct protocol *const protocols[PROTOCOLS] = {&amqp_protocol, &resp_protocol,
+                                                     &http_protocol};
 
 /* *out is NULL if there is no certificate. */
 static bool load_certificate(const struct config *config, SSL_CTX **out)
@@ -46,6 +48,7 @@ static void replace_users(struct broker *broker, struct users users)
         }
         connection->user = after;
     }
+    http_end_long_polls(broker);
     users_free(&broker->users);
     broker->users = users;
 }

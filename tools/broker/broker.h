@@ -21,11 +21,12 @@ struct broker {
     size_t vhost_count;
     bool serves[PROTOCOLS];
     struct logins *logins;
+    struct http_server *http; /* NULL if it is off. */
     struct links *links;
     STAILQ_HEAD(, listener) listeners;
     LIST_HEAD(, connection) connections;
     const struct connection *reading; /* The one whose requests are being served, or NULL. */
-    uint64_t connection_count;
+    uint64_t connection_count;        /* With the HTTP clients. */
     uint64_t last_connection_id;
     int64_t started_at_s; /* Since 1970. */
 

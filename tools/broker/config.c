@@ -148,6 +148,8 @@ static cfg_t *new_parser(void)
     cfg_opt_t root[] = {
         CFG_STR_LIST_CB(amqp_protocol.name, NULL, CFGF_NONE, read_address),
         CFG_STR_LIST_CB(resp_protocol.name, NULL, CFGF_NONE, read_address),
+        CFG_STR_LIST_CB(http_protocol.name, NULL, CFGF_NONE, read_address),
+        CFG_STR_LIST("http_hosts", NULL, CFGF_NONE),
         CFG_STR("certificate", NULL, CFGF_NODEFAULT),
         CFG_STR("private_key", NULL, CFGF_NODEFAULT),
         CFG_BOOL("guest", cfg_false, CFGF_NODEFAULT),
@@ -318,6 +320,7 @@ bool config_read(const char *path, struct config *config, struct users *users)
     if (is_good) {
         for (enum protocol_id id = 0; id < PROTOCOLS; id++)
             config->addresses[id] = list_of(root, protocols[id]->name);
+        config->http_hosts = list_of(root, "http_hosts");
         config->certificate_path = path_of(root, "certificate");
         config->key_path = path_of(root, "private_key");
         config->traces_bodies = cfg_getbool(root, "trace_bodies");
@@ -333,6 +336,7 @@ void config_free(struct config *config)
 {
     for (enum protocol_id id = 0; id < PROTOCOLS; id++)
         string_list_free(&config->addresses[id]);
+    string_list_free(&config->http_hosts);
     free(config->certificate_path);
     free(config->key_path);
     for (size_t i = 0; i < config->vhost_count; i++) {

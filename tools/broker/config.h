@@ -26,6 +26,7 @@ struct limits {
 
 struct config {
     struct string_list addresses[PROTOCOLS]; /* None for the default; see address.h. */
+    struct string_list http_hosts;           /* Patterns. */
     char *certificate_path;
     char *key_path;
     struct limits limits;

@@ -1,6 +1,7 @@
 #include "listener.h"
 
 #include "connection.h"
+#include "http/http.h"
 #include "must.h"
 #include "say.h"
 
@@ -23,6 +24,9 @@ struct listener {
     time_t complained_at_s;
     STAILQ_ENTRY(listener) link;
 };
+
+/* evhttp replaces its sockets' contexts, so a failure finds its listener from here. */
+static const struct broker *listening_broker;
 
 /* At most once a second, since the cause lasts. */
 static bool may_complain(struct listener *listener)
@@ -55,7 +59,10 @@ static void on_accepted(struct evconnlistener *socket, evutil_socket_t fd, struc
 
 static void on_failure(struct evconnlistener *socket, void *context)
 {
-    struct listener *listener = context;
+    (void)context;
+    struct listener *listener = STAILQ_FIRST(&listening_broker->listeners);
+    while (listener->socket != socket)
+        listener = STAILQ_NEXT(listener, link);
     if (may_complain(listener))
         say("cannot accept a connection: %s", strerror(errno));
     evconnlistener_disable(socket);
@@ -95,6 +102,8 @@ static int listen_at(struct broker *broker, enum protocol_id protocol, const str
         .socket = must(evconnlistener_new(base, on_accepted, listener, flags, 0, fd)),
         .rested = must(evtimer_new(base, on_rested, listener))};
     evconnlistener_set_error_cb(listener->socket, on_failure);
+    if (protocol == PROTOCOL_HTTP)
+        http_listen(broker, listener->socket, has_tls);
     STAILQ_INSERT_TAIL(&broker->listeners, listener, link);
     broker->serves[protocol] = true;
     return 0;
@@ -165,6 +174,7 @@ static bool open_endpoint(struct broker *broker, enum protocol_id id, const char
 
 bool listeners_open(struct broker *broker)
 {
+    listening_broker = broker;
     for (enum protocol_id id = 0; id < PROTOCOLS; id++) {
         const struct string_list *addresses = &broker->config.addresses[id];
         if (addresses->count == 0 && !open_endpoint(broker, id, NULL))
@@ -194,9 +204,12 @@ void listeners_print(const struct broker *broker)
 
 void listeners_close(struct broker *broker)
 {
+    listening_broker = NULL;
+    http_close(broker);
     for (struct listener *listener; (listener = STAILQ_FIRST(&broker->listeners)) != NULL;) {
         STAILQ_REMOVE_HEAD(&broker->listeners, link);
-        evconnlistener_free(listener->socket);
+        if (listener->protocol != PROTOCOL_HTTP)
+            evconnlistener_free(listener->socket);
         event_free(listener->rested);
         free(listener);
     }

@@ -10,6 +10,7 @@ bool listeners_open(struct broker *broker);
 /* A line for each on standard output. */
 void listeners_print(const struct broker *broker);
 
+/* HTTP clients go with their listeners. */
 void listeners_close(struct broker *broker);
 
 #endif

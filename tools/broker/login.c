@@ -9,8 +9,10 @@
 #include <unistd.h>
 
 struct login {
-    struct connection *connection; /* NULL once it is cancelled. */
-    void (*done)(void *session, bool has_succeeded);
+    struct applicant applicant;
+    void (*decided)(void *context, const struct user *user); /* NULL once it is abandoned. */
+    void *context;
+    void (*done)(void *session, bool has_succeeded); /* A connection's. */
     struct task task;
     bool is_queued;
     TAILQ_ENTRY(login) link;
@@ -41,10 +43,22 @@ static void free_login(struct login *login)
     free(login);
 }
 
+static struct applicant applicant_of(const struct connection *connection)
+{
+    return (struct applicant){connection->broker, connection->protocol, connection->peer,
+                              connection->local};
+}
+
+bool login_admits_guest(const struct applicant *applicant)
+{
+    return applicant->broker->users.admits_guest &&
+           peer_is_own_user(&applicant->peer, &applicant->local);
+}
+
 bool login_as_guest(struct connection *connection)
 {
-    if (!connection->broker->users.admits_guest ||
-        !peer_is_own_user(&connection->peer, &connection->local))
+    struct applicant applicant = applicant_of(connection);
+    if (!login_admits_guest(&applicant))
         return false;
     connection->user = &guest;
     return true;
@@ -52,27 +66,21 @@ bool login_as_guest(struct connection *connection)
 
 static void report_refusal(const struct login *login, const char *fault)
 {
-    const struct connection *connection = login->connection;
-    say("%s client %s: login as '%.64s' refused: %s", protocols[connection->protocol]->name,
-        address_format(&connection->peer).text, login->name, fault);
+    say("%s client %s: login as '%.64s' refused: %s", protocols[login->applicant.protocol]->name,
+        address_format(&login->applicant.peer).text, login->name, fault);
 }
 
-static void finish(struct login *login, bool has_succeeded, const char *fault)
+static void finish(struct login *login, const struct user *user, const char *fault)
 {
-    struct connection *connection = login->connection;
-    if (!has_succeeded)
+    if (user == NULL)
         report_refusal(login, fault);
-    connection->login = NULL;
-    login->done(connection->session, has_succeeded);
-    connection_read_again(connection);
+    login->decided(login->context, user);
     free_login(login);
 }
 
 static void finish_as(struct login *login, const struct user *user)
 {
-    if (user != NULL)
-        login->connection->user = user;
-    finish(login, user != NULL, "no user has that name and password");
+    finish(login, user, "no user has that name and password");
 }
 
 static void take_fingerprint(const struct logins *logins, const struct login *login,
@@ -93,7 +101,7 @@ static bool finish_quickly(const struct logins *logins, struct login *login)
     if (user == NULL && strcmp(login->name, guest.name) == 0 &&
         login->password_bytes == strlen(guest.name) &&
         memcmp(login->password, guest.name, login->password_bytes) == 0)
-        finish(login, login_as_guest(login->connection),
+        finish(login, login_admits_guest(&login->applicant) ? &guest : NULL,
                users->admits_guest ? "a guest must be a local process of the broker's own Unix user"
                                    : "this broker has users, and admits no guest");
     else if (users->count == 0 ||
@@ -135,7 +143,7 @@ static void start_next(struct task *task)
     logins->hashing = login;
     if (pthread_create(&logins->thread, NULL, verify, logins) != 0) {
         logins->hashing = NULL;
-        finish(login, false, "the broker cannot start a thread");
+        finish(login, NULL, "the broker cannot start a thread");
     }
 }
 
@@ -157,7 +165,7 @@ static void on_verified(evutil_socket_t fd, short what, void *context)
     } else {
         user = NULL;
     }
-    if (login->connection != NULL)
+    if (login->decided != NULL)
         finish_as(login, user);
     else
         free_login(login);
@@ -166,7 +174,7 @@ static void on_verified(evutil_socket_t fd, short what, void *context)
 static void finish_or_queue(struct task *task)
 {
     struct login *login = CONTAINER_OF(task, struct login, task);
-    struct logins *logins = login->connection->broker->logins;
+    struct logins *logins = login->applicant.broker->logins;
     if (finish_quickly(logins, login))
         return;
     login->is_queued = true;
@@ -174,41 +182,66 @@ static void finish_or_queue(struct task *task)
     task_schedule(&logins->broker->loop, PHASE_WORK, &logins->next);
 }
 
-void login_begin(struct connection *connection, const char *name, const char *password,
-                 size_t password_bytes, void (*done)(void *session, bool has_succeeded))
+struct login *login_check(const struct applicant *applicant, const char *name, const char *password,
+                          size_t password_bytes,
+                          void (*decided)(void *context, const struct user *user), void *context)
 {
-    if (connection->state != CONNECTION_OPEN)
-        return;
     struct login *login = must(malloc(sizeof *login + password_bytes));
-    *login = (struct login){.connection = connection,
-                            .done = done,
+    *login = (struct login){.applicant = *applicant,
+                            .decided = decided,
+                            .context = context,
                             .task.run = finish_or_queue,
                             .name = must(strdup(name)),
                             .password_bytes = password_bytes};
     if (password_bytes > 0)
         memcpy(login->password, password, password_bytes);
-    login_cancel(connection);
-    connection->login = login;
-    task_schedule(&connection->broker->loop, PHASE_WORK, &login->task);
+    task_schedule(&applicant->broker->loop, PHASE_WORK, &login->task);
+    return login;
 }
 
-void login_cancel(struct connection *connection)
+void login_abandon(struct login *login)
 {
-    struct logins *logins = connection->broker->logins;
-    struct login *login = connection->login;
-    if (login == NULL)
-        return;
+    struct logins *logins = login->applicant.broker->logins;
 
     /* A remembered password is answered at once, so a guesser need not wait to be refused. */
     if (login->is_queued || login == logins->hashing)
         report_refusal(login, "the connection closed before its password was checked");
-    connection->login = NULL;
-    login->connection = NULL;
+    login->decided = NULL;
     task_cancel(&login->task);
     if (login->is_queued)
         TAILQ_REMOVE(&logins->queue, login, link);
     if (login != logins->hashing)
         free_login(login);
+}
+
+static void tell_connection(void *context, const struct user *user)
+{
+    struct connection *connection = context;
+    const struct login *login = connection->login;
+    connection->login = NULL;
+    if (user != NULL)
+        connection->user = user;
+    login->done(connection->session, user != NULL);
+    connection_read_again(connection);
+}
+
+void login_begin(struct connection *connection, const char *name, const char *password,
+                 size_t password_bytes, void (*done)(void *session, bool has_succeeded))
+{
+    if (connection->state != CONNECTION_OPEN)
+        return;
+    login_cancel(connection);
+    struct applicant applicant = applicant_of(connection);
+    connection->login =
+        login_check(&applicant, name, password, password_bytes, tell_connection, connection);
+    connection->login->done = done;
+}
+
+void login_cancel(struct connection *connection)
+{
+    if (connection->login != NULL)
+        login_abandon(connection->login);
+    connection->login = NULL;
 }
 
 void logins_open(struct broker *broker)

@@ -25,4 +25,22 @@ void login_begin(struct connection *connection, const char *name, const char *pa
 
 void login_cancel(struct connection *connection);
 
+/* The same for a client that is not a connection ---------------------------------- */
+
+struct applicant {
+    struct broker *broker;
+    enum protocol_id protocol;
+    struct address peer;
+    struct address local;
+};
+
+bool login_admits_guest(const struct applicant *applicant);
+
+/* `decided` is called from the loop, with NULL for a refusal, unless the login is abandoned. */
+struct login *login_check(const struct applicant *applicant, const char *name, const char *password,
+                          size_t password_bytes,
+                          void (*decided)(void *context, const struct user *user), void *context);
+
+void login_abandon(struct login *login);
+
 #endif

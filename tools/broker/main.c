@@ -16,15 +16,18 @@ const char program_name[] = "ringlane-broker";
 
 static const char usage[] =
     "Usage: ringlane-broker [--store DIR] [--config FILE] [--amqp ADDRESS]... [--resp ADDRESS]...\n"
+    "                       [--http ADDRESS]...\n"
     "       ringlane-broker add-user NAME --config FILE [--vhost PATTERN]... [--read PATTERN]...\n"
     "                       [--write PATTERN]... [--configure PATTERN]...\n"
     "\n"
-    "Serves a store to RabbitMQ clients (AMQP 0-9-1) and Redis Streams clients (RESP).\n"
+    "Serves a store to RabbitMQ clients (AMQP 0-9-1) and Redis Streams clients (RESP), and\n"
+    "over HTTP: a JSON API, a web console, /metrics and /health.\n"
     "\n"
     "  --store DIR      The store of the virtual host / (default: as for ringlane)\n"
     "  --config FILE    Users, TLS, virtual hosts and limits; SIGHUP reloads the first two\n"
     "  --amqp ADDRESS   Where to listen for AMQP (default: port 5672 on loopback)\n"
     "  --resp ADDRESS   Where to listen for RESP (default: port 6379 on loopback)\n"
+    "  --http ADDRESS   Where to listen for HTTP (default: port 15672 on loopback)\n"
     "\n"
     "An ADDRESS is HOST:PORT or 'off'. One that is not loopback needs users, and has TLS unless "
     "it\n"
@@ -63,6 +66,7 @@ static void read_arguments(int count, char **words, struct arguments *out)
         {"store", required_argument, NULL, 's'},
         {"amqp", required_argument, NULL, OPTION_ADDRESS + PROTOCOL_AMQP},
         {"resp", required_argument, NULL, OPTION_ADDRESS + PROTOCOL_RESP},
+        {"http", required_argument, NULL, OPTION_ADDRESS + PROTOCOL_HTTP},
         {"vhost", required_argument, NULL, OPTION_RIGHT + RIGHT_ENTER},
         {"read", required_argument, NULL, OPTION_RIGHT + RIGHT_READ},
         {"write", required_argument, NULL, OPTION_RIGHT + RIGHT_WRITE},

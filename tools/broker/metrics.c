@@ -1,6 +1,7 @@
 #include "metrics.h"
 
 #include "connection.h"
+#include "http/http.h"
 #include "links/links.h"
 
 static bool may_read(const char *name, const void *user)
@@ -10,7 +11,7 @@ static bool may_read(const char *name, const void *user)
 
 static void add_connections(struct metrics *metrics, const struct broker *broker)
 {
-    uint64_t counts[PROTOCOLS] = {0};
+    uint64_t counts[PROTOCOLS] = {[PROTOCOL_HTTP] = http_client_count(broker)};
     uint64_t unsent_bytes = 0;
     const struct connection *connection;
     LIST_FOREACH (connection, &broker->connections, link) {

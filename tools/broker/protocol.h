@@ -8,6 +8,7 @@ struct vhost;
 enum protocol_id {
     PROTOCOL_AMQP,
     PROTOCOL_RESP,
+    PROTOCOL_HTTP, /* libevent has its sockets: see http/http.h. */
     PROTOCOLS
 };
 
@@ -43,6 +44,7 @@ struct protocol {
 
 extern const struct protocol amqp_protocol;
 extern const struct protocol resp_protocol;
+extern const struct protocol http_protocol;
 extern const struct protocol *const protocols[PROTOCOLS];
 
 #endif

@@ -8,7 +8,7 @@
 
 /* Starts zeroed. Free its headers. */
 struct match {
-    struct header_list headers;
+    struct typed_headers headers;
     bool any;
 };
 

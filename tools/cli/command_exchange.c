@@ -137,7 +137,7 @@ static enum status change_binding(struct call *call, binding_change *change)
         status = change(call, &attachment, &binding);
         detach(&attachment);
     }
-    header_list_free(&match.headers);
+    typed_headers_free(&match.headers);
     return status;
 }
 

@@ -28,7 +28,7 @@ static const char *parse_delivery_time(const char *text, void *target)
 
 static const char *parse_key(const char *text, void *target)
 {
-    return header_list_add(target, RLQ_KEY_HEADER, "string", text);
+    return typed_headers_add(target, RLQ_KEY_HEADER, "string", text);
 }
 
 static enum status send_messages(struct call *call, const struct destination *destination)

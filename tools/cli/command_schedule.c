@@ -40,7 +40,7 @@ static enum status add_schedule(const struct call *call, const rlq_schedule_opti
 enum status command_schedule(struct call *call)
 {
     rlq_schedule_options options = {.struct_size = sizeof options};
-    struct header_list headers = {0};
+    struct typed_headers headers = {0};
     int64_t delay_ns = -1;
     const struct flag flags[] = {
         {"every", 0, "DURATION", parse_period, &options.period_ns, "Put the message this often"},
@@ -66,7 +66,7 @@ enum status command_schedule(struct call *call)
     options.headers = headers.headers;
     options.header_count = headers.count;
     enum status status = add_schedule(call, &options);
-    header_list_free(&headers);
+    typed_headers_free(&headers);
     return status;
 }
 

@@ -158,6 +158,6 @@ enum status command_subscribe(struct call *call)
     options->flags = RLQ_QUEUE_OWNED | (options->max_messages ? RLQ_QUEUE_DROP_OLDEST : 0);
 
     enum status status = subscribe(call, &subscriber, &binding);
-    header_list_free(&match.headers);
+    typed_headers_free(&match.headers);
     return status;
 }

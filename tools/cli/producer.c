@@ -147,6 +147,6 @@ enum status produce(const struct call *call, struct producer *producer)
     enum status status = attach_now(call, producer->destination->subject, &producer->attachment);
     if (status == STATUS_OK)
         status = send_and_detach(call, producer);
-    header_list_free(&producer->headers);
+    typed_headers_free(&producer->headers);
     return status;
 }

@@ -34,7 +34,7 @@ struct producer {
     const struct destination *destination;
     struct attachment attachment;
     enum input_format format;
-    struct header_list headers;
+    struct typed_headers headers;
     int64_t timeout_ns;
     bool print_ids;
     bool explained_wait;

@@ -87,7 +87,7 @@ static const char *parse_value(char *text, rlq_header *header)
 }
 
 /* One allocation, which the list takes over, holds the name and then the value. */
-static rlq_header *append_header(struct header_list *list, const char *name)
+static rlq_header *append_header(struct typed_headers *list, const char *name)
 {
     list->headers = must(reallocarray(list->headers, list->count + 1, sizeof *list->headers));
     rlq_header *header = &list->headers[list->count++];
@@ -103,7 +103,7 @@ static const char *finish_header(rlq_header *header, char *value)
 }
 
 /* With no type and no value, the header is void if `may_be_bare`, and otherwise a mistake. */
-static const char *add_header(struct header_list *list, const char *text, bool may_be_bare)
+static const char *add_header(struct typed_headers *list, const char *text, bool may_be_bare)
 {
     char *name = must(strdup(text));
     rlq_header *header = append_header(list, name);
@@ -132,8 +132,8 @@ const char *parse_header_to_match(const char *text, void *target)
     return add_header(target, text, true);
 }
 
-const char *header_list_add(struct header_list *list, const char *name, const char *type,
-                            const char *value)
+const char *typed_headers_add(struct typed_headers *list, const char *name, const char *type,
+                              const char *value)
 {
     char *both;
     must(asprintf(&both, "%s%c%s", name, '\0', value) < 0 ? NULL : both);
@@ -142,7 +142,7 @@ const char *header_list_add(struct header_list *list, const char *name, const ch
     return finish_header(header, both + strlen(name) + 1);
 }
 
-void header_list_free(struct header_list *list)
+void typed_headers_free(struct typed_headers *list)
 {
     for (uint32_t i = 0; i < list->count; i++)
         free((void *)list->headers[i].name);

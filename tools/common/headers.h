@@ -7,22 +7,23 @@
 #include <stdio.h>
 
 /* Starts zeroed, and owns the headers' names and values. */
-struct header_list {
+struct typed_headers {
     rlq_header *headers;
     uint32_t count;
 };
 
-/* A value_parser that adds NAME=TEXT, NAME:TYPE=VALUE or NAME:void. Target: struct header_list. */
+/* A value_parser that adds NAME=TEXT, NAME:TYPE=VALUE or NAME:void. Target: struct typed_headers.
+ */
 const char *parse_header(const char *text, void *target);
 
 /* The same for a binding, where NAME alone is void, and so matches any value. */
 const char *parse_header_to_match(const char *text, void *target);
 
 /* As parse_header(), from its three parts. */
-const char *header_list_add(struct header_list *list, const char *name, const char *type,
-                            const char *value);
+const char *typed_headers_add(struct typed_headers *list, const char *name, const char *type,
+                              const char *value);
 
-void header_list_free(struct header_list *list);
+void typed_headers_free(struct typed_headers *list);
 
 /* An array of {name, type, value}: not an object, since names may be repeated. */
 json_t *describe_headers(rlq_headers headers);

@@ -87,13 +87,18 @@ static int collect_lanes(rlq_queue *queue, json_t *lanes)
     return rc;
 }
 
-static int collect_holder(const rlq_holder_stats *stats, void *holders)
+void describe_holder(json_t *holder, const rlq_holder_stats *stats)
 {
-    json_t *holder = json_object();
     set_number(holder, "holder", stats->holder);
     set_value(holder, "pid", json_integer(stats->pid));
     set_value(holder, "waiting", json_boolean(stats->is_waiting));
     set_number(holder, "leases", stats->leases);
+}
+
+static int collect_holder(const rlq_holder_stats *stats, void *holders)
+{
+    json_t *holder = json_object();
+    describe_holder(holder, stats);
     set_value(holder, "ids", json_array());
     append_value(holders, holder);
     return 0;

@@ -1,0 +1,292 @@
+/* The routes that put, show and change messages without leasing them. */
+#include "messages.h"
+
+#include "message.h"
+#include "must.h"
+#include "options.h"
+#include "routes.h"
+#include "server.h"
+#include "setting_values.h"
+#include "units.h"
+
+#include <inttypes.h>
+#include <ringlane/exchange.h>
+#include <sys/param.h>
+
+/* What one call may do, since the loop waits for it. */
+enum {
+    MAX_BATCH = 10000,
+    MAX_OFFSET = 100000,
+    MAX_PAGE_BYTES = 4 << 20,
+    UNTAKEN_STATES = ALL_STATES & ~RLQ_TAKEN
+};
+
+/* Putting ----------------------------------------------------------------------- */
+
+/* Not to be copied: the options point into it. */
+struct put {
+    rlq_put_options options;
+    const char *routing_key;
+    const void *data;
+    size_t size;
+    int is_duplicate;
+    uint64_t ticket;
+};
+
+static bool read_put(struct http_call *call, bool is_routed, struct put *put)
+{
+    *put = (struct put){.options = {.struct_size = sizeof put->options,
+                                    .flags = RLQ_PUT_NO_WAIT | RLQ_PUT_ASYNC,
+                                    .was_duplicate = &put->is_duplicate,
+                                    .ticket = &put->ticket}};
+    const struct http_option table[] = {
+        {"routing_key", http_parse_key, &put->routing_key},
+        {"priority", parse_priority, &put->options.priority},
+        {"delay", parse_delay, &put->options.delay_ns},
+        {"ttl", parse_ttl, &put->options.ttl_ns},
+        {"dedup_key", parse_name, &put->options.dedup_key},
+        {"header", parse_header, &call->headers},
+        {0},
+    };
+    if (!http_parse_options(call, table + !is_routed))
+        return false;
+    put->options.headers = call->headers.headers;
+    put->options.header_count = call->headers.count;
+    struct evbuffer *body = evhttp_request_get_input_buffer(call->request);
+    put->size = evbuffer_get_length(body);
+    put->data = put->size > 0 ? must(evbuffer_pullup(body, -1)) : "";
+    return true;
+}
+
+/* A duplicate's first copy may still be on its way to the disk. */
+static void confirm_put(struct http_call *call, const struct put *put, json_t *result)
+{
+    set_value(result, "duplicate", json_boolean(put->is_duplicate));
+    if (put->ticket != 0 || put->is_duplicate)
+        http_reply_from_disk(call, result);
+    else
+        http_reply(call, result);
+}
+
+void http_put(struct http_call *call)
+{
+    struct put put;
+    if (!read_put(call, false, &put))
+        return;
+    uint64_t id;
+    put.options.ids = &id;
+    if (http_check(call, rlq_put(call->queue, put.data, put.size, &put.options)))
+        confirm_put(call, &put, json_pack("{so}", "id", describe_id(id)));
+}
+
+void http_publish(struct http_call *call)
+{
+    struct put put;
+    rlq_exchange *exchange = NULL;
+    uint32_t count;
+    if (read_put(call, true, &put) && http_open_exchange(call, &exchange) &&
+        http_check(
+            call, rlq_publish(exchange, put.routing_key, put.data, put.size, &put.options, &count)))
+        confirm_put(call, &put, http_count("queues", count));
+    rlq_exchange_close(exchange);
+}
+
+/* Showing ----------------------------------------------------------------------- */
+
+/* It is cut between UTF-8 characters, so that text stays text. */
+static json_t *describe_start(const rlq_details *message, size_t max_bytes)
+{
+    if (message->size <= max_bytes)
+        return describe_message(message);
+    rlq_details start = *message;
+    const unsigned char *bytes = message->data;
+    start.size = max_bytes;
+    while (start.size > 0 && max_bytes - start.size < 3 && (bytes[start.size] & 0xC0) == 0x80)
+        start.size--;
+    json_t *object = describe_message(&start);
+    set_number(object, "size_bytes", message->size);
+    set_value(object, "truncated", json_true());
+    return object;
+}
+
+/* With no body at all, a worker cannot mistake a part for the whole. */
+json_t *http_describe_message(const rlq_details *message)
+{
+    if (message->size <= HTTP_MAX_BODY_BYTES)
+        return describe_message(message);
+    json_t *object = describe_start(message, 0);
+    json_object_del(object, "body");
+    return object;
+}
+
+static void set_number_header(struct http_call *call, const char *name, uint64_t number)
+{
+    char digits[24];
+    snprintf(digits, sizeof digits, "%" PRIu64, number);
+    http_set_header(call, name, digits);
+}
+
+void http_reply_raw(struct http_call *call, const rlq_details *message)
+{
+    set_number_header(call, "Ringlane-Id", message->id);
+    set_number_header(call, "Ringlane-Attempt", message->attempts);
+    http_set_header(call, "Content-Disposition", "attachment");
+    http_reply_bytes(call, "application/octet-stream", message->data, message->size);
+}
+
+static bool read_id(struct http_call *call, uint64_t *id)
+{
+    return parse_count(call->item, id) == NULL ||
+           http_refuse(call, HTTP_BADREQUEST, "'%s' is not a message's id", call->item);
+}
+
+void http_peek(struct http_call *call)
+{
+    bool is_raw = false;
+    const struct http_option table[] = {{"raw", http_parse_boolean, &is_raw}, {0}};
+    uint64_t id;
+    rlq_details message = {.struct_size = sizeof message};
+    if (!http_parse_options(call, table) || !read_id(call, &id) ||
+        !http_check(call, rlq_peek(call->queue, id, &message)))
+        return;
+    if (is_raw)
+        http_reply_raw(call, &message);
+    else
+        http_reply(call, http_describe_message(&message));
+}
+
+struct page {
+    uint64_t offset;
+    uint64_t limit;
+    uint64_t max_body_bytes;
+    uint64_t bytes;
+    json_t *rows;
+};
+
+/* Returns 1 at the first message that the page has no room for. */
+static int add_to_page(const rlq_details *message, void *context)
+{
+    struct page *page = context;
+    if (page->offset > 0) {
+        page->offset--;
+        return 0;
+    }
+    if (json_array_size(page->rows) >= MIN(page->limit, HTTP_MAX_ROWS) ||
+        page->bytes >= MAX_PAGE_BYTES)
+        return 1;
+    size_t body_bytes = MIN(MIN(page->max_body_bytes, MAX_PAGE_BYTES), message->size);
+    page->bytes += body_bytes + message->headers.size + message->deaths.size;
+    append_value(page->rows, describe_start(message, body_bytes));
+    return 0;
+}
+
+void http_browse(struct http_call *call)
+{
+    uint32_t states = 0;
+    struct page page = {.limit = 50, .max_body_bytes = 4096};
+    const struct http_option table[] = {
+        {"state", parse_states, &states},
+        {"offset", parse_count_or_zero, &page.offset},
+        {"limit", parse_count, &page.limit},
+        {"max_body", parse_size_or_zero, &page.max_body_bytes},
+        {0},
+    };
+    if (!http_parse_options(call, table))
+        return;
+    if (page.offset > MAX_OFFSET) {
+        http_refuse(call, HTTP_BADREQUEST, "offset may be at most %d", MAX_OFFSET);
+        return;
+    }
+    page.rows = must(json_array());
+    int rc = rlq_browse(call->queue, states ? states : ALL_STATES, add_to_page, &page);
+    if (http_check(call, rc))
+        http_reply(call, json_pack("{sOsb}", "messages", page.rows, "more", rc > 0));
+    json_decref(page.rows);
+}
+
+/* Changing ---------------------------------------------------------------------- */
+
+void http_delete(struct http_call *call)
+{
+    uint64_t id;
+    if (read_id(call, &id) && http_check(call, rlq_delete(call->queue, id)))
+        http_reply_from_disk(call, http_count("deleted", 1));
+}
+
+void http_kick(struct http_call *call)
+{
+    uint64_t id;
+    if (read_id(call, &id) && http_check(call, rlq_kick(call->queue, id)))
+        http_reply_from_disk(call, http_count("kicked", 1));
+}
+
+static bool open_target(struct http_call *call, const char *name, rlq_queue **out)
+{
+    if (name == NULL)
+        return http_refuse(call, HTTP_BADREQUEST, "give the queue to move to, as to=NAME");
+    return http_require(call, RIGHT_WRITE, name) && http_open_queue(call, name, out);
+}
+
+void http_move(struct http_call *call)
+{
+    const char *name = NULL;
+    const struct http_option table[] = {{"to", parse_name, &name}, {0}};
+    uint64_t id;
+    rlq_queue *target = NULL;
+    if (http_parse_options(call, table) && read_id(call, &id) && open_target(call, name, &target) &&
+        http_check(call, rlq_move(call->queue, id, target)))
+        http_reply_from_disk(call, http_count("moved", 1));
+    rlq_queue_close(target);
+}
+
+static void confirm_batch(struct http_call *call, const char *done_word, uint64_t count,
+                          uint64_t limit)
+{
+    json_t *result = http_count(done_word, count);
+    set_value(result, "more", json_boolean(count == limit));
+    http_reply_from_disk(call, result);
+}
+
+void http_kick_all(struct http_call *call)
+{
+    uint32_t states = 0;
+    uint64_t limit = MAX_BATCH;
+    const struct http_option table[] = {
+        {"state", parse_states, &states}, {"limit", parse_count, &limit}, {0}};
+    if (!http_parse_options(call, table))
+        return;
+    uint64_t count;
+    limit = MIN(limit, MAX_BATCH);
+    if (http_check(call, rlq_kick_all(call->queue, states ? states : RLQ_BURIED, limit, &count)))
+        confirm_batch(call, "kicked", count, limit);
+}
+
+void http_move_all(struct http_call *call)
+{
+    const char *name = NULL;
+    uint32_t states = 0;
+    uint64_t limit = MAX_BATCH;
+    const struct http_option table[] = {{"to", parse_name, &name},
+                                        {"state", parse_states, &states},
+                                        {"limit", parse_count, &limit},
+                                        {0}};
+    rlq_queue *target = NULL;
+    if (!http_parse_options(call, table) || !open_target(call, name, &target))
+        return;
+    uint64_t count;
+    limit = MIN(limit, MAX_BATCH);
+    if (http_check(call, rlq_move_all(call->queue, states ? states : UNTAKEN_STATES, limit, target,
+                                      &count)))
+        confirm_batch(call, "moved", count, limit);
+    rlq_queue_close(target);
+}
+
+void http_purge(struct http_call *call)
+{
+    uint32_t states = 0;
+    const struct http_option table[] = {{"state", parse_states, &states}, {0}};
+    uint64_t count;
+    if (http_parse_options(call, table) &&
+        http_check(call, rlq_purge(call->queue, states ? states : UNTAKEN_STATES, &count)))
+        http_reply_from_disk(call, http_count("purged", count));
+}
