@@ -110,6 +110,12 @@ def test_nacked_messages_are_sent_again_in_order(near, far):
     wait_until_empty(broker)
 
 
+def test_a_far_queue_that_is_full_of_keys_only_slows_the_link(near, far):
+    far.cli("configure", "jobs", "--max-memory", "256KiB", "--dedup-window", "100ms")
+    put(near("push"), numbers(4000))
+    assert take(far, 4000) == numbers(4000)
+
+
 def test_no_message_overtakes_one_that_was_returned(near, far):
     broker = near("push", exchange="amq.direct")
     with channel_to(broker.amqp_port) as here, channel_to(far.amqp_port) as there:

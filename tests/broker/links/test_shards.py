@@ -42,6 +42,24 @@ def test_keys_spread_and_only_a_new_shards_share_moves(new_broker):
     assert sorted(take(gatherer, 1000), key=int) == numbers(1000)
 
 
+def test_the_others_go_on_until_a_dead_shard_pins_too_much(new_broker):
+    live, dead = new_broker().start(), new_broker().start()
+    for shard in (live, dead):
+        shard.cli("create", "jobs")
+    dead.stop()
+    hub = new_broker(link("push", {"live": [f"127.0.0.1:{live.amqp_port}"],
+                                   "dead": [f"127.0.0.1:{dead.amqp_port}"]}))
+    hub.cli("create", "jobs", "--max-memory", "4MiB")
+    bodies = [number.zfill(1000) for number in numbers(3000)]
+    put(hub, bodies)
+    hub.start()
+    eventually(lambda: stat(live)["ready"] > 500)
+    assert stat(hub)["ready"] > 0
+    dead.start()
+    wait_until_empty(hub)
+    assert sorted(take_all(live) + take_all(dead)) == bodies
+
+
 def ip(pid, command):
     subprocess.run([*on(pid), "ip", *command.split()], check=True)
 
