@@ -6,7 +6,7 @@ find_program(SYSTEM_PYTHON python3 PATHS /usr/bin NO_DEFAULT_PATH REQUIRED)
 file(GLOB_RECURSE suites RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS test_*.py)
 if(RINGLANE_SANITIZE)
   # These spend their time in other people's programs.
-  list(FILTER suites EXCLUDE REGEX "celery|java|rabbitmq|amqp/.*differential")
+  list(FILTER suites EXCLUDE REGEX "celery|console|java|rabbitmq|amqp/.*differential")
 endif()
 foreach(suite ${suites})
   string(REGEX REPLACE "test_(.*)\\.py" "\\1" name ${suite})

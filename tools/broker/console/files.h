@@ -1,6 +1,6 @@
 /* The files of the web console, which CMakeLists.txt in this folder builds into the broker. */
-#ifndef RINGLANE_BROKER_CONSOLE_FILES_H
-#define RINGLANE_BROKER_CONSOLE_FILES_H
+#ifndef BROKER_CONSOLE_FILES_H
+#define BROKER_CONSOLE_FILES_H
 
 #include <stddef.h>
 
