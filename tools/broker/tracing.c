@@ -1,20 +1,27 @@
 #include "tracing.h"
 
 #include "connection.h"
+#include "http/http.h"
 #include "request_log.h"
 
 static void log_request(const rlq_request *request, void *context)
 {
     const struct vhost *vhost = context;
     const struct connection *client = vhost->broker->reading;
-    if (client == NULL) {
+    enum protocol_id protocol = PROTOCOL_HTTP;
+    const struct address *peer;
+    const char *user_name;
+    if (client != NULL) {
+        protocol = client->protocol;
+        peer = &client->peer;
+        user_name = client->user != NULL ? client->user->name : NULL;
+    } else if (!http_find_caller(vhost->broker, &peer, &user_name)) {
         request_log(request, (const char *[]){"vhost", vhost->config->name, NULL});
         return;
     }
     request_log(request, (const char *[]){"vhost", vhost->config->name, "protocol",
-                                          protocols[client->protocol]->name, "peer",
-                                          address_format(&client->peer).text, "user",
-                                          client->user != NULL ? client->user->name : NULL, NULL});
+                                          protocols[protocol]->name, "peer",
+                                          address_format(peer).text, "user", user_name, NULL});
 }
 
 int tracing_start(struct vhost *vhost)

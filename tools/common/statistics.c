@@ -104,15 +104,32 @@ static int collect_holder(const rlq_holder_stats *stats, void *holders)
     return 0;
 }
 
-/* A message whose holder came after the list was made is left out. */
+static json_int_t number_of(const json_t *holder)
+{
+    return json_integer_value(json_object_get(holder, "holder"));
+}
+
+static int compare_holders(const void *left, const void *right)
+{
+    json_int_t a = json_integer_value(row_member(left, "holder"));
+    json_int_t b = json_integer_value(row_member(right, "holder"));
+    return (a > b) - (a < b);
+}
+
+/* The holders are sorted. A message whose holder came after the list was made is left out. */
 static int collect_held_id(const rlq_details *message, void *holders)
 {
-    for (size_t i = 0; i < json_array_size(holders); i++) {
-        json_t *holder = json_array_get(holders, i);
-        if (json_integer_value(json_object_get(holder, "holder")) == message->holder) {
+    for (size_t low = 0, high = json_array_size(holders); low < high;) {
+        size_t middle = (low + high) / 2;
+        json_t *holder = json_array_get(holders, middle);
+        if (number_of(holder) == message->holder) {
             append_value(json_object_get(holder, "ids"), describe_id(message->id));
             break;
         }
+        if (number_of(holder) < message->holder)
+            low = middle + 1;
+        else
+            high = middle;
     }
     return 0;
 }
@@ -126,6 +143,7 @@ int describe_lanes_and_holders(json_t *result, rlq_queue *queue)
     int rc = collect_lanes(queue, lanes);
     if (rc == 0)
         rc = rlq_list_holders(queue, collect_holder, holders);
+    sort_rows(holders, compare_holders);
     return rc == 0 ? rlq_browse(queue, RLQ_TAKEN, collect_held_id, holders) : rc;
 }
 

@@ -3,6 +3,7 @@ import base64
 import json
 import os
 import re
+import resource
 import socket
 import subprocess
 from pathlib import Path
@@ -133,6 +134,36 @@ def test_what_was_answered_survives_a_power_loss(new_broker):
     assert sorted(broker.cli("take", "q", "--all").split()) == [b"0", b"2", b"3"]
 
 
+def test_a_failing_disk_confirms_nothing_and_shows_in_the_health(new_broker):
+    broker = new_broker().start(restore_signals=False)  # So SIGXFSZ is ignored, as in Python.
+    api = Client(broker)
+    api("PUT /queues/q")
+    api("POST /queues/q/put", bytes(4 << 20))  # The limit would stop the memory's growth too.
+    api("POST /queues/q/purge")
+    resource.prlimit(broker.process.pid, resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))
+    assert api.status("POST /queues/q/put", b"x") == 500
+    assert api.send("GET /health")[0] == 503
+    resource.prlimit(broker.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+    eventually(lambda: api.status("POST /queues/q/put", b"x") == 200)
+    assert api.send("GET /health")[0] == 200
+
+
+def test_a_body_too_large_for_json_comes_raw(broker, api):
+    api("PUT /queues/huge", {"durable": False})
+    body = bytes((16 << 20) + 1)
+    broker.cli("put", "huge", input=body)
+    message = api("POST /queues/huge/take")
+    assert message["truncated"] and "body" not in message
+    assert api.send(f"GET /api/queues/huge/messages/{message['id']}", raw="true")[2] == body
+
+
+def test_the_request_log_names_the_client(broker, api, q, name):
+    broker.cli("trace", name)
+    api(f"POST {q}/put", b"x")
+    line = json.loads(broker.log().splitlines()[-1])
+    assert (line["verb"], line["protocol"], line["user"]) == ("put", "http", "guest")
+
+
 def test_pages_are_bounded_and_text_is_cut_between_characters(broker, api, q, name):
     broker.cli("put", name, "--lines", input="".join(f"{n}é\n" for n in range(5)).encode())
     page = api(f"GET {q}/messages", offset=1, limit=3, max_body=2)
@@ -225,7 +256,8 @@ def test_clients_are_connections_and_local_holders(broker, api, q, name):
 
 def test_links_health_and_metrics(new_broker):
     target = f"127.0.0.1:{free_port()}"
-    api = Client(new_broker(f"link 'l' {{ push = 'q' target 't' {{ amqp = '{target}' }} }}").start())
+    config = f"link 'l' {{ push = 'q' target 't' {{ amqp = '{target}' }} }}"
+    api = Client(new_broker(config).start())
     eventually(lambda: api("GET /links")["links"][0]["last_error"])
     link = api("GET /links")["links"][0]
     assert [link[key] for key in ("name", "direction", "queue", "target", "address")] == [

@@ -127,7 +127,9 @@ static void on_login(void *context, const struct user *user)
     free(client->user_name);
     client->user_name = must(strdup(user->name));
     call->user = user;
+    client->server->served = client;
     http_route(call);
+    client->server->served = NULL;
     call->user = NULL;
 }
 

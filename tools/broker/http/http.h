@@ -4,12 +4,17 @@
 
 #include "broker.h"
 
+struct address;
 struct evconnlistener;
 
 /* Takes the socket over, and replaces its callback and its context. */
 void http_listen(struct broker *broker, struct evconnlistener *socket, bool has_tls);
 
 uint64_t http_client_count(const struct broker *broker);
+
+/* Whether an HTTP client's call is being served just now; and if so, whose. */
+bool http_find_caller(const struct broker *broker, const struct address **peer,
+                      const char **user_name);
 
 /* Answers them with no message. Their clients must log in again to go on. */
 void http_end_long_polls(struct broker *broker);

@@ -120,7 +120,11 @@ static bool try_take(struct http_lease *lease)
 static void on_message(struct watch *watch, uint32_t events)
 {
     (void)events;
-    try_take(CONTAINER_OF(watch, struct http_lease, watch));
+    struct http_lease *lease = CONTAINER_OF(watch, struct http_lease, watch);
+    struct http_server *server = lease->server;
+    server->served = lease->call->client;
+    try_take(lease);
+    server->served = NULL;
 }
 
 /* It takes the call's handle over. */

@@ -88,7 +88,7 @@ static char *text_of(const json_t *object, const char *key)
     if (base64 != NULL) {
         text = must(strdup(base64));
         size_t size = strlen(text);
-        if (!text_decode_base64(text, &size) || memchr(text, '\0', size) != NULL) {
+        if (!text_decode_base64(text, &size) || strnlen(text, size) < size) {
             free(text);
             return NULL;
         }

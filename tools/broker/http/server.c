@@ -13,6 +13,7 @@
 #include "must.h"
 #include "tls.h"
 
+#include <assert.h>
 #include <event2/bufferevent.h>
 #include <event2/bufferevent_ssl.h>
 #include <netinet/tcp.h>
@@ -162,6 +163,7 @@ static void on_request(struct evhttp_request *request, void *context)
         evhttp_connection_get_bufferevent(evhttp_request_get_connection(request));
     struct http_client *client;
     HASH_FIND_PTR(server->clients, &stream, client);
+    assert(client != NULL);
     client->call =
         (struct http_call){.client = client, .broker = server->broker, .request = request};
     http_admit(&client->call);
@@ -248,6 +250,16 @@ void http_listen(struct broker *broker, struct evconnlistener *socket, bool has_
 uint64_t http_client_count(const struct broker *broker)
 {
     return broker->http != NULL ? HASH_COUNT(broker->http->clients) : 0;
+}
+
+bool http_find_caller(const struct broker *broker, const struct address **peer,
+                      const char **user_name)
+{
+    if (broker->http == NULL || broker->http->served == NULL)
+        return false;
+    *peer = &broker->http->served->peer;
+    *user_name = broker->http->served->user_name;
+    return true;
 }
 
 /* Between turns, so every client has been adopted, and evhttp_free() closes them all. */

@@ -14,8 +14,9 @@
 struct http_server {
     struct broker *broker;
     SLIST_HEAD(, http_port) ports;
-    struct http_client *clients; /* By their stream. */
-    struct http_lease *leases;   /* By their token; long polls too. */
+    struct http_client *clients;      /* By their stream. */
+    struct http_lease *leases;        /* By their token; long polls too. */
+    const struct http_client *served; /* The one whose call is running, or NULL. */
     uint64_t input_bytes;
     uint64_t output_bytes;
 };
