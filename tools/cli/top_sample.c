@@ -7,7 +7,6 @@
 #include "result.h"
 #include "statistics.h"
 
-#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -49,12 +48,6 @@ static void set_rate(const struct walk *walk, json_t *row, const char *key, uint
     /* Rounded up, so that a trickle does not look like nothing. */
     uint64_t tenths = (uint64_t)(rate * 10 + 0.5);
     set_value(row, key, json_real((double)(tenths == 0 && rate > 0 ? 1 : tenths) / 10));
-}
-
-/* What was dropped since it was listed is simply not there. */
-static int unless_gone(int rc)
-{
-    return rc == -ENOENT || rc == -EIDRM ? 0 : rc;
 }
 
 static int count_leases(const rlq_holder_stats *stats, void *by_process)
@@ -132,6 +125,7 @@ static void add_group_holders(struct walk *walk)
 static int add_group(const rlq_group_stats *stats, void *context)
 {
     struct walk walk = *(struct walk *)context;
+    walk.name = stats->stream;
     walk.group = stats->name;
     json_t *row = add_row(&walk, "groups");
     set_number(row, "lag", stats->lag);
@@ -156,9 +150,7 @@ static int add_stream(const rlq_stream_stats *stats, void *context)
     set_number(row, "readers", stats->readers);
     set_number(row, "groups", stats->groups);
     set_number(row, "memory_bytes", stats->memory_bytes);
-    if (stats->groups == 0)
-        return 0;
-    return unless_gone(rlq_list_groups(walk->previous->store, stats->name, add_group, walk));
+    return 0;
 }
 
 static int describe_store(rlq_store *store, json_t *sample)
@@ -192,6 +184,8 @@ int sampler_advance(struct sampler *sampler)
         rc = rlq_list(sampler->store, add_queue, &walk);
     if (rc == 0)
         rc = rlq_list_streams(sampler->store, add_stream, &walk);
+    if (rc == 0)
+        rc = rlq_list_groups(sampler->store, NULL, add_group, &walk);
     sampler_free(sampler);
     *sampler = (struct sampler){sampler->store, start_ns, walk.counters, walk.sample};
     return rc;
