@@ -12,6 +12,8 @@ ringlane-broker - serve a Ringlane store to RabbitMQ and Redis Streams clients
 
 *ringlane-broker add-user* _name_ *--config* _file_ [*--vhost* | *--read* | *--write* | *--configure* _pattern_]...
 
+*ringlane-broker shards* ... is what *ringlane shards* runs; see *ringlane*(1).
+
 # DESCRIPTION
 
 The broker speaks AMQP 0-9-1 and RESP on behalf of a store, which local programs use

@@ -983,6 +983,51 @@ Its settings follow, under the same keys as a queue's.
 
 Remove a group, with its consumers and its pending list.
 
+# SHARDS
+
+*shards* treats the queues of a link's targets as one, through each target's HTTP API. It
+runs *ringlane-broker*(1), and uses no local store. An _id_ is _shard_:_number_.
+
+A shard that fails is named on standard error, the others' results are printed, and the
+status is 1; or 3 if only a queue or a message was missing. With *--json*, *faults* lists
+them, each with its *shard* and a *message*.
+
+*--config* _file_
+	The broker's configuration that has the link. The default is
+	_/etc/ringlane/broker.conf_.
+
+*--queue* _name_
+	Use this queue on every shard, instead of the link's.
+
+*--user* _name_
+	Log in as this user, with the password in *RINGLANE_PASSWORD*, instead of the link's.
+
+*--timeout* _duration_
+	How long a shard may take to answer one call. The default is 10s.
+
+## shards stat _link_
+
+Show each shard's counts, and their totals. In JSON they are *shards* and *totals*.
+
+## shards browse _link_
+
+List up to *-n* messages of each shard (default 50, at most 1000) that are in *--state*
+(default: any). In JSON they are *messages*, with bodies cut at 4 KiB, and *more* names
+the shards that have more.
+
+## shards peek _link_ _id_
+
+Show one message, or with *--raw* its body alone.
+
+## shards delete _link_ _id_...
+
+Remove messages. Once a shard has not answered, the rest of its ids are skipped.
+
+## shards kick _link_ _id_...|--all
+
+Make messages ready, likewise. *--all* takes those of every shard that are in *--state*:
+buried (the default), delayed, or both.
+
 # JSON
 
 Each command prints one line, except those that print one for each message or entry:

@@ -3,6 +3,7 @@
 #include "broker.h"
 #include "must.h"
 #include "say.h"
+#include "shards/shards.h"
 
 #include <getopt.h>
 #include <ringlane/ringlane.h>
@@ -19,6 +20,7 @@ static const char usage[] =
     "                       [--http ADDRESS]...\n"
     "       ringlane-broker add-user NAME --config FILE [--vhost PATTERN]... [--read PATTERN]...\n"
     "                       [--write PATTERN]... [--configure PATTERN]...\n"
+    "       ringlane-broker shards VERB LINK ...\n"
     "\n"
     "Serves a store to RabbitMQ clients (AMQP 0-9-1) and Redis Streams clients (RESP), and\n"
     "over HTTP: a JSON API, a web console, /metrics and /health.\n"
@@ -93,7 +95,7 @@ static void read_arguments(int count, char **words, struct arguments *out)
     if (optind == count && !has_rights)
         return;
     if (optind == count || strcmp(words[optind], "add-user") != 0)
-        refuse("the only command is add-user, and only it takes patterns");
+        refuse("the commands are add-user and shards, and only add-user takes patterns");
     if (count - optind != 2 || words[optind + 1][0] == '\0' || out->config_path == NULL)
         refuse("add-user needs one name, and --config FILE");
     out->new_user = words[optind + 1];
@@ -136,6 +138,8 @@ static bool run(struct arguments *arguments)
 
 int main(int count, char **words)
 {
+    if (count > 1 && strcmp(words[1], "shards") == 0)
+        return shards_main(count - 1, words + 1);
     static struct arguments arguments;
     read_arguments(count, words, &arguments);
     if (sodium_init() < 0)

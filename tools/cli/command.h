@@ -64,6 +64,8 @@ enum operands {
     OPERANDS_EXCHANGE_AND_PATTERNS,
     OPERANDS_BINDING,
 
+    OPERANDS_LINK_VERB,
+
     OPERANDS_STREAM,
     OPERANDS_STREAM_AND_BODY,
     OPERANDS_VERB,
@@ -127,6 +129,8 @@ enum status command_group_take(struct call *call);
 enum status command_group_claim(struct call *call);
 enum status command_group_ack(struct call *call);
 enum status command_group_fail(struct call *call);
+
+enum status command_shards(struct call *call);
 
 enum status command_export(struct call *call);
 enum status command_import(struct call *call);

@@ -45,6 +45,7 @@ static const struct command commands[] = {
     {"read", OPERANDS_STREAM, command_read, "Print a stream's entries, and remove none"},
     {"trim", OPERANDS_STREAM, command_trim, "Remove a stream's oldest entries"},
     {"group", OPERANDS_VERB, command_group, "Share a stream's entries out among consumers"},
+    {"shards", OPERANDS_LINK_VERB, command_shards, "Inspect and change a sharded queue"},
     {"info", OPERANDS_NONE, command_info, "Show the store's memory, log, clients and settings"},
     {"metrics", OPERANDS_NONE, command_metrics, "Print the store's figures for Prometheus"},
     {"trace", OPERANDS_QUEUE, command_trace, "Have every client log its calls on a queue"},

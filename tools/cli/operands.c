@@ -64,6 +64,8 @@ static const struct operand_rules *rules_of(const struct command *command)
         [OPERANDS_BINDING] = {" EXCHANGE QUEUE [KEY]", "an exchange", "a queue",
                               .key = OPTIONAL_KEY},
 
+        [OPERANDS_LINK_VERB] = {.names = " VERB LINK ..."},
+
         [OPERANDS_STREAM] = {" STREAM", .first = "a stream"},
         [OPERANDS_STREAM_AND_BODY] = {" STREAM [BODY]", "a stream", .has_body = true},
         [OPERANDS_VERB] = {.names = " VERB STREAM ..."},
