@@ -322,6 +322,7 @@ int put_one(rlq_queue *queue, const void *data, size_t size, const rlq_put_optio
     if (size <= queue->max_inline_bytes && data != NULL && order_is_plain(queue, &order) &&
         !order_needs_transfer(queue, &order) && !queue->has_ready_limit && !queue->is_traced) {
         struct run run = plan_run(queue, NULL, &body, 1);
+        run.count = 1; /* It is already, but a static analyser cannot tell. */
         run.put_at_ms = put_time_ms();
         rc = publish(queue, order.lane, &run, FOR_NEW_MESSAGE, order.ids);
         if (rc != -EAGAIN)
