@@ -21,7 +21,7 @@ static void add_connections(struct metrics *metrics, const struct broker *broker
     for (int id = 0; id < PROTOCOLS; id++)
         metrics_add(metrics, (struct metric_family){"broker_connections", "Open connections."},
                     LABELS("protocol", protocols[id]->name), counts[id]);
-    metrics_add(metrics, (struct metric_family){"broker_accepted_total", "Connections accepted."},
+    metrics_add(metrics, (struct metric_family){"broker_opened_total", "Connections, links too."},
                 NULL, broker->last_connection_id);
     metrics_add(metrics,
                 (struct metric_family){"broker_unsent_bytes", "Output that clients have not read."},
