@@ -11,5 +11,9 @@ if(NOT pages)
 endif()
 execute_process(COMMAND gzip -9n ${pages} COMMAND_ERROR_IS_FATAL ANY)
 
+# CPack strips only what is linked.
+file(GLOB_RECURSE archive ${root}/usr/libringlane.a)
+execute_process(COMMAND strip --strip-debug ${archive} COMMAND_ERROR_IS_FATAL ANY)
+
 # Whatever the builder's umask was.
 execute_process(COMMAND chmod -R u=rwX,go=rX ${root} COMMAND_ERROR_IS_FATAL ANY)
