@@ -16,7 +16,7 @@ from harness import eventually
 MARKUP = "<img src=x onerror=alert(1)>"
 FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
          "--disable-background-networking", "--disable-component-update", "--no-proxy-server",
-         "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--window-size=1280,900"]
+         "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--window-size=800,400"]
 
 
 def start_browser():
@@ -56,7 +56,7 @@ class Console:
             ".find(element => element.textContent.includes(arguments[1]))", selector, text))
 
     def press(self, text, within="main"):
-        """By script, which takes a tenth of the time of a simulated mouse."""
+        """By script, so that it does not matter where a refresh has put the button."""
         self.run("arguments[0].click()", self.find(f"{within} button", text))
 
     def submit(self, **values):
@@ -179,10 +179,10 @@ def test_a_stream_shows_the_lag_of_its_groups(console, broker):
     assert b"orders" not in broker.cli("ls")
 
 
-@pytest.mark.parametrize("name", [MARKUP.encode(), b"..", b"a/b?c#d%41&e", b"\xff\xe2\x80\xae"])
+@pytest.mark.parametrize("name", [MARKUP.encode(), b"..", b"a/b?c#d%41&\xff"])
 def test_any_name_and_body_stay_text(console, broker, name):
     broker.cli("put", name, MARKUP, "--header", "<b>=<b>")
-    broker.cli("take", name, "--bury", MARKUP)
+    broker.cli("take", name, "--bury", MARKUP + "\u202e")
     broker.cli("put", name, input=b"\x00\xffAB")
     console.visit(broker, "queues")
     assert console.texts("main img") == []
@@ -190,10 +190,10 @@ def test_any_name_and_body_stay_text(console, broker, name):
                        ".find(hash => unescape(hash) === '#///queues/' + arguments[0])",
                        name.decode("latin-1"))
     console.run("location.hash = arguments[0]", href)
-    assert console.row(MARKUP)[1:3] == [MARKUP, MARKUP]
+    assert console.row(MARKUP)[1:3] == [MARKUP, MARKUP + "\\u202e"]
     console.press("", "tbody")
     console.find(".detail dt", "<b>")
-    assert console.texts("pre") == [MARKUP, MARKUP]
+    assert console.texts("pre") == [MARKUP + "\\u202e", MARKUP]
     console.press("ready")
     console.find("tbody code", "00 ff 41 42")
     console.press("", "tbody")
@@ -254,20 +254,22 @@ def test_a_refusal_and_a_lost_broker_are_shown_and_input_is_kept(console, new_br
     console.find("#trouble", "no queue")
 
 
-def test_a_user_logs_in_and_chooses_a_vhost(console, new_broker):
-    broker = new_broker("vhost '/' {}\nvhost 'shop' { store = 'shop' }\n")
-    broker.add_user("ann", "pässword")
-    broker.start()
-    console.visit(broker, "queues")
+def test_a_user_logs_in_and_chooses_among_their_vhosts(console, new_broker):
+    broker = new_broker("vhost '/' {} vhost 'sales' { store = 'sales' }\n"
+                        "vhost 'shop' { store = 'shop' }\n")
+    broker.add_user("ann", "pässword", "--vhost", "s*", "--configure", "*")
+    console.browser.get(f"http://127.0.0.1:{broker.start().http_port}/")
+    console.find(".login")
     console.submit(user="ann", password="wrong")
     console.find(".problem", "wrong")
     console.submit(password="pässword")
-    console.find("h1", "Queues")
+    console.find("h1", "Overview")
+    assert console.texts("option") == ["sales", "shop"]
     console.browser.find_element(By.TAG_NAME, "select").send_keys("shop")
-    console.find("nav a[href*=shop]")
+    console.find("nav a[href*=shop]", "Queues").send_keys(Keys.ENTER)
     console.do("New queue", name="carts")
     assert b"carts" in broker.cli("ls", store=broker.directory / "shop")
-    assert b"carts" not in broker.cli("ls")
+    assert b"carts" not in broker.cli("ls", store=broker.directory / "sales")
     console.press("Log out", "header")
     console.find(".login")
 

@@ -65,11 +65,13 @@ export class Messages {
             origin: origins.size === 1 ? [...origins][0] : '',
             apply: async (verb, options) => {
                 // The broker works in batches. The count ends this even if producers outrun it.
+                // So does leaving the page, as the next batch might go to another vhost.
+                const {hash} = location;
                 let done = 0;
                 for (let more = true; more && done < queue[state];) {
                     const reply = await call('POST', `${this.path}/${verb}`, {state, ...options});
                     done += reply[COUNT_KEYS[verb]];
-                    more = reply.more;
+                    more = reply.more && location.hash === hash;
                 }
                 return done;
             },
