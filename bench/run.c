@@ -200,6 +200,8 @@ static struct reading take_reading(const struct run *run)
         reading.consumer_cpu_ns = process_cpu_ns(run->workers[run->workload.producers]);
     if (run->server)
         reading.server_cpu_ns = family_cpu_ns(run->server->pid);
+    if (run->far_server)
+        reading.server_cpu_ns += family_cpu_ns(run->far_server->pid);
     return reading;
 }
 

@@ -34,6 +34,7 @@ struct run {
     char dir[SCRATCH_PATH_BYTES]; /* For the adapter's files. Removed, with them, by run_end(). */
     void *channels;               /* The adapter's own. Workers inherit it. */
     const struct server *server;  /* What the workers connect to, if anything. */
+    const struct server *far_server; /* In a linked workload, what consumers connect to instead. */
 
     struct board *board;
     pid_t workers[MAX_PRODUCERS + MAX_CONSUMERS];

@@ -55,6 +55,7 @@ const struct target targets[] = {
     RATE_OVER("amqp-lib-1KiB", "rabbitmq", 2),
     RATE_OVER("amqp-256", "rabbitmq", 5),
     RATE_OVER("amqp-lib-256", "rabbitmq", 3),
+    RATE_OVER("link", "rabbitmq", 5),
     {"amqp-1", "time / both floors", METRIC_RATE, AT_MOST, ANYWHERE(1.3), FLOORS, NULL, NULL},
     CPU_OVER("resp-memory", "redis", 0.5),
     RATE_OVER("resp-durable", "redis", 2),

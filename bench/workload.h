@@ -51,6 +51,7 @@ struct workload {
     /* A scenario with a client has a window, and so runs as a durable one even if it is not. */
     enum client client;
     bool transient;  /* The server keeps the messages in memory. */
+    bool linked;     /* Consumers are on a second server, to which the first forwards. */
     size_t lead;     /* Producers pause while this many messages await a consumer; 0: never. */
     unsigned idlers; /* The connections of a peer with FEATURE_IDLERS. */
 };

@@ -29,6 +29,9 @@ void check_reply(amqp_rpc_reply_t reply, const char *call)
 
 amqp_bytes_t session_queue(const struct run *run)
 {
+    if (run->workload.linked)
+        return amqp_cstring_bytes(run->setting.variant ? run->setting.variant : LINKED_QUEUE);
+
     /* The random end of the directory's name. */
     return amqp_cstring_bytes(strrchr(run->dir, '-') + 1);
 }
@@ -42,13 +45,13 @@ amqp_basic_properties_t session_properties(const struct workload *workload)
     };
 }
 
-static amqp_connection_state_t open_channel(const struct run *run)
+static amqp_connection_state_t open_channel(const struct server *server)
 {
     amqp_connection_state_t connection = amqp_new_connection();
     amqp_socket_t *socket = connection ? amqp_tcp_socket_new(connection) : NULL;
     if (!socket)
         worker_fail("out of memory");
-    check_status(amqp_socket_open(socket, LOOPBACK, run->server->port), "connect");
+    check_status(amqp_socket_open(socket, LOOPBACK, server->port), "connect");
     check_reply(amqp_login(connection, "/", 0, AMQP_DEFAULT_FRAME_SIZE, 0, AMQP_SASL_METHOD_PLAIN,
                            "guest", "guest"),
                 "login");
@@ -66,7 +69,7 @@ static void declare(amqp_connection_state_t connection, const struct run *run, a
     };
     amqp_queue_declare(connection, CHANNEL, queue, /* passive */ false,
                        /* durable */ !run->workload.transient, /* exclusive */ false,
-                       /* auto-delete */ true,
+                       /* auto-delete */ !run->workload.linked,
                        (amqp_table_t){run->setting.variant ? 1 : 0, &version});
     check_reply(amqp_get_rpc_reply(connection), "queue.declare");
 }
@@ -89,7 +92,7 @@ static void subscribe(amqp_connection_state_t connection, const struct run *run,
 
 amqp_connection_state_t session_open_publisher(const struct run *run)
 {
-    amqp_connection_state_t connection = open_channel(run);
+    amqp_connection_state_t connection = open_channel(run->server);
 
     declare(connection, run, session_queue(run));
     if (!run->workload.transient) {
@@ -101,7 +104,8 @@ amqp_connection_state_t session_open_publisher(const struct run *run)
 
 amqp_connection_state_t session_open_consumer(const struct run *run)
 {
-    amqp_connection_state_t connection = open_channel(run);
+    amqp_connection_state_t connection =
+        open_channel(run->far_server ? run->far_server : run->server);
     subscribe(connection, run, session_queue(run));
     return connection;
 }
@@ -148,7 +152,7 @@ static int open_idler(const struct run *run, unsigned number)
 {
     /* Ending with a reset, or a few runs would leave every local port in TIME_WAIT. */
     static const struct linger reset = {.l_onoff = 1};
-    amqp_connection_state_t connection = open_channel(run);
+    amqp_connection_state_t connection = open_channel(run->server);
 
     if (run->peer->features & FEATURE_IDLE_CONSUMERS) {
         char queue[32];

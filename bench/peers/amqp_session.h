@@ -14,7 +14,7 @@
 void check_status(int status, const char *call);
 void check_reply(amqp_rpc_reply_t reply, const char *call);
 
-/* The run's own queue, which the server deletes when its consumers have gone. */
+/* The run's own queue, which the server deletes when its consumers have gone; or the linked one. */
 amqp_bytes_t session_queue(const struct run *run);
 
 amqp_basic_properties_t session_properties(const struct workload *workload);

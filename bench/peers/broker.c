@@ -34,16 +34,36 @@ static bool speaks_amqp(const struct workload *workload)
     return workload->client == CLIENT_AMQP_FRAMES || workload->client == CLIENT_LIBRABBITMQ;
 }
 
+static struct server far_broker;
+static char far_dir[SCRATCH_PATH_BYTES];
+
+static int start_far_broker(struct run *run)
+{
+    char address[ADDRESS_BYTES];
+    const char *const argv[] = {
+        program_path(), "--store", ".", "--amqp", address, "--resp=off", "--http=off", NULL,
+    };
+
+    if (scratch_make(run->parent_dir, far_dir) < 0)
+        return run_fail(run, "%s: %s", run->parent_dir, strerror(errno));
+    if (server_reserve(&far_broker, run) < 0)
+        return -1;
+    snprintf(address, sizeof address, LOOPBACK ":%u", far_broker.port);
+    run->far_server = &far_broker;
+    return server_start(&far_broker, run, far_dir, argv, (const char *[]){NULL});
+}
+
 static int write_config(struct run *run)
 {
     bool in_memory = run->workload.transient && !speaks_amqp(&run->workload);
-    char path[PATH_MAX];
 
-    snprintf(path, sizeof path, "%s/" CONFIG_FILE, run->dir);
-    FILE *file = fopen(path, "we");
-    if (file && in_memory)
-        fputs("vhost \"/\" { memory_streams = {\"*\"} }\n", file);
-    return file && fclose(file) == 0 ? 0 : run_fail(run, "%s: %s", path, strerror(errno));
+    if (run->workload.linked)
+        return run_write_file(run, run->dir, CONFIG_FILE,
+                              "link a { push = " LINKED_QUEUE " target b { amqp = '" LOOPBACK
+                              ":%u' } }\n",
+                              far_broker.port);
+    return run_write_file(run, run->dir, CONFIG_FILE, "%s\n",
+                          in_memory ? "vhost '/' { memory_streams = {'*'} }" : "");
 }
 
 int broker_start(struct run *run)
@@ -60,6 +80,8 @@ int broker_start(struct run *run)
     };
     /* clang-format on */
 
+    if (run->workload.linked && start_far_broker(run) < 0)
+        return -1;
     bool has_ports = server_reserve(&run_server, run) == 0 && server_reserve(&other, run) == 0;
     server_stop(&other);
     snprintf(amqp_address, sizeof amqp_address, LOOPBACK ":%u", amqp->port);
@@ -71,6 +93,10 @@ void broker_destroy(struct run *run)
 {
     run_server_stop(run);
     client_destroy_store(run);
+    server_stop(&far_broker);
+    if (far_dir[0] != '\0' && rlq_destroy(far_dir) < 0)
+        run_fail(run, "rlq_destroy: %s", rlq_last_error());
+    scratch_remove(far_dir);
 }
 
 /* NULL if this build lacks it. */

@@ -6,6 +6,9 @@
 
 #define CLIENT_UNBUILT "its client library was not installed when this program was built"
 
+/* What a link forwards. A shovel forwards a queue for each setting, named for its variant. */
+#define LINKED_QUEUE "linked"
+
 /* The payload of the largest frame that librabbitmq agrees to. */
 #define MAX_FRAMED_BYTES (128 * KIB - 8)
 

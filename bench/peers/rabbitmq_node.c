@@ -1,7 +1,7 @@
 /*
- * Configuring, starting and stopping the node. It reads none of the system's RabbitMQ files.
+ * Configuring, starting and stopping the nodes. They read none of the system's RabbitMQ files.
  *
- * Erlang would start an epmd that outlives it, on every interface. So the node is given one that
+ * Erlang would start an epmd that outlives it, on every interface. So each is given one that
  * is the harness's own child, on a port of its own.
  */
 #include "rabbitmq_node.h"
@@ -16,9 +16,14 @@
 #define NODE_NAME "bench@localhost"
 #define VARIABLE_BYTES 64
 
-static struct server rabbitmq_node;
-static struct server epmd;
-static char dir[SCRATCH_PATH_BYTES];
+struct node {
+    struct server server;
+    struct server epmd;
+    char dir[SCRATCH_PATH_BYTES];
+};
+
+static struct node main_node;
+static struct node shovel_node;
 
 static const char *variable(char out[VARIABLE_BYTES], const char *name, const struct server *server)
 {
@@ -26,7 +31,7 @@ static const char *variable(char out[VARIABLE_BYTES], const char *name, const st
     return out;
 }
 
-static int start_node(struct run *run)
+static int start_server(struct node *node, struct run *run)
 {
     char ports[2][VARIABLE_BYTES];
     /* Paths are relative to the node's directory. */
@@ -48,37 +53,78 @@ static int start_node(struct run *run)
         "ERL_AFLAGS=-noinput -start_epmd false -kernel inet_dist_use_interface {127,0,0,1}",
         /* Named from the start, it takes a free port and does not probe one on every interface. */
         ("RABBITMQ_SERVER_START_ARGS=-sname " NODE_NAME),
-        variable(ports[0], "RABBITMQ_NODE_PORT", &rabbitmq_node),
-        variable(ports[1], "ERL_EPMD_PORT", &epmd),
+        node == &shovel_node ? "ERL_FLAGS=-config shovels" : "ERL_FLAGS=",
+        variable(ports[0], "RABBITMQ_NODE_PORT", &node->server),
+        variable(ports[1], "ERL_EPMD_PORT", &node->epmd),
         NULL,
     };
 
-    return server_start(&rabbitmq_node, run, dir, (const char *[]){RABBITMQ_PROGRAM, NULL},
+    return server_start(&node->server, run, node->dir, (const char *[]){RABBITMQ_PROGRAM, NULL},
                         environment);
+}
+
+/*
+ * One for each version of queue. Each reads from its own node without a socket, and has a link's
+ * window and its acks on confirm.
+ */
+/* clang-format off */
+#define SHOVEL_END(version) \
+    "{protocol, amqp091}, {declarations, [{'queue.declare', [{queue, <<\"v" version "\">>}," \
+    " durable, {arguments, [{<<\"x-queue-version\">>, long, " version "}]}]}]}"
+#define SHOVEL(version) \
+    "{v" version ", [{ack_mode, on_confirm}," \
+    " {source, [" SHOVEL_END(version) ", {uris, [\"amqp://\"]}," \
+    "  {queue, <<\"v" version "\">>}, {prefetch_count, 8192}]}," \
+    " {destination, [" SHOVEL_END(version) ", {uris, [\"amqp://" LOOPBACK ":%u\"]}]}]}"
+#define SHOVELS "[{rabbitmq_shovel, [{shovels, [" SHOVEL("1") ", " SHOVEL("2") "]}]}].\n"
+/* clang-format on */
+
+static int add_shovels(struct run *run, const char *dir)
+{
+    unsigned port = main_node.server.port;
+
+    if (run_write_file(run, dir, "plugins", "[rabbitmq_shovel].\n") < 0)
+        return -1;
+    return run_write_file(run, dir, "shovels.config", SHOVELS, port, port);
+}
+
+static void stop_node(struct node *node)
+{
+    server_stop(&node->server);
+    server_stop(&node->epmd);
+    scratch_remove(node->dir);
+}
+
+static int start_node(struct node *node, struct run *run)
+{
+    const char *const epmd_argv[] = {
+        EPMD_PROGRAM, "-address", LOOPBACK, "-port", node->epmd.port_text, NULL,
+    };
+
+    if (node->server.pid > 0)
+        return 0;
+    if (scratch_make(run->parent_dir, node->dir) < 0)
+        return run_fail(run, "%s: %s", run->parent_dir, strerror(errno));
+    if ((node != &shovel_node || add_shovels(run, node->dir) == 0) &&
+        server_reserve(&node->server, run) == 0 && server_reserve(&node->epmd, run) == 0 &&
+        server_start(&node->epmd, run, node->dir, epmd_argv, (const char *[]){NULL}) == 0 &&
+        start_server(node, run) == 0)
+        return 0;
+    stop_node(node);
+    return -1;
 }
 
 int rabbitmq_node_start(struct run *run)
 {
-    const char *const epmd_argv[] = {
-        EPMD_PROGRAM, "-address", LOOPBACK, "-port", epmd.port_text, NULL,
-    };
-
-    run->server = &rabbitmq_node;
-    if (rabbitmq_node.pid > 0)
-        return 0;
-    if (scratch_make(run->parent_dir, dir) < 0)
-        return run_fail(run, "%s: %s", run->parent_dir, strerror(errno));
-    if (server_reserve(&rabbitmq_node, run) == 0 && server_reserve(&epmd, run) == 0 &&
-        server_start(&epmd, run, dir, epmd_argv, (const char *[]){NULL}) == 0 &&
-        start_node(run) == 0)
-        return 0;
-    rabbitmq_node_stop();
-    return -1;
+    run->server = run->workload.linked ? &shovel_node.server : &main_node.server;
+    run->far_server = run->workload.linked ? &main_node.server : NULL;
+    if (start_node(&main_node, run) < 0)
+        return -1;
+    return run->workload.linked ? start_node(&shovel_node, run) : 0;
 }
 
 void rabbitmq_node_stop(void)
 {
-    server_stop(&rabbitmq_node);
-    server_stop(&epmd);
-    scratch_remove(dir);
+    stop_node(&shovel_node);
+    stop_node(&main_node);
 }

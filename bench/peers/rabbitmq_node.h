@@ -8,12 +8,12 @@
 #define RABBITMQ_PROGRAM "/usr/lib/rabbitmq/bin/rabbitmq-server"
 
 /*
- * Start the node beside run->dir, unless it is running, and make it the run's server. Returns 0, or
- * run_fail().
+ * Start the node beside run->dir, unless it is running, and make it the run's server. A linked
+ * workload gets a second, which shovels to it. Returns 0, or run_fail().
  */
 int rabbitmq_node_start(struct run *run);
 
-/* End the node and its epmd, and remove their files. */
+/* End the nodes and their epmds, and remove their files. */
 void rabbitmq_node_stop(void);
 
 #endif

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <netinet/tcp.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -18,6 +19,20 @@
 const char *server_absence(const char *program)
 {
     return access(program, X_OK) == 0 ? NULL : "its server is not installed";
+}
+
+int run_write_file(struct run *run, const char *dir, const char *name, const char *format, ...)
+{
+    char path[PATH_MAX];
+    va_list arguments;
+
+    snprintf(path, sizeof path, "%s/%s", dir, name);
+    FILE *file = fopen(path, "we");
+    va_start(arguments, format);
+    if (file)
+        vfprintf(file, format, arguments);
+    va_end(arguments);
+    return file && fclose(file) == 0 ? 0 : run_fail(run, "%s: %s", path, strerror(errno));
 }
 
 static struct sockaddr_in loopback_address(uint16_t port)

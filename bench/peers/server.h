@@ -22,6 +22,10 @@ struct server {
 /* For peer->refuse: NULL if the program can be run. */
 const char *server_absence(const char *program);
 
+/* Write a server's file `name` in `dir`. Returns 0, or run_fail(). */
+int run_write_file(struct run *run, const char *dir, const char *name, const char *format, ...)
+    __attribute__((format(printf, 4, 5)));
+
 /* Choose a free port. Returns 0, or run_fail(). Call server_stop() in either case. */
 int server_reserve(struct server *server, struct run *run);
 
