@@ -397,9 +397,12 @@ void upkeep_flush_leftovers(rlq_store *store)
     /* A living client flushes its own within a few milliseconds. */
     struct log_state *log = &store->header->log;
     rlq_queue *journal;
-    if (atomic_exchange(&log->claimed_when_swept, claimed) > atomic_load(&log->durable) &&
-        journal_attach(store, &journal) == 0) {
+    if (atomic_exchange(&log->claimed_when_swept, claimed) <= atomic_load(&log->durable) ||
+        journal_attach(store, &journal) != 0)
+        return;
+    if (store->log.is_async)
+        service_request(store, WANT_FLUSH_NOW, journal_tail(journal));
+    else
         flush_if_free(journal);
-        handle_detach(journal);
-    }
+    handle_detach(journal);
 }

@@ -39,6 +39,8 @@ def test_others_are_served_and_the_reply_waits(new_broker):
             with stalled_syncs(broker) as is_stuck:
                 writer.sendall(b"XADD events * k v\r\n")
                 eventually(is_stuck)
+                # Meanwhile a sweep finds the log behind, and must leave that to another thread.
+                assert other.xread({"quick": "$"}, block=400) == []
                 other.xadd("quick", {"k": "v"})
                 assert other.xlen("quick") == stall + 2
                 assert select.select([writer], [], [], 0)[0] == []
