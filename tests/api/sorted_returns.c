@@ -1,5 +1,6 @@
 /* RLQ_QUEUE_SORT_RETURNS: redeliveries take their first places again. */
 #include "support/durable.h"
+#include "support/log_files.h"
 #include "support/job_suite.h"
 
 #define SORTING .flags = RLQ_QUEUE_SORT_RETURNS
@@ -65,19 +66,28 @@ JOB_TEST(sorted_returns, one_that_comes_back_after_a_delay_is_sorted_too, SORTIN
     finish(queue, 2, 2);
 }
 
+static uint64_t logged_bytes(void)
+{
+    uint64_t bytes = 0;
+    struct frames frames = log_frames();
+    for (size_t i = 0; i < frames.count; i++)
+        bytes += frames.sites[i].bytes;
+    return bytes;
+}
+
 TEST(sorted_returns, one_that_keeps_coming_back_does_not_have_the_others_logged_again)
 {
     rlq_queue *queue = durable_open_with(store_open(0), "jobs", QUEUE_OPTIONS(SORTING));
     put_and_take(queue, 50, SMALL, 0);
     release_backwards(queue, 50);
     sync_everything(queue);
-    uint64_t before = rlq_confirmed(queue);
+    uint64_t before = logged_bytes();
     for (uint32_t attempt = 2; attempt < 12; attempt++) {
         rlq_message message = take_exactly(queue, 0, attempt);
         require_ok(rlq_release(queue, &message));
     }
     sync_everything(queue);
-    require(rlq_confirmed(queue) - before < before);
+    require(logged_bytes() - before < before);
 }
 
 JOB_TEST(sorted_returns, more_than_1024_stay_as_they_came_back, SORTING)

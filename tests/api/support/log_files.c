@@ -67,6 +67,9 @@ bool log_holds_body(uint64_t tag)
     bool is_found = false;
     struct listing files = directory_list(LOG_DIR);
     for (size_t i = 0; i < files.count && !is_found; i++) {
+        /* The log's thread may be making a file of zeros, and rename it. */
+        if (fnmatch("new.*", basename(files.paths[i].text), 0) == 0)
+            continue;
         struct contents contents = file_contents(files.paths[i].text);
         is_found = memmem(contents.bytes, contents.size, body, sizeof body) != NULL;
         free(contents.bytes);
