@@ -40,6 +40,13 @@ struct endpoint {
 /* Returns NULL, or what is wrong. */
 const char *endpoint_parse(const char *text, struct endpoint *out);
 
+/* For one of the addresses that its host has. */
+static inline bool endpoint_has_tls(const struct endpoint *endpoint, const struct address *address)
+{
+    return endpoint->security == SECURITY_BY_ADDRESS ? !address_is_loopback(address)
+                                                     : endpoint->security == SECURITY_TLS;
+}
+
 /* Whether the other end of a loopback connection is an open socket of this Unix user. */
 bool peer_is_own_user(const struct address *peer, const struct address *local);
 

@@ -131,8 +131,7 @@ static const char *listen_at_all(struct broker *broker, enum protocol_id protoco
         struct address address = {0};
         memcpy(&address, at->ai_addr, at->ai_addrlen);
         bool is_loopback = address_is_loopback(&address);
-        bool has_tls = endpoint->security == SECURITY_TLS ||
-                       (endpoint->security == SECURITY_BY_ADDRESS && !is_loopback);
+        bool has_tls = endpoint_has_tls(endpoint, &address);
         const char *fault = check_safety(broker, is_loopback, has_tls);
         if (fault != NULL)
             return fault;

@@ -73,9 +73,7 @@ static void connect_to_found(struct target *target)
 {
     struct dial *dial = &target->dial;
     const struct address *address = &dial->found.addresses[dial->found_index];
-    bool has_tls = dial->endpoint.security == SECURITY_BY_ADDRESS
-                       ? !address_is_loopback(address)
-                       : dial->endpoint.security == SECURITY_TLS;
+    bool has_tls = endpoint_has_tls(&dial->endpoint, address);
     SSL *tls = has_tls ? tls_new_client(target->link->authorities, dial->endpoint.host) : NULL;
     snprintf(dial->fault, sizeof dial->fault, "it closed the connection");
     timer_start(dial->timer, 2 * SECOND * target->link->config->heartbeat_s);

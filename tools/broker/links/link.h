@@ -57,6 +57,7 @@ struct outbox {
     struct buffer in_flight; /* struct flights. */
     uint64_t first_tag;
     bool is_pausing; /* After a refusal. */
+    bool was_nacked; /* That was not a return. */
     int64_t pause_ns;
     struct event *timer;
 };

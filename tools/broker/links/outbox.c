@@ -5,6 +5,12 @@
 
 #include <errno.h>
 
+/*
+ * After a quorum queue has changed its leader, a channel of RabbitMQ's may nack for ever. So once
+ * the back-off has come to this, the link tries a new connection.
+ */
+#define STUCK_PAUSE_NS SECOND
+
 struct flight {
     rlq_message message;
     enum {
@@ -114,6 +120,11 @@ static void end_pause(evutil_socket_t fd, short what, void *context)
     (void)fd;
     (void)what;
     struct target *target = context;
+    if (target->outbox.was_nacked && target->outbox.pause_ns > STUCK_PAUSE_NS) {
+        client_hang_up(target, "it goes on nacking messages");
+        return;
+    }
+    target->outbox.was_nacked = false;
     put_refused_first(target);
     target_send(target, AMQP_CONFIRM_SELECT_METHOD, NULL);
     target->link->direction->resume(target);
@@ -186,6 +197,7 @@ void outbox_confirm(struct target *target, const struct settlement *settlement)
         } else if (flights[i].state == FLIGHT_UNANSWERED) {
             bool is_ack = settlement->verdict == VERDICT_ACK;
             flights[i].state = is_ack ? FLIGHT_CONFIRMED : FLIGHT_REFUSED;
+            outbox->was_nacked |= !is_ack;
             if (!is_ack)
                 refuse(target, "nacked a message");
         }

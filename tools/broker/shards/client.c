@@ -123,8 +123,7 @@ static bool needs_tls(const struct endpoint *endpoint, const struct addrinfo *fo
 {
     struct address address = {0};
     memcpy(&address, found->ai_addr, found->ai_addrlen);
-    return endpoint->security == SECURITY_TLS ||
-           (endpoint->security == SECURITY_BY_ADDRESS && !address_is_loopback(&address));
+    return endpoint_has_tls(endpoint, &address);
 }
 
 static void try_next_address(evutil_socket_t fd, short events, void *context)
