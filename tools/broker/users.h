@@ -35,6 +35,9 @@ static inline bool user_may(const struct user *user, enum right right, const cha
     return user == &guest || string_list_matches(&user->rights[right], name);
 }
 
+/* Whether each of its rights has the pattern "*". */
+bool user_has_every_right(const struct user *user);
+
 bool user_is_same(const struct user *a, const struct user *b);
 
 struct users {

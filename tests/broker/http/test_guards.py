@@ -78,6 +78,29 @@ def test_rights_hold_for_second_names_leases_and_lists(api, shop):
     assert b"private" not in shop.send("GET /metrics")[2]
 
 
+def test_a_message_cannot_claim_to_be_another_users(shop):
+    shop("PUT /queues/shop-signed")
+    shop("PUT /exchanges/shop-signed")
+    for route in "POST /queues/shop-signed/put", "POST /exchanges/shop-signed/publish":
+        for claims in ["admin"], ["sho"], ["shop", "admin"]:
+            assert shop.status(route, b"x", header=[f"amqp.user_id={c}" for c in claims]) == 403
+    shop("POST /queues/shop-signed/put", b"x", header="amqp.user_id=shop")
+
+
+@pytest.mark.parametrize("limits, status", [
+    ({"max_messages": 1}, 429), ({"max_bytes": 1}, 413),
+    ({"max_ready": 1, "overflow": "refuse"}, 429)])
+def test_a_refused_publish_names_no_queue_to_a_user(api, shop, limits, status):
+    api("PUT /queues/hidden", limits)
+    api("POST /queues/hidden/put", b"x")
+    api("PUT /exchanges/shop-out", {"type": "fanout"})
+    api("POST /exchanges/shop-out/bind", {"destination": "hidden"})
+    replies = [client.send("POST /api/exchanges/shop-out/publish", b"xx") for client in (api, shop)]
+    api("DELETE /queues/hidden")
+    assert [(code, b"hidden" in body) for code, _, body in replies] == [
+        (status, True), (status, False)]
+
+
 def test_a_user_sees_only_its_own_connections(broker, shop):
     with broker.connect("resp") as connection:
         connection.sendall(b"PING\r\n")
@@ -134,6 +157,22 @@ def test_a_request_is_bounded(broker, api, q):
         connection.sendall(bare_request(f"POST /api{q}/take?wait=1m&ttr=1h") * 2)
         with pytest.raises(ConnectionError):
             connection.sendall(bytes(64 << 20))
+
+
+def test_a_long_poll_takes_nothing_while_too_much_is_unread(new_broker):
+    broker = new_broker().start()
+    api = Client(broker)
+    for name in "large", "small":
+        api(f"PUT /queues/{name}", {"durable": False})
+    broker.cli("put", "large", input=bytes(256 << 20))
+    with broker.connect("http") as waiter, broker.connect("http") as idler:
+        waiter.sendall(bare_request("POST /api/queues/small/take?wait=1m"))
+        eventually(lambda: api.leases() == 1)
+        idler.sendall(bare_request("POST /api/queues/large/take?raw=true"))
+        assert idler.recv(12) == b"HTTP/1.1 200"
+        broker.cli("put", "small", "x")
+        assert waiter.recv(12) == b"HTTP/1.1 429"
+    assert broker.cli_json("stat", "small")["total_taken"] == 0
 
 
 def test_pipelined_requests_are_answered_in_order(broker, q):

@@ -123,7 +123,10 @@ static void on_message(struct watch *watch, uint32_t events)
     struct http_lease *lease = CONTAINER_OF(watch, struct http_lease, watch);
     struct http_server *server = lease->server;
     server->served = lease->call->client;
-    try_take(lease);
+    if (http_check_unread(lease->call))
+        try_take(lease);
+    else
+        end_lease(lease);
     server->served = NULL;
 }
 

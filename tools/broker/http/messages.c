@@ -9,6 +9,7 @@
 #include "setting_values.h"
 #include "units.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <ringlane/exchange.h>
 #include <sys/param.h>
@@ -33,6 +34,20 @@ struct put {
     uint64_t ticket;
 };
 
+/* AMQP consumers take that property for the sender's name, since publishers cannot forge it. */
+static bool check_user_id(struct http_call *call)
+{
+    const char *user = call->user->name;
+    for (size_t i = 0; i < call->headers.count; i++) {
+        const rlq_header *header = &call->headers.headers[i];
+        if (strcmp(header->name, "amqp.user_id") == 0 &&
+            (header->type != RLQ_HEADER_STRING || header->size != strlen(user) ||
+             memcmp(header->data, user, header->size) != 0))
+            return http_refuse(call, HTTP_FORBIDDEN_CALL, "amqp.user_id can only be '%s'", user);
+    }
+    return true;
+}
+
 static bool read_put(struct http_call *call, bool is_routed, struct put *put)
 {
     *put = (struct put){.options = {.struct_size = sizeof put->options,
@@ -48,7 +63,7 @@ static bool read_put(struct http_call *call, bool is_routed, struct put *put)
         {"header", parse_header, &call->headers},
         {0},
     };
-    if (!http_parse_options(call, table + !is_routed))
+    if (!http_parse_options(call, table + !is_routed) || !check_user_id(call))
         return false;
     put->options.headers = call->headers.headers;
     put->options.header_count = call->headers.count;
@@ -79,14 +94,28 @@ void http_put(struct http_call *call)
         confirm_put(call, &put, json_pack("{so}", "id", describe_id(id)));
 }
 
+/* The library's sentences for these errors name a queue, which the user may have no right to. */
+static bool check_published(struct http_call *call, int rc, uint32_t queue_count)
+{
+    if (user_has_every_right(call->user))
+        return http_check(call, rc);
+    if (rc == -EAGAIN || rc == -EDQUOT)
+        return http_refuse(call, HTTP_TOO_MANY, "a queue is full; the message reached %u others",
+                           queue_count);
+    if (rc == -EMSGSIZE)
+        return http_refuse(call, HTTP_ENTITYTOOLARGE, "the message is too large for its route");
+    return http_check(call, rc);
+}
+
 void http_publish(struct http_call *call)
 {
     struct put put;
     rlq_exchange *exchange = NULL;
+    if (!read_put(call, true, &put) || !http_open_exchange(call, &exchange))
+        return;
     uint32_t count;
-    if (read_put(call, true, &put) && http_open_exchange(call, &exchange) &&
-        http_check(
-            call, rlq_publish(exchange, put.routing_key, put.data, put.size, &put.options, &count)))
+    int rc = rlq_publish(exchange, put.routing_key, put.data, put.size, &put.options, &count);
+    if (check_published(call, rc, count))
         confirm_put(call, &put, http_count("queues", count));
     rlq_exchange_close(exchange);
 }

@@ -130,18 +130,6 @@ static json_t *add_row(struct clients *clients, json_t *rows)
     return row;
 }
 
-static bool has_every_right(const struct user *user)
-{
-    bool has_all = true;
-    for (enum right right = RIGHT_READ; right < RIGHTS; right++) {
-        bool has_star = false;
-        for (size_t i = 0; i < user->rights[right].count; i++)
-            has_star |= strcmp(user->rights[right].texts[i], "*") == 0;
-        has_all &= has_star;
-    }
-    return has_all || user == &guest;
-}
-
 struct connection_facts {
     uint64_t id;
     enum protocol_id protocol;
@@ -155,7 +143,7 @@ struct connection_facts {
 static void add_connection(struct clients *clients, struct connection_facts facts)
 {
     const struct user *user = clients->call->user;
-    if (!has_every_right(user) && strcmp(facts.user_name, user->name) != 0)
+    if (!user_has_every_right(user) && strcmp(facts.user_name, user->name) != 0)
         return;
     json_t *row = add_row(clients, clients->connections);
     if (row == NULL)

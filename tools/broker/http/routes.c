@@ -130,10 +130,8 @@ static const char *method_of(const struct http_call *call)
 
 void http_route(struct http_call *call)
 {
-    if (call->client->server->output_bytes > HTTP_MAX_BUFFERED_BYTES) {
-        http_refuse(call, HTTP_TOO_MANY, "too many replies are waiting to be read");
+    if (!http_check_unread(call))
         return;
-    }
     const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(call->request));
     char allowed[sizeof "GET, PUT, POST, DELETE"] = "";
     for (const struct route *route = routes; path != NULL && route->path != NULL; route++) {

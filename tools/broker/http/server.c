@@ -209,6 +209,12 @@ void http_send(struct http_call *call, int status, const char *content_type)
                 client->user_name != NULL ? IDLE_NS : call->broker->config.limits.login_timeout_ns);
 }
 
+bool http_check_unread(struct http_call *call)
+{
+    return call->client->server->output_bytes <= HTTP_MAX_BUFFERED_BYTES ||
+           http_refuse(call, HTTP_TOO_MANY, "too many replies are waiting to be read");
+}
+
 /* evhttp's read callback must not run meanwhile. It sets that again for the next request. */
 void http_watch_for_close(struct http_call *call)
 {

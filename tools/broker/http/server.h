@@ -50,6 +50,9 @@ struct http_client {
 /* Sends the call's output buffer as its reply. Nothing is freed before this returns. */
 void http_send(struct http_call *call, int status, const char *content_type);
 
+/* Refuses the call, and returns false, if the clients have too much yet to read. */
+bool http_check_unread(struct http_call *call);
+
 /* Until the reply, the end of the client's input closes it. Otherwise it would go unnoticed. */
 void http_watch_for_close(struct http_call *call);
 
