@@ -145,7 +145,7 @@ def test_a_failing_disk_confirms_nothing_and_shows_in_the_health(new_broker):
     assert api.send("GET /health")[0] == 503
     resource.prlimit(broker.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
     eventually(lambda: api.status("POST /queues/q/put", b"x") == 200)
-    assert api.send("GET /health")[0] == 200
+    eventually(lambda: api.send("GET /health")[0] == 200)
 
 
 def test_a_body_too_large_for_json_comes_raw(broker, api):

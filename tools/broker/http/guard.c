@@ -6,6 +6,7 @@
  */
 #include "guard.h"
 
+#include "clock.h"
 #include "console/files.h"
 #include "login.h"
 #include "must.h"
@@ -158,13 +159,24 @@ static void log_in(struct http_call *call)
     free(pair);
 }
 
+/* Anyone may ask, and rlq_info() counts every queue, so an answer serves for a while. */
+static bool check_health(struct http_server *server)
+{
+    if (now_ns() < server->health_due_ns)
+        return server->is_well;
+    server->is_well = true;
+    for (size_t i = 0; i < server->broker->vhost_count; i++) {
+        rlq_store_info info = {.struct_size = sizeof info};
+        server->is_well &=
+            rlq_info(server->broker->vhosts[i].store, &info) == 0 && info.log_error == 0;
+    }
+    server->health_due_ns = now_ns() + 500 * MILLISECOND;
+    return server->is_well;
+}
+
 static void send_health(struct http_call *call)
 {
-    bool is_well = true;
-    for (size_t i = 0; i < call->broker->vhost_count; i++) {
-        rlq_store_info info = {.struct_size = sizeof info};
-        is_well &= rlq_info(call->broker->vhosts[i].store, &info) == 0 && info.log_error == 0;
-    }
+    bool is_well = check_health(call->client->server);
     evbuffer_add_printf(evhttp_request_get_output_buffer(call->request), "{\"status\":\"%s\"}\n",
                         is_well ? "ok" : "failing");
     http_send(call, is_well ? HTTP_OK : HTTP_SERVUNAVAIL, "application/json");

@@ -19,6 +19,8 @@ struct http_server {
     const struct http_client *served; /* The one whose call is running, or NULL. */
     uint64_t input_bytes;
     uint64_t output_bytes;
+    bool is_well; /* As /health last found. */
+    int64_t health_due_ns;
 };
 
 struct http_client {
