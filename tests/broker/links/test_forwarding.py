@@ -85,6 +85,20 @@ def test_a_restart_keeps_the_order_and_repeats_nothing(near, far, end):
     assert take_all(far) == numbers(3100)
 
 
+def test_a_restart_keeps_the_order_of_a_memory_queue_whose_ids_do_not_rise(new_broker, far):
+    with Relay(far.amqp_port) as relay:
+        broker = new_broker(link("push", relay.port))
+        broker.cli("create", "jobs", "--memory")
+        wait_for_log(broker.start(), "connected")
+        relay.loses = "client"
+        for arguments in (["0"], ["1", "--dedup-key", "k"], ["2"]):
+            broker.cli("put", "jobs", *arguments)
+        eventually(lambda: stat(broker)["taken"] == 3)
+        broker.stop()
+        wait_until_empty(broker.start())
+    assert take_all(far) == numbers(3)
+
+
 def test_a_backlog_outlasts_its_queues_limits_and_drains(new_broker, far):
     far.stop()
     broker = new_broker(link("push", far.amqp_port))

@@ -66,8 +66,9 @@ static int compare_messages(const void *left, const void *right)
 }
 
 /*
- * Returns as rlq_take() does. An earlier broker's leases come back in no set order, so it takes all
- * of those that are next, and sorts them.
+ * Returns as rlq_take() does. Leases come back behind the redeliveries that are waiting, so it
+ * takes all of those that are next. A broker may have died in the middle of that, so it also sorts
+ * them, but only in a durable queue: elsewhere, ids do not rise with every put.
  */
 static int take(struct link *link, size_t room)
 {
@@ -85,7 +86,7 @@ static int take(struct link *link, size_t room)
 
     rlq_message *messages = (rlq_message *)buffer_bytes(taken);
     size_t count = buffer_size(taken) / sizeof *messages;
-    if (has_redeliveries)
+    if (has_redeliveries && link->is_durable)
         qsort(messages, count, sizeof *messages, compare_messages);
     for (size_t i = 0; i < count; i++)
         outbox_add(target_of(link, &messages[i]), &messages[i]);
