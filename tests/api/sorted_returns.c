@@ -1,7 +1,7 @@
 /* RLQ_QUEUE_SORT_RETURNS: redeliveries take their first places again. */
 #include "support/durable.h"
-#include "support/log_files.h"
 #include "support/job_suite.h"
+#include "support/log_files.h"
 
 #define SORTING .flags = RLQ_QUEUE_SORT_RETURNS
 
