@@ -232,7 +232,8 @@ def test_a_long_list_is_paged_sorted_and_filtered_by_keyboard(console, new_broke
     console.visit(broker, "overview")
     assert console.row("q57")[1] == "1"
     assert console.texts(".tiles dd")[:5] == ["1", "0", "0", "0", "61"]
-    assert console.texts(".legend b")[-4:] == ["1", "0", "0", "0"]
+    # A chart takes at most two samples a second, so it may be a refresh behind.
+    eventually(lambda: console.texts(".legend b")[-4:] == ["1", "0", "0", "0"])
 
 
 def test_a_refusal_and_a_lost_broker_are_shown_and_input_is_kept(console, new_broker):
