@@ -13,7 +13,6 @@
 #include "must.h"
 #include "tls.h"
 
-#include <assert.h>
 #include <event2/bufferevent.h>
 #include <event2/bufferevent_ssl.h>
 #include <netinet/tcp.h>
@@ -163,7 +162,8 @@ static void on_request(struct evhttp_request *request, void *context)
         evhttp_connection_get_bufferevent(evhttp_request_get_connection(request));
     struct http_client *client;
     HASH_FIND_PTR(server->clients, &stream, client);
-    assert(client != NULL);
+    if (client == NULL) /* Each stream is added as it is made. */
+        abort();
     client->call =
         (struct http_call){.client = client, .broker = server->broker, .request = request};
     http_admit(&client->call);
