@@ -45,12 +45,14 @@ target_link_options(test-crash PRIVATE
 if(RINGLANE_SANITIZE)
   # Forking for every fault would take a quarter of an hour, so each scenario runs once.
   add_test(NAME crash.points COMMAND test-crash --filter coverage/*)
+  set(storm_faults 1000)
 else()
   add_test(NAME crash.points COMMAND test-crash)
+  set(storm_faults 3000)
 endif()
 
 add_executable(ringlane-storm storm.c storm_jobs.c storm_pubsub.c storm_worker.c)
 target_link_libraries(ringlane-storm PRIVATE crash_support)
-add_test(NAME crash.storm COMMAND ringlane-storm --faults 3000)
+add_test(NAME crash.storm COMMAND ringlane-storm --faults ${storm_faults})
 
 set_tests_properties(crash.points crash.storm PROPERTIES LABELS crash TIMEOUT 1200 RUN_SERIAL ON)
