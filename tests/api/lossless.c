@@ -106,6 +106,15 @@ STREAM_TEST(lossless, age_spares_what_is_unread_but_a_trim_does_not, .flags = RL
     await(events_stats(store).entries == 2);
 }
 
+STREAM_TEST(lossless, deleting_the_oldest_unread_entry_counts_as_a_miss, TEN_LOSSLESS)
+{
+    require_no_entry(stream);
+    append_range(stream, 1, 3, size);
+    require_ok(rlq_stream_delete(stream, NTH(1)));
+    require_missed(stream, 1);
+    require_reads(stream, 2, 3);
+}
+
 STREAM_TEST(lossless, it_can_be_turned_off_and_on_under_a_reader, TEN_LOSSLESS)
 {
     require_no_entry(stream);

@@ -169,11 +169,12 @@ static void judge_entry(struct scribe *scribe, struct annal *annal)
     scribe->missed = 0;
 }
 
+/* An oldest entry that is deleted unread has been missed, as one that is trimmed has. */
 static void judge_overtaking(struct scribe *scribe, size_t count)
 {
     bool is_lossless = the_chronicle->options.flags & RLQ_STREAM_LOSSLESS;
     REQUIRE(count > 0 && chronicle_may_be_cut() &&
-                (!is_lossless || the_chronicle->trimmed.most > 0),
+                (!is_lossless || the_chronicle->trimmed.most + the_chronicle->deletions.most > 0),
             "a reader missed %zu entries that should have been kept", count);
     scribe->missed += count;
 }
