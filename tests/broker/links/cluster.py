@@ -63,12 +63,14 @@ class Node:
             time.sleep(0.1)
 
     def quorum(self):
-        """The queue's members, with its leader first."""
+        """The queue's members, with its leader first; none while this node has yet to rejoin."""
         question = ("{ok, All, Leader} = ra:members({'%2F_jobs', node()}),"
                     "[Node || {_, Node} <- [Leader | All -- [Leader]]].")
         answer = subprocess.run(
             [*on(self.pid), "/usr/lib/rabbitmq/bin/rabbitmqctl", "eval", question], text=True,
             cwd=self.directory, env=self.variables, capture_output=True)
+        if ":timeout" in answer.stderr:
+            return []
         assert answer.returncode == 0, answer.stdout + answer.stderr
         return re.findall(r"rabbit@[\d.]+", answer.stdout)
 
@@ -122,8 +124,9 @@ def test_no_confirmed_message_is_lost_with_the_leader(new_broker, cluster):
         arrived.extend(take_all(sink))
         return confirmed <= set(arrived)
 
+    newest = next(iter(nodes.values()))
     for _ in range(2):
-        members = next(iter(nodes.values())).quorum()
+        members = eventually(newest.quorum)
         assert sorted(members) == sorted(nodes)
         acked = stat(source)["total_acked"]
         produce()
@@ -135,6 +138,7 @@ def test_no_confirmed_message_is_lost_with_the_leader(new_broker, cluster):
         # However slow the cluster is, it must keep making progress.
         while not receive():
             eventually(lambda: stat(sink)["ready"])
-        nodes[members[0]].start()
+        newest = nodes[members[0]]
+        newest.start()
     print(f"{len(confirmed)} messages, {len(arrived) - len(confirmed)} repeats")
     assert set(arrived) == confirmed
