@@ -13,6 +13,7 @@
 #include "core/returns.h"
 #include "core/room.h"
 #include "core/seek.h"
+#include "core/stream/gaps.h"
 #include "core/stream/pending.h"
 #include "core/stream/tail.h"
 #include "core/wal/changes.h"
@@ -195,6 +196,9 @@ static int lock_all(struct attempt *attempt)
         rc = TRY_AGAIN;
     if (rc == 0 && source != NULL && (rc = source_lock(source, &attempt->move)) == -EAGAIN)
         rc = TRY_AGAIN;
+    if (unlikely(transfer->events & EVENT(COUNT_DELETED)) && rc == 0 && source != NULL &&
+        source->queue->role == ROLE_STREAM)
+        gaps_note(source->queue, source_pin(source));
 
     /* Of two who lock one name and then look, at least one sees the other. */
     struct source rival;

@@ -36,8 +36,10 @@ struct __attribute__((may_alias)) preface {
     uint64_t serial;
     block_ref previous;
     uint32_t previous_end; /* Where that is sealed. */
-    _Atomic uint32_t gaps; /* See gaps.h. */
-    block_ref jump;        /* See finger.h. */
+    uint32_t unused;
+    block_ref jump;                /* See finger.h. */
+    _Atomic uint64_t deleted_here; /* These two are the sums of gaps.h. */
+    _Atomic uint64_t deleted_behind;
 };
 
 static_assert(sizeof(struct preface) <= SEGMENT_USER_WORDS * sizeof(uint64_t), "it must fit");

@@ -23,6 +23,7 @@ struct preface preface_after(struct pins *pins, const struct pin *last, const st
                               .jump = last->block.ref};
     if (stretch_length(preface.serial) == 1)
         return preface;
+    store_relaxed(&preface.deleted_behind, SUM_UNKNOWN);
 
     /* If the halfway one has been freed, then so has the one that it leads to, or soon will be. */
     struct pin *halfway = segment_borrow(pins, preface_of(last)->jump);

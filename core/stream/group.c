@@ -289,12 +289,11 @@ static int count_lag(rlq_group *group, rlq_entry_id after, uint64_t *lag)
         return rc;
 
     /* Counts include deleted entries. */
-    const uint64_t start = stream->reader.finger.at.before.count;
-    const uint64_t end = stream->tail.before.count;
+    const struct finger *start = &stream->reader.finger;
     uint64_t deleted = 0;
     if (id_is_before(next.stamp.id, stream_memo(stream)->max_deleted_id))
-        rc = gaps_count(&stream->queue, start, end, &deleted);
-    *lag = less(end, start + deleted);
+        rc = gaps_count(&stream->queue, start, &stream->tail, &deleted);
+    *lag = less(stream->tail.before.count, start->at.before.count + deleted);
     return rc;
 }
 

@@ -322,7 +322,7 @@ int rlq_stream_delete(rlq_stream *stream, rlq_entry_id id)
     struct finger finger = {0};
     struct view entry;
     while ((rc = finger_find_entry(queue, &finger, id, &entry)) == 0) {
-        gaps_note(queue, finger.pin);
+        gaps_note(queue, finger.pin); /* Early too: appends wait while the memo is locked. */
         struct memo_version memo;
         memo_read(queue, &memo);
         memo.value.history.max_deleted_id = id_max(memo.value.history.max_deleted_id, id);

@@ -222,7 +222,7 @@ STREAM_TEST(groups, lag_is_exact_wherever_among_many_segments_entries_are_delete
     require_eq(group_stats_of(group).lag, lag - 1);
 }
 
-/* Most deletions are near the end, so that later segments have to inherit their marks. */
+/* Most deletions are near the end, so that later segments have to inherit their sums. */
 STREAM_TEST(groups, lag_is_exact_as_the_stream_grows_past_deletions_and_is_trimmed)
 {
     enum {
@@ -251,6 +251,27 @@ STREAM_TEST(groups, lag_is_exact_as_the_stream_grows_past_deletions_and_is_trimm
         require_ok(rlq_group_seek(group, NTH(position), 0, 0));
         require_eq(group_stats_of(group).lag, lag);
     }
+}
+
+/* The rival keeps sums, just as each deletion makes those wrong and each append adds to them. */
+STREAM_TEST(groups, a_rivals_counts_never_leave_an_old_lag)
+{
+    enum {
+        ENTRIES = 6000
+    };
+    rlq_group *group = WORKERS(store);
+    append_range(stream, 1, ENTRIES, 200);
+    pid_t rival = child_fork();
+    if (rival == 0) {
+        for (group = WORKERS(store_open(STREAM_BUDGET_BYTES));;)
+            group_stats_of(group);
+    }
+    for (uint64_t round = 1; round < ENTRIES; round++) {
+        require_ok(rlq_stream_delete(stream, NTH(1 + round * 997 % ENTRIES)));
+        append_range(stream, ENTRIES + round, ENTRIES + round, 200);
+        require_eq(group_stats_of(group).lag, ENTRIES);
+    }
+    child_kill(rival);
 }
 
 STREAM_TEST(groups, lag_leaves_out_deleted_entries_and_missed_counts_trimmed_ones)

@@ -6,9 +6,6 @@
 #define KEPT_ENTRIES 6
 #define AGE_NS (10 * SECOND)
 
-/* Enough of LARGEST_INLINE to fill several segments. */
-#define SEGMENTS_OF_ENTRIES 24
-
 /* Of LARGEST_INLINE: so many that a writer trims only whole segments. */
 #define LONG_ENTRIES 70
 
@@ -67,14 +64,6 @@ ACT(advance, scribe_advance(SCRIBE))
 ACT(create_and_drop, scribe_create_and_drop(stage->store))
 ACT(compact, desks_compact(stage->store))
 
-static bool fill_segments(struct stage *stage)
-{
-    uint32_t count = 0;
-    for (int i = 0; i < SEGMENTS_OF_ENTRIES; i++)
-        count += scribe_append(SCRIBE, LARGEST_INLINE, 1, 0);
-    return count == SEGMENTS_OF_ENTRIES;
-}
-
 ACT(read_one, scribe_read(SCRIBE, 1) == 1)
 ACT(read_all, scribe_read_all(SCRIBE) > 0)
 ACT(seek_and_read, scribe_seek(SCRIBE, NULL, 0), read_all(stage))
@@ -97,7 +86,6 @@ static bool wait_for_the_reader(struct stage *stage)
 ACT(delete_the_middle, scribe_delete(SCRIBE, middle_annal()))
 ACT(delete_the_last, scribe_delete(SCRIBE, &the_chronicle->annals[the_chronicle->last_confirmed]))
 ACT(delete_the_second, scribe_delete(SCRIBE, annals_begin() + 1))
-ACT(fill_many_segments, fill_segments(stage) && fill_segments(stage) && fill_segments(stage))
 ACT(outgrow_the_stream, fill_many_segments(stage) && fill_many_segments(stage))
 ACT(delete_an_early_one, scribe_delete(SCRIBE, annals_begin() + SEGMENTS_OF_ENTRIES / 2))
 ACT(delete_and_fill, delete_the_middle(stage) && fill_many_segments(stage))

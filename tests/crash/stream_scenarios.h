@@ -6,6 +6,9 @@
 
 #define SCRIBE (&stage->scribe)
 
+/* Enough of LARGEST_INLINE to fill several segments. */
+#define SEGMENTS_OF_ENTRIES 24
+
 /* The middle one of the latest three to be appended; or annal 0, which has no entry. */
 static inline struct annal *middle_annal(void)
 {
@@ -17,6 +20,19 @@ static inline void three_entries(struct stage *stage)
 {
     for (int i = 0; i < 3; i++)
         scribe_append(SCRIBE, stage->size, 1, 0);
+}
+
+static inline bool fill_segments(struct stage *stage)
+{
+    uint32_t count = 0;
+    for (int i = 0; i < SEGMENTS_OF_ENTRIES; i++)
+        count += scribe_append(SCRIBE, LARGEST_INLINE, 1, 0);
+    return count == SEGMENTS_OF_ENTRIES;
+}
+
+static inline bool fill_many_segments(struct stage *stage)
+{
+    return fill_segments(stage) && fill_segments(stage) && fill_segments(stage);
 }
 
 static inline bool trim_all(struct stage *stage)
