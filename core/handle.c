@@ -167,7 +167,8 @@ int handle_attach(rlq_store *store, struct queue_ref ref, rlq_queue **out)
                  .roster = store_roster(store, ref.index),
                  .holder = id,
                  .board = &store_holder(store, id)->board},
-        .lot = {&queue->pins, &shared->parking, &shared->next_due_ns, role_ranking(role)},
+        .lot = {&queue->pins, &shared->parking, &shared->next_due_ns, role_ranking(role),
+                role_dating(role)},
 
         .max_inline_bytes = settings->alignment > CELL_UNIT
                                 ? MIN(settings->alignment - 1, MAX_INLINE_BYTES)

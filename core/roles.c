@@ -38,6 +38,11 @@ ranking *role_ranking(enum role role)
     return role == ROLE_GROUP ? pending_rank_of_key : NULL;
 }
 
+dating *role_dating(enum role role)
+{
+    return role == ROLE_GROUP ? pending_start_of : NULL;
+}
+
 rlq_queue *role_source(rlq_queue *queue)
 {
     return queue->role == ROLE_GROUP ? &as_group(queue)->stream->queue : queue;

@@ -14,6 +14,9 @@ void role_close(rlq_queue *queue);
 /* How its parked records are ordered for listing. */
 ranking *role_ranking(enum role role);
 
+/* How to tell since when they have been idle, or NULL. */
+dating *role_dating(enum role role);
+
 /* The handle whose queue gets what this one waits for. */
 rlq_queue *role_source(rlq_queue *queue);
 

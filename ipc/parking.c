@@ -260,7 +260,8 @@ bool parking_lock_target(const struct lot *lot, struct move *move, const struct 
         if (due_ns < FAR_NS)
             due_lower(&slab->group_due_ns[place / GROUP_ENTRIES], due_ns);
     }
-    route_note_record(&route, slab, rank, badge);
+    const struct bay first = {bay->slab, bay->address, ready, bay->due_ns, 0};
+    route_note_record(&route, slab, rank, start_of(lot, &first), badge);
     if (badge_is_digested(badge))
         digests_spoil(lot->pins, &route);
     return earliest_ns < FAR_NS && route_lower(&route, lot->next_due_ns, earliest_ns);

@@ -18,7 +18,8 @@
  *
  * A record's rank is its place in the order that its user lists them in: its time, or what the user
  * makes of its key. The lowest few are found without a look at the rest, and so are those with one
- * badge (badges.h).
+ * badge (badges.h), and those whose start is early enough. That is a time that the user reads from
+ * a record, and that never falls. In a row, the first has the earliest.
  *
  * A row is some bays of one slab that have the same word, so that one part of a move serves for all
  * (move.h). Those that are claimed together get one generation, which is new to each of them.
@@ -45,12 +46,24 @@ struct parking {
 /* Returns an even number. */
 typedef int64_t ranking(uint64_t key);
 
+/* The start of a record that no sift may pass over. */
+#define LONG_AGO (-FAR_NS)
+
+struct bay;
+
+/*
+ * Returns a start from LONG_AGO to NEVER. The bay's word is READY, but `record` is shared and may
+ * be overwritten meanwhile, and then any of those will do.
+ */
+typedef int64_t dating(const struct bay *bay, const struct cell *record);
+
 /* A holder's view of one parking. */
 struct lot {
     struct pins *pins;
     struct parking *parking;
     _Atomic int64_t *next_due_ns; /* Kept apart, where it is read for each message. */
     ranking *rank_of_key;         /* NULL to go by time. Every holder has the same. */
+    dating *start_of;             /* NULL if records have none. Likewise. */
 };
 
 /* One bay, with a use of its slab's pin. A record is a struct cell whose word is its key. */
@@ -188,8 +201,9 @@ int parking_visit_slab(const struct lot *lot, const struct route *route,
 
 /* What a sift lets through. */
 struct mesh {
-    const int64_t *ceiling; /* The highest rank. It may fall during the sift. */
-    uint32_t badge;         /* 0 for any. */
+    const int64_t *ceiling;       /* The highest rank. It may fall during the sift. */
+    uint32_t badge;               /* 0 for any. */
+    const int64_t *started_by_ns; /* NULL for any. It may let some later ones through. */
 };
 
 /* As parking_visit_in(), but only for those that pass the mesh, whose ceiling `visit` may lower. */

@@ -1,23 +1,31 @@
-/* Finding parked records by their hints of rank and badge (tree.h), and correcting those. */
+/* Finding parked records by their hints of rank, start and badge (tree.h), and correcting those. */
 #include "ipc/slab.h"
 
 /* What may be in some part of a tree. */
 struct traces {
-    int64_t lowest_rank; /* Even. */
-    uint64_t badges;     /* The word that one badge is in. */
+    int64_t lowest_rank;       /* Even. */
+    int64_t earliest_start_ns; /* Even. */
+    uint64_t badges;           /* The word that one badge is in. */
 };
 
-#define NO_TRACES ((struct traces){NEVER, 0})
+#define NO_TRACES ((struct traces){NEVER, NEVER, 0})
 
 static struct traces node_traces(const struct node *node, uint32_t badge)
 {
     return (struct traces){atomic_load(&node->lowest_rank) & ~INT64_C(1),
+                           atomic_load(&node->earliest_start_ns) & ~INT64_C(1),
                            badges_read(&node->badges, badge)};
+}
+
+static bool mesh_passes_start(struct mesh mesh, int64_t start_ns)
+{
+    return mesh.started_by_ns == NULL || start_ns <= MAX(*mesh.started_by_ns, LONG_AGO);
 }
 
 static bool mesh_may_pass(struct mesh mesh, struct traces traces)
 {
     return traces.lowest_rank <= *mesh.ceiling &&
+           mesh_passes_start(mesh, traces.earliest_start_ns) &&
            (mesh.badge == 0 || badge_is_among(mesh.badge, traces.badges));
 }
 
@@ -68,6 +76,23 @@ static bool sift_badges(const struct lot *lot, struct node *slab, uint32_t badge
     return may_have_it;
 }
 
+/* Corrects the slab's hint, and returns that. Bays count as in sift_bays(). */
+static int64_t sift_starts(const struct lot *lot, const struct route *route, struct pin *slab)
+{
+    struct node *node = node_of(slab);
+    int64_t mark = due_mark(&node->earliest_start_ns, lot->pins->holder);
+    int64_t earliest_ns = NEVER;
+    uint64_t address = route_address(route);
+    for (uint32_t i = 0; i < shapes[route->size].bays; i++) {
+        struct bay bay = {slab, address | i, atomic_load(&node->entries[i]), 0, 0};
+        bay.due_ns = atomic_load(&node->due_ns[i]);
+        int64_t start_ns = cell_state(bay.word) > CELL_CLAIMED ? start_of(lot, &bay) : NEVER;
+        earliest_ns = MIN(start_ns, earliest_ns);
+    }
+    due_raise(&node->earliest_start_ns, mark, earliest_ns);
+    return earliest_ns;
+}
+
 /* Returns traces that cover all that it found behind the link. */
 static struct traces sift_slab(struct sifting *sifting, const struct route *route)
 {
@@ -77,6 +102,8 @@ static struct traces sift_slab(struct sifting *sifting, const struct route *rout
     if (slab == NULL)
         return NO_TRACES;
     struct traces traces = node_traces(node_of(slab), badge);
+    if (sifting->mesh.started_by_ns != NULL && mesh_may_pass(sifting->mesh, traces))
+        traces.earliest_start_ns = sift_starts(lot, route, slab);
     if (sifting->rc == 0 && mesh_may_pass(sifting->mesh, traces) &&
         (badge == 0 || sift_badges(lot, node_of(slab), badge, &traces.badges)))
         traces.lowest_rank = sift_bays(sifting, route, slab);
@@ -101,14 +128,20 @@ static struct traces sift_below(struct sifting *sifting, struct route *route)
         return all;
 
     int64_t rank_mark = due_mark(&node->lowest_rank, pins->holder);
+    const bool goes_by_start = sifting->mesh.started_by_ns != NULL;
+    int64_t start_mark = goes_by_start ? due_mark(&node->earliest_start_ns, pins->holder) : 0;
     uint64_t badge_mark = badge != 0 ? badges_mark(&node->badges, badge, pins->holder) : 0;
     all = NO_TRACES;
     for (uint32_t entry = 0; entry < NODE_ENTRIES; entry++, route->depth--) {
         route_step(route, node, entry);
         struct traces below = sift_below(sifting, route);
-        all = (struct traces){MIN(below.lowest_rank, all.lowest_rank), below.badges | all.badges};
+        all = (struct traces){MIN(below.lowest_rank, all.lowest_rank),
+                              MIN(below.earliest_start_ns, all.earliest_start_ns),
+                              below.badges | all.badges};
     }
     due_raise(&node->lowest_rank, rank_mark, all.lowest_rank);
+    if (goes_by_start)
+        due_raise(&node->earliest_start_ns, start_mark, all.earliest_start_ns);
     if (badge != 0)
         all.badges = badges_keep(&node->badges, badge, badge_mark, all.badges);
     return all;
@@ -135,7 +168,8 @@ bool parking_is_siftable(const struct lot *lot, const struct bay *bay)
     struct route route;
     if (!route_to_address(lot->pins->heap, &lot->parking->forest, bay->address, &route))
         return false;
-    const struct mesh mesh = {&(int64_t){rank_of(lot, bay)}, bay_badge(bay->word)};
+    const struct mesh mesh = {&(int64_t){rank_of(lot, bay)}, bay_badge(bay->word),
+                              &(int64_t){start_of(lot, bay)}};
     bool passes = mesh_may_pass(mesh, node_traces(node_of(bay->slab), mesh.badge));
     for (uint32_t level = 1; level < route.depth; level++)
         passes &= mesh_may_pass(mesh, node_traces(route.nodes[level], mesh.badge));

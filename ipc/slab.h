@@ -59,6 +59,14 @@ static inline int64_t rank_of(const struct lot *lot, const struct bay *bay)
                : atomic_load(&node_of(bay->slab)->due_ns[address_bay(bay->address)]);
 }
 
+/* Even. A locked word does not show the record's sort, which its start may depend on. */
+static inline int64_t start_of(const struct lot *lot, const struct bay *bay)
+{
+    return lot->start_of == NULL       ? NEVER
+           : cell_is_locked(bay->word) ? LONG_AGO
+                                       : lot->start_of(bay, record_of(bay)) & ~INT64_C(1);
+}
+
 /* The earliest time in a group of bays, or NEVER. Sets *bay to where that is. */
 int64_t slab_earliest_in_group(const struct node *slab, uint32_t group, uint32_t *bay);
 

@@ -54,6 +54,7 @@ enum {
     X(group_seek, 0) X(group_skip, 0) X(group_take, 0) X(group_take_acked, 0) X(group_ack, 0) \
     X(group_fail, 0) X(group_release, 0) X(group_claim, 0) X(group_claim_idle, 0) \
     X(group_add_consumer, 0) X(group_remove_consumer, 0) X(list_pending_first, 0) \
+    X(list_pending_idle, 0) X(group_claim_none_idle, 0) \
     X(group_drop_consumer, 0) X(list_consumers, 0) X(group_stat, 0) X(list_groups, 0) \
     X(open, 0) X(close, 0) X(info, 0) X(store_sync, 0) X(set_budget, 0) X(set_disk_budget, 0) \
     X(check, QUEUES | BACKLOG | PROCESSES) X(compact, QUEUES | BACKLOG) \

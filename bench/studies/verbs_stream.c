@@ -5,6 +5,7 @@
 
 COUNTER(count_stream, rlq_stream_stats)
 COUNTER(count_group, rlq_group_stats)
+COUNTER(count_pending, rlq_pending)
 COUNTER(count_consumer, rlq_consumer_stats)
 
 /* Writes the bodies of the next entries. The first gets its own id, and the rest follow that. */
@@ -95,6 +96,22 @@ static void try_pending(struct stand *stand)
     TIME(group_drop_consumer, rlq_group_drop_consumer(group, "passing", NULL));
 }
 
+/* As workers poll for what others have abandoned, when there is none. */
+static void try_nothing_idle(struct stand *stand)
+{
+    const int64_t day_ns = MINUTE_NS * 60 * 24;
+    const rlq_pending_filter *filter = OPTIONS(rlq_pending_filter, .min_idle_ns = day_ns);
+    const rlq_claim_options *options = OPTIONS(rlq_claim_options, .min_idle_ns = day_ns);
+    size_t listed = 0;
+    size_t claimed = 0;
+
+    TIME(list_pending_idle, rlq_list_pending(stand->group, filter, count_pending, &listed));
+    TIME(group_claim_none_idle,
+         rlq_group_claim_idle(stand->group, CONSUMER, options, &(rlq_entry_id){0, 0},
+                              &(rlq_entry){0}, 1, &claimed));
+    expect("idle entries", listed + claimed, 0);
+}
+
 static void try_new_group(struct stand *stand)
 {
     const rlq_group_options *change =
@@ -155,5 +172,6 @@ static void try_stream_drafts(struct stand *stand)
 }
 
 trial *const stream_trials[] = {
-    try_group, try_pending, try_new_group, try_stream, try_stream_by_name, try_stream_drafts, NULL,
+    try_group,  try_pending,        try_nothing_idle,  try_new_group,
+    try_stream, try_stream_by_name, try_stream_drafts, NULL,
 };

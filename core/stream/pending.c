@@ -86,13 +86,27 @@ int pending_read(const struct source *source, rlq_pending *out)
     return 0;
 }
 
+static int64_t idle_since_ns(const struct bay *taken, const struct body *body)
+{
+    int64_t due_ns = MAX(bay_time_ns(taken), LONG_AGO);
+    return due_ns - (int64_t)clamp((uint64_t)body->lasts_ns, 0, (uint64_t)(due_ns - LONG_AGO));
+}
+
+int64_t pending_start_of(const struct bay *bay, const struct cell *record)
+{
+    if (bay_kind(bay) != KIND_PENDING)
+        return kind_is_message(bay_kind(bay)) ? LONG_AGO : NEVER;
+    struct body body;
+    copy_shared(&body, (const struct record_extra *)(record + 1) + 1, sizeof body);
+    return idle_since_ns(bay, &body);
+}
+
 int64_t pending_idle_ns(const struct source *source)
 {
     struct body body;
     memcpy(&body, source->parcel.body, sizeof body);
     int64_t idle_ns = source->place == PLACE_PARKED && source->kind == KIND_PENDING
-                          ? now_ns() - bay_time_ns(&source->bay) +
-                                (int64_t)clamp((uint64_t)body.lasts_ns, 0, 2 * MAX_IDLE_NS)
+                          ? now_ns() - idle_since_ns(&source->bay, &body)
                           : wall_now_ns() - (int64_t)source->parcel.put_at_ms * MILLISECOND;
     return MAX(idle_ns, 0);
 }
@@ -223,7 +237,10 @@ static int visit_message(struct source *source, void *context)
 int pending_each(rlq_group *group, const rlq_pending_filter *filter, const int64_t *ceiling,
                  pending_visitor *visit, void *context)
 {
-    struct mesh mesh = {ceiling, 0};
+    struct mesh mesh = {ceiling, 0, NULL};
+    const int64_t started_by_ns = filter->min_idle_ns > 0 ? now_ns() - filter->min_idle_ns : 0;
+    if (filter->min_idle_ns > 0)
+        mesh.started_by_ns = &started_by_ns;
     if (filter->consumer != NULL)
         mesh.badge = badge_from_hash(pending_owner_for(&group->queue, filter->consumer));
     return each_message_through(&group->queue, filter->states != 0 ? filter->states : ALL_STATES,

@@ -66,6 +66,12 @@ typedef int pending_visitor(const struct source *source, rlq_pending *pending, v
 /* A group's parking ranks its entries by id. */
 int64_t pending_rank_of_key(uint64_t key);
 
+/*
+ * In the parking, a taken entry's start is when its idle time was 0. That of a delayed or buried
+ * one goes by the date, which may be changed, so no look passes those over.
+ */
+int64_t pending_start_of(const struct bay *bay, const struct cell *record);
+
 /* No entry up to this id has a higher rank. */
 int64_t pending_ceiling_for(rlq_entry_id id);
 
@@ -77,7 +83,8 @@ uint32_t pending_badge_of(const rlq_queue *group, const struct target *target);
 
 /*
  * Calls `visit` for each pending entry, in no set order, until it returns non-zero. It may pass
- * over those above *ceiling, and those that the filter would refuse for their state or consumer.
+ * over those above *ceiling, and those that the filter would refuse for their state, consumer or
+ * idle time.
  */
 int pending_each(rlq_group *group, const rlq_pending_filter *filter, const int64_t *ceiling,
                  pending_visitor *visit, void *context);

@@ -233,7 +233,8 @@ typedef struct rlq_pending_filter {
  * Call `visit` for each pending entry that passes `filter`, by rising id. One that changes
  * meanwhile may be missed. It looks at the list from its start, whatever min_id is; but calls that
  * page through thousands, each from where the last ended, share a look for up to a second. With a
- * consumer, it passes over the others' entries, except those that are ready.
+ * consumer, it passes over the others' entries, except those that are ready. With a min_idle_ns, it
+ * passes over the taken ones that have not been idle so long, but not over those in other states.
  */
 RLQ_API int rlq_list_pending(rlq_group *group, const rlq_pending_filter *filter,
                              int (*visit)(const rlq_pending *pending, void *context),
@@ -306,7 +307,7 @@ typedef struct rlq_group_stats {
 
 /**
  * Set out->struct_size first. For the lag, it reads each 32 KiB segment after the position that
- * an entry was deleted from.
+ * an entry was deleted from since the last such call, by any handle; and at most two more.
  */
 RLQ_API int rlq_group_stat(rlq_group *group, rlq_group_stats *out);
 

@@ -3,7 +3,7 @@
  * has none of them mapped, so its page faults count them.
  */
 #include "support/backlog.h"
-#include "support/job_suite.h"
+#include "support/stream_suite.h"
 
 #include <sys/resource.h>
 
@@ -142,4 +142,73 @@ TEST(touched_pages, among_many_queues_a_closing_client_still_compacts_after_a_dr
     require_ok(rlq_drop(store, "large"));
     store_close(store);
     require_eq(info_of(store_open(0)).log_compactions, compactions + 1);
+}
+
+static rlq_stream *long_stream(rlq_store *store, uint64_t entries, size_t size)
+{
+    rlq_stream *stream =
+        stream_open_with(store, "events", STREAM_OPTIONS(.flags = RLQ_STREAM_MEMORY));
+    append_range(stream, 1, entries, size);
+    return stream;
+}
+
+static uint64_t faults_of_idle_claim(size_t expected)
+{
+    rlq_store *store = store_open(0);
+    rlq_group *group = WORKERS(store);
+    rlq_entry entries[2];
+    size_t count;
+    uint64_t before = faults();
+    require_ok(rlq_group_claim_idle(group, "bob", CLAIM_OPTIONS(.min_idle_ns = HOUR), &NO_ID,
+                                    entries, COUNT_OF(entries), &count));
+    uint64_t spent = faults() - before;
+    require_eq(count, expected);
+    store_close(store);
+    return spent;
+}
+
+TEST(touched_pages, a_claim_of_the_idle_skips_the_other_pending_entries)
+{
+    const uint64_t pending = 4 * (uint64_t)BACKLOG;
+    rlq_store *store = roomy_store();
+    long_stream(store, pending, 8);
+    rlq_group *group = WORKERS(store);
+    take_range(group, "ann", 1, pending);
+    require_le(faults_of_idle_claim(0), 100);
+
+    /* These leave hints that are too early, which one look corrects. */
+    for (uint64_t n = 1; n <= pending; n += 100) {
+        CLAIM(group, "ann", n, .idle_ns = 2 * HOUR);
+        CLAIM(group, "ann", n, .idle_ns = 0);
+    }
+    faults_of_idle_claim(0);
+    CLAIM(group, "ann", pending / 2, .idle_ns = 2 * HOUR);
+    require_le(faults_of_idle_claim(1), 200);
+}
+
+static uint64_t faults_of_lag(uint64_t expected)
+{
+    rlq_store *store = store_open(0);
+    rlq_group *group = WORKERS(store);
+    uint64_t before = faults();
+    require_eq(group_stats_of(group).lag, expected);
+    uint64_t spent = faults() - before;
+    store_close(store);
+    return spent;
+}
+
+TEST(touched_pages, a_lag_reads_only_where_entries_were_deleted_since_the_last)
+{
+    rlq_store *store = roomy_store();
+    rlq_stream *stream = long_stream(store, BACKLOG, KIB);
+    require_ok(rlq_stream_delete(stream, NTH(BACKLOG - 1)));
+    uint64_t lag = BACKLOG - 1;
+    require_le(faults_of_lag(lag), 100);
+
+    for (uint64_t n = 10; n < BACKLOG; n += 20, lag--)
+        require_ok(rlq_stream_delete(stream, NTH(n)));
+    faults_of_lag(lag);
+    require_le(faults_of_lag(lag), 100);
+    require_ok(rlq_stream_delete(stream, NTH(BACKLOG / 3)));
+    require_le(faults_of_lag(lag - 1), 100);
 }

@@ -6,6 +6,10 @@
 
 #define CLERK (&stage->clerk)
 #define CONSUMER "ann"
+#define IDLE_NS (100 * SECOND)
+
+/* Its segment is in two stretches besides its own. */
+#define EARLY_ENTRY 40
 
 /* The subject ---------------------------------------------------------------- */
 
@@ -78,6 +82,11 @@ ACT(list_consumers, clerk_count_taken(CLERK) > 0)
 ACT(ack_and_list, ack_for_anyone(stage), clerk_count_taken(CLERK), true)
 ACT(take_and_list, take(stage), list_consumers(stage))
 ACT(look_for_its_entries, clerk_remove_consumer(CLERK, CONSUMER), true)
+ACT(look_for_the_idle, clerk_claim_idle(CLERK, IDLE_NS, 1) == 0)
+ACT(count_lag, clerk_stat(CLERK).lag > 0)
+ACT(delete_an_early_one, scribe_delete(SCRIBE, annals_begin() + EARLY_ENTRY))
+ACT(delete_its_neighbour, scribe_delete(SCRIBE, annals_begin() + EARLY_ENTRY + 1))
+ACT(grow_and_count, fill_many_segments(stage) && count_lag(stage))
 ACT(compact, desks_compact(stage->store))
 
 /* Preparations --------------------------------------------------------------- */
@@ -91,6 +100,10 @@ PREPARATION(all_acked, three_entries(stage), take(stage), ack(stage))
 PREPARATION(last_taken, scribe_append(SCRIBE, stage->size, 1, 0), take(stage))
 PREPARATION(failed, taken(stage), report_failure(stage))
 PREPARATION(rewound, three_taken(stage), ack(stage), seek_the_start(stage))
+PREPARATION(once_idle, all_acked(stage), sleep_ns(2 * IDLE_NS))
+PREPARATION(with_a_gap, fill_many_segments(stage), fill_many_segments(stage),
+            delete_an_early_one(stage))
+PREPARATION(gap_counted, with_a_gap(stage), count_lag(stage))
 PREPARATION(trimmed_when_ready, taken(stage), remove_the_consumer(stage), trim_and_refill(stage))
 
 /* For a store that is rebuilt, with no timers and no ledger's message in it. */
@@ -144,6 +157,9 @@ const struct scenario group_scenarios[] = {
     ONE(groups, taken, list_consumers, SMALL, UNTIMED),
     ONE(groups, listed, ack, SMALL, UNTIMED),
     ONE(groups, listed, take, SMALL, TIMED),
+    ONE(groups, once_idle, look_for_the_idle, SMALL, UNTIMED),
+    ONE(groups, with_a_gap, count_lag, SMALL, UNTIMED),
+    ONE(groups, gap_counted, delete_its_neighbour, SMALL, UNTIMED),
 
     ON_DISK(durable_groups, taken, take_and_list, SMALL, UNTIMED),
     ON_DISK(durable_groups, three_entries, take, SMALL, TIMED),
@@ -176,6 +192,11 @@ const struct scenario group_scenarios[] = {
     CONTEST(group_contests, three_taken, list_consumers, ack_and_list, SMALL, UNTIMED),
     CONTEST(group_contests, listed, ack, list_consumers, SMALL, UNTIMED),
     CONTEST(group_contests, listed, take, list_consumers, SMALL, UNTIMED),
+    CONTEST(group_contests, once_idle, look_for_the_idle, take, SMALL, UNTIMED),
+    CONTEST(group_contests, once_idle, take, look_for_the_idle, SMALL, UNTIMED),
+    CONTEST(group_contests, with_a_gap, count_lag, delete_its_neighbour, SMALL, UNTIMED),
+    CONTEST(group_contests, gap_counted, delete_its_neighbour, count_lag, SMALL, UNTIMED),
+    CONTEST(group_contests, gap_counted, delete_its_neighbour, grow_and_count, SMALL, UNTIMED),
     DURABLE_CONTEST(group_contests, taken, compact, take_and_ack, UNTIMED),
 
     RECOVERY(pubsub_recovery, taken, take, IN_BLOCK, "register.proposed", 1, UNTIMED),
