@@ -32,7 +32,10 @@ static inline bool fill_segments(struct stage *stage)
 
 static inline bool fill_many_segments(struct stage *stage)
 {
-    return fill_segments(stage) && fill_segments(stage) && fill_segments(stage);
+    bool has_filled = true;
+    for (int i = 0; i < 3 && has_filled; i++)
+        has_filled = fill_segments(stage);
+    return has_filled;
 }
 
 static inline bool trim_all(struct stage *stage)
