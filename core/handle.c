@@ -238,7 +238,6 @@ static void detach(rlq_queue *queue)
     free(queue->scratch);
     free(queue->headers);
     free(queue->copy);
-    free(queue->landmarks);
     free(queue);
 }
 

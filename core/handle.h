@@ -124,11 +124,6 @@ struct rlq_queue {
     char *copy;
     size_t copy_bytes;
 
-    /* The segments that the latest search by id went through: see seek.h. */
-    struct landmark *landmarks;
-    size_t landmark_count;
-    size_t landmark_capacity;
-
     /* Waiting. */
     int64_t spin_ns;
     bool spin_adapts;

@@ -21,7 +21,7 @@
 #include <ringlane/ringlane.h>
 
 #define LAYOUT_MAGIC "RINGLANE"
-#define LAYOUT_VERSION 2
+#define LAYOUT_VERSION 3
 
 #define MAX_QUEUES (UINT32_C(1) << 16)
 #define MAX_ALIGNMENT 4096

@@ -59,18 +59,21 @@ static_assert(3 * CELL_UNIT + MAX_INLINE_BYTES + MAX_NOTE_BYTES + CACHE_LINE <= 
               "any record fits in a bay and in a cell");
 
 /* What a segment's for_user words hold, unless it is a stream's. */
-#define SEGMENT_LINK_LEVELS 9
+#define SEGMENT_LINK_LEVELS 7
 enum {
-    SEGMENT_SERIAL, /* These three are in signposts.h. */
-    SEGMENT_HIGHEST_BEFORE,
+    SEGMENT_SERIAL, /* These six are in signposts.h. */
     SEGMENT_LINKS,
-    SEGMENT_COUNT = SEGMENT_LINKS + SEGMENT_LINK_LEVELS, /* See lane_counts.h. */
-    SEGMENT_LOWEST_ID, /* Inverted. With the next, bounds the ids that were carried here. */
-    SEGMENT_HIGHEST_ID,
+    SEGMENT_HIGHEST_BEFORE = SEGMENT_LINKS + SEGMENT_LINK_LEVELS,
+    SEGMENT_HIGHEST_ID, /* Of those that were carried here in order. */
+    SEGMENT_LOWEST_STRAY,
+    SEGMENT_HIGHEST_STRAY,
+    SEGMENT_COUNT,      /* See lane_counts.h. */
     SEGMENT_NEXT_EXPIRY /* See expiry.h. */
 };
 
-static_assert(SEGMENT_NEXT_EXPIRY == SEGMENT_USER_WORDS - 1, "those that change come last");
+static_assert(SEGMENT_HIGHEST_BEFORE >= SEGMENT_USER_WORDS - 8 &&
+                  SEGMENT_NEXT_EXPIRY < SEGMENT_USER_WORDS,
+              "those that puts use are off the takers' line");
 
 ALWAYS_INLINE uint64_t put_time_ms(void)
 {

@@ -1,6 +1,5 @@
 #include "core/seek.h"
 
-#include "core/array.h"
 #include "core/backlog/paging.h"
 #include "core/holdings.h"
 #include "core/lanes.h"
@@ -9,9 +8,6 @@
 #include <inttypes.h>
 
 #define FOUND 1
-
-/* With fewer, a search is as quick, and does not go through a segment twice for a missing id. */
-#define MIN_LANDMARKS 8
 
 void seek_begin(rlq_queue *queue, uint64_t id)
 {
@@ -115,34 +111,9 @@ static bool read_bay(const struct bay *bay, void *context)
     return search->result == 0 && kind_is_message(search->out->kind);
 }
 
-/* The ids that a segment may have. It can gain carried ones later. */
-struct landmark {
-    block_ref segment;
-    uint64_t first_position;
-    uint64_t positions;
-    uint64_t lowest_id;
-    uint64_t highest_id;
-};
-
-static struct landmark landmark_of(const struct pin *pin)
-{
-    const struct segment *segment = (const struct segment *)pin->block.data;
-    return (struct landmark){pin->block.ref, segment->first_position, pin->block.bytes / CELL_UNIT,
-                             ~atomic_load(&segment->for_user[SEGMENT_LOWEST_ID]),
-                             atomic_load(&segment->for_user[SEGMENT_HIGHEST_ID])};
-}
-
-static bool may_hold(struct landmark landmark, uint64_t id)
-{
-    return id - landmark.first_position < landmark.positions ||
-           (id <= landmark.highest_id && id >= landmark.lowest_id);
-}
-
 static int search_segment(struct pin *segment, void *context)
 {
     struct search *search = context;
-    if (!may_hold(landmark_of(segment), search->id))
-        return 0;
     int rc = paging_fetch_segment(search->queue, segment);
     if (rc != 0)
         return rc;
@@ -158,50 +129,18 @@ static int search_segment(struct pin *segment, void *context)
     return walk.damaged ? ring_fail_damaged() : 0;
 }
 
-static int note_and_search(struct pin *segment, void *context)
+static int search_held_segment(struct pin *segment, void *context)
 {
-    rlq_queue *queue = ((struct search *)context)->queue;
-    if (ARRAY_RESERVE(queue->landmarks, queue->landmark_capacity, queue->landmark_count + 1) == 0)
-        queue->landmarks[queue->landmark_count++] = landmark_of(segment);
-    return search_segment(segment, context);
+    const struct search *search = context;
+    return signposts_may_hold(segment, search->id) ? search_segment(segment, context) : 0;
 }
 
-static int search_landmarks(struct search *search)
-{
-    rlq_queue *queue = search->queue;
-    int rc = 0;
-    for (size_t i = 0; rc == 0 && i < queue->landmark_count; i++) {
-        const struct landmark *landmark = &queue->landmarks[i];
-        struct pin *segment =
-            may_hold(*landmark, search->id) ? pin_borrow(&queue->pins, landmark->segment) : NULL;
-        if (segment != NULL) {
-            rc = search_segment(segment, search);
-            pin_unuse(&queue->pins, segment);
-        }
-    }
-    return rc;
-}
-
-/* A producer that was overtaken may have put its message in the next segment. */
-static int search_by_signposts(struct search *search, struct ring *ring)
-{
-    struct pins *pins = &search->queue->pins;
-    struct pin *segment = signposts_follow(pins, ring, search->id);
-    int rc = segment != NULL ? search_segment(segment, search) : 0;
-    if (rc == 0 && segment != NULL && (segment = step_to_next(pins, ring, segment)) != NULL)
-        rc = search_segment(segment, search);
-    if (segment != NULL)
-        pin_unuse(pins, segment);
-    return rc;
-}
-
-static int search_long_rings(struct search *search)
+static int search_rings(struct search *search, signposts_tour *tour)
 {
     struct pins *pins = &search->queue->pins;
     FOR_EACH_HINTED_RING (number, search->queue->shared) {
         struct ring *ring = roster_ring(&pins->roster, pins->heap, (uint32_t)number);
-        bool is_long = ring != NULL && atomic_load(&ring->head) != atomic_load(&ring->tail);
-        int rc = is_long ? search_by_signposts(search, ring) : 0;
+        int rc = ring != NULL ? tour(pins, ring, search->id, search_segment, search) : 0;
         if (rc != 0)
             return rc;
     }
@@ -216,25 +155,21 @@ static int search_parking(struct search *search)
                : MIN(search->result, 0);
 }
 
-/* A take needs no warning: it only leads from the second of these places to the third. */
+/* A take needs no warning: it only leads from a ring to a held segment. */
 static int search_everywhere(struct search *search)
 {
     int rc = search_parking(search);
-    if (rc == 0) {
-        search->queue->landmark_count = 0;
-        rc = each_ready_segment(search->queue, note_and_search, search);
-    }
-    return rc != 0 ? rc : each_held_segment(search->queue, ANY_HOLDER, search_segment, search);
+    if (rc == 0)
+        rc = search_rings(search, signposts_visit_in_order);
+    if (rc == 0)
+        rc = search_rings(search, signposts_visit_strays);
+    return rc != 0 ? rc : each_held_segment(search->queue, ANY_HOLDER, search_held_segment, search);
 }
 
 int seek_message(rlq_queue *queue, uint64_t id, struct source *out)
 {
     struct search search = {queue, id, out, 0};
     int rc = search_parking(&search);
-    if (rc == 0 && queue->landmark_count >= MIN_LANDMARKS)
-        rc = search_landmarks(&search);
-    if (rc == 0 && queue->role == ROLE_QUEUE)
-        rc = search_long_rings(&search);
     for (bool is_sure = id == 0 || id >= SEEK_ANY; rc == 0 && !is_sure;) {
         seek_begin(queue, id);
         rc = search_everywhere(&search);

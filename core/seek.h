@@ -1,15 +1,10 @@
 /*
  * Finding a message by its id.
  *
- * A parked one is in the index. One in a ring is at its position, or in a segment whose
- * header admits to carried ids in that range. A message may move while the search is
- * under way, to a place that has been searched. So the seeker first posts the id, and
- * whoever is about to move that message says so, and the search is made again.
- *
- * Each segment is a cache miss, or a read of the disk. So two shortcuts come first, which can find
- * a message but never prove that there is none. A ring's signposts lead to one that lies in the
- * order of its id (signposts.h). For the others, a handle notes which ids each segment had as a
- * full search goes by.
+ * A parked one is in the index. One in a ring is where the signposts lead (signposts.h), or in
+ * a segment that a holder has pinned. A message may move while the search is under way, to a place
+ * that has been searched. So the seeker first posts the id, and whoever is about to move that
+ * message says so, and the search is made again.
  */
 #ifndef CORE_SEEK_H
 #define CORE_SEEK_H
@@ -29,13 +24,6 @@ bool seek_end(struct queue *queue, struct holder *holder);
 
 /* For a mover that has locked all of its cells. */
 void seek_disturb(rlq_queue *queue, uint64_t id);
-
-/* Before the commit of a record whose id is not its position. */
-static inline void seek_note_carried_id(struct segment *segment, uint64_t id)
-{
-    raise_to64(&segment->for_user[SEGMENT_LOWEST_ID], ~id);
-    raise_to64(&segment->for_user[SEGMENT_HIGHEST_ID], id);
-}
 
 /*
  * Calls `visit` for each segment that the rings have now, in the order of strict

@@ -58,7 +58,7 @@ static uint32_t choose_bytes(rlq_queue *queue, struct ring_view *ring, uint32_t 
 static int extend(rlq_queue *queue, struct ring_view *ring, uint32_t bytes, enum heap_zone zone)
 {
     struct segment_start start = {0};
-    if (queue->role == ROLE_QUEUE)
+    if (queue->role != ROLE_STREAM)
         signposts_write(queue, ring, &start);
     int rc = queue->role == ROLE_STREAM ? tail_preface(queue, &start) : RING_NEEDS_SEGMENT;
     if (rc != RING_NEEDS_SEGMENT)

@@ -32,17 +32,24 @@ void segments_prepare_for_returns(rlq_queue *queue);
 bool segments_shrink(rlq_queue *queue, struct ring_view *ring, enum heap_zone zone);
 
 /* As ring_claim(), adding segments as needed. */
-ALWAYS_INLINE int segments_claim(rlq_queue *queue, struct ring_view *ring, uint32_t span,
-                                 enum purpose purpose)
+ALWAYS_INLINE int segments_claim_with(rlq_queue *queue, struct ring_view *ring, uint32_t span,
+                                      const struct claim_notice *notice, enum purpose purpose)
 {
     for (;;) {
-        int rc = ring_claim(ring, span);
+        int rc = ring_claim(ring, span, notice);
         if (likely(rc != RING_NEEDS_SEGMENT))
             return rc;
         rc = segments_add(queue, ring, span, purpose);
         if (rc < 0)
             return rc;
     }
+}
+
+/* For records that carry no id. */
+ALWAYS_INLINE int segments_claim(rlq_queue *queue, struct ring_view *ring, uint32_t span,
+                                 enum purpose purpose)
+{
+    return segments_claim_with(queue, ring, span, NULL, purpose);
 }
 
 #endif

@@ -1,25 +1,48 @@
 /*
- * Finding the segment of a queue's ring in which an id probably lies, in a logarithmic number of
- * steps.
+ * Finding the segments of a ring that may hold an id, without a look at the others.
  *
- * Ids mostly rise along a ring. So each segment's header says which was the highest before it, and
- * has a link back for each power of 4: to the latest segment whose serial number is a multiple of
- * that. Its maker works these out from the segment before, and writes them before the segment is
- * linked. They never change, so no death or stop can leave them half done. A stream's links are
- * fewer (stream/finger.h), but making them reads an older segment, which here may be on disk.
+ * Ids mostly rise along a ring, so each segment's header says which was the highest before it. A
+ * message with a higher one is in order, and only one segment can hold it: the last of which that
+ * is true. Any other is a stray, as after a delay, a kick or a release, and its segment has bounds
+ * on those.
  *
- * All of it is a hint. A link's segment may have been freed, which pin_borrow() tells, and a
- * message that was delayed, kicked or moved lies later than its id suggests.
+ * A segment links back once for each power of 8: to the latest whose serial number is a multiple
+ * of that. Each link has bounds on the strays in the segments that it skips. Its maker works all
+ * this out from the segment before, and writes it before the segment is linked. It never changes,
+ * so no death or stop can leave it half done. A stream's links are fewer (stream/finger.h), but
+ * making them reads an older segment, which here may be on disk.
+ *
+ * They prove that an id is absent, because it is noted before its cell is claimed. Every claim in a
+ * segment comes before its seal, and the next one's maker has seen that seal. A note whose claim
+ * fails, or whose message has left, only costs a look.
  */
 #ifndef CORE_SIGNPOSTS_H
 #define CORE_SIGNPOSTS_H
 
 #include "core/handle.h"
 
+/* Both ends are included. */
+struct id_range {
+    uint64_t lowest;
+    uint64_t highest;
+};
+
 /* Fills them in for the segment that is to follow ring_full_segment(). */
 void signposts_write(const rlq_queue *queue, struct ring_view *ring, struct segment_start *start);
 
-/* The first segment whose ids reach `id`, or else the last, with one use. NULL if there is none. */
-struct pin *signposts_follow(struct pins *pins, struct ring *ring, uint64_t id);
+/* A claim_notice, for records whose ids are not their positions. `ids` is a struct id_range. */
+void signposts_note(struct segment *segment, const void *ids);
+
+bool signposts_may_hold(const struct pin *segment, uint64_t id);
+
+/*
+ * Calls `visit` for each segment that may hold `id`, until it returns non-zero. It may leave out
+ * one that the head has passed. It can also return -EUCLEAN.
+ */
+typedef int signposts_tour(struct pins *pins, struct ring *ring, uint64_t id,
+                           int (*visit)(struct pin *segment, void *context), void *context);
+
+/* Each covers one of the two ways in which a segment can hold it. */
+signposts_tour signposts_visit_in_order, signposts_visit_strays;
 
 #endif

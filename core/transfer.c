@@ -13,6 +13,7 @@
 #include "core/returns.h"
 #include "core/room.h"
 #include "core/seek.h"
+#include "core/signposts.h"
 #include "core/stream/gaps.h"
 #include "core/stream/pending.h"
 #include "core/stream/tail.h"
@@ -120,6 +121,19 @@ static int park(struct attempt *attempt, const struct target *target)
     return 0;
 }
 
+static int claim(const struct transfer *transfer, struct ring_view *ring, uint32_t span)
+{
+    const struct parcel *first = transfer->message.parcel;
+    uint32_t count = transfer_message_count(transfer);
+    if (transfer->to->role == ROLE_STREAM)
+        return tail_claim_stamped(transfer->to, span, count, first->put_at_ms, transfer->purpose);
+
+    struct id_range ids = {first->extra.id, first->extra.id + count - 1};
+    struct claim_notice notice = {signposts_note, &ids};
+    return segments_claim_with(transfer->to, ring, span, ids.lowest != 0 ? &notice : NULL,
+                               transfer->purpose);
+}
+
 /* These two fill the cells that have been claimed, and return the first one's label. */
 
 static uint64_t write_message(struct transfer *transfer, const struct cursor *at, uint32_t span)
@@ -127,8 +141,6 @@ static uint64_t write_message(struct transfer *transfer, const struct cursor *at
     const struct parcel *parcel = transfer->message.parcel;
     if (parcel->extra.id == 0)
         transfer->id = position_of(cursor_segment(at), at->offset);
-    else if (transfer->to->role != ROLE_STREAM)
-        seek_note_carried_id(cursor_segment(at), parcel->extra.id);
     counts_note_disk(transfer->to, parcel, at->pin, false, 1);
     return label_with_span(parcel_write(parcel, cursor_cell(at)), span);
 }
@@ -136,10 +148,6 @@ static uint64_t write_message(struct transfer *transfer, const struct cursor *at
 static uint64_t write_batch(const struct transfer *transfer, const struct cursor *at)
 {
     const struct batch *batch = transfer->batch;
-    if (transfer->to->role != ROLE_STREAM) {
-        seek_note_carried_id(cursor_segment(at), batch->first->extra.id);
-        seek_note_carried_id(cursor_segment(at), batch->first->extra.id + batch_count(batch) - 1);
-    }
     counts_note_run_on_disk(transfer->to, batch->tally, at->pin, 1);
     return batch_write(batch, cursor_cell(at));
 }
@@ -158,11 +166,8 @@ static int enqueue(struct attempt *attempt, const struct target *target)
                         : (uint32_t)round_up(parcel_record_bytes(parcel), CACHE_LINE);
     struct ring_view *ring;
     int rc = lanes_ring(transfer->to, number, &ring);
-    bool is_stream = transfer->to->role == ROLE_STREAM;
     if (rc == 0)
-        rc = is_stream ? tail_claim_stamped(transfer->to, span, transfer_message_count(transfer),
-                                            parcel->put_at_ms, transfer->purpose)
-                       : segments_claim(transfer->to, ring, span, transfer->purpose);
+        rc = claim(transfer, ring, span);
     if (rc < 0)
         return rc;
     attempt->ring = ring;

@@ -142,18 +142,22 @@ static inline uint64_t cell_without(uint64_t taken_word, uint32_t leases)
 }
 
 #define SEGMENT_USER_WORDS 15
+#define SEGMENT_FIXED_WORDS 12
 
 struct segment {
     _Atomic block_ref next;  /* Set once, after the segment is SEALED. */
     uint64_t first_position; /* Positions count CELL_UNITs, and are never reused. */
     int64_t created_ns;
+    uint64_t fixed_for_user[SEGMENT_FIXED_WORDS]; /* These never change. */
 
     /* Offsets of run boundaries that each side has reached. They may lag. */
-    alignas(CACHE_LINE) _Atomic uint32_t put_hint;
+    _Atomic uint32_t put_hint;
     alignas(CACHE_LINE) _Atomic uint32_t take_hint;
 
     _Atomic uint64_t for_user[SEGMENT_USER_WORDS]; /* The last 8 have a line to themselves. */
 };
+
+static_assert(offsetof(struct segment, put_hint) / CACHE_LINE == 1, "takers read the first line");
 
 #define FIRST_CELL 256U
 static_assert(sizeof(struct segment) <= FIRST_CELL, "the header overlaps the first cell");

@@ -135,7 +135,7 @@ static int seek_room(struct ring_view *ring, uint32_t span)
     }
 }
 
-int ring_claim_searching(struct ring_view *ring, uint32_t span)
+int ring_claim_searching(struct ring_view *ring, uint32_t span, const struct claim_notice *notice)
 {
     if (!cursor_hold(ring, &ring->put, &ring->shared->tail))
         return RING_NEEDS_SEGMENT;
@@ -143,6 +143,8 @@ int ring_claim_searching(struct ring_view *ring, uint32_t span)
     int rc;
     while ((rc = seek_room(ring, span)) == 0) {
         struct claim claim = ring_put_place(ring);
+        if (notice != NULL)
+            notice->post(claim.segment, notice->context);
         if (ring_try_claim(ring, &claim, span))
             break;
         ring_stand_aside(ring);
@@ -197,7 +199,7 @@ static void format_segment(struct block block, const struct segment_start *start
     memset(block.data, 0, block.bytes);
     struct segment *segment = (struct segment *)block.data;
     segment->first_position = start->first_position;
-
+    copy_shared(segment->fixed_for_user, start->fixed_for_user, sizeof start->fixed_for_user);
     copy_shared(segment->for_user, start->for_user, sizeof start->for_user);
     segment->created_ns = now_ns();
 }

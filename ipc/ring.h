@@ -158,17 +158,24 @@ ALWAYS_INLINE bool ring_claim_at_cursor(struct ring_view *ring, uint32_t span, s
     return false;
 }
 
-int ring_claim_searching(struct ring_view *ring, uint32_t span);
+/* Is posted in a segment before each try at a claim there, and so before the seal if that works. */
+struct claim_notice {
+    void (*post)(struct segment *segment, const void *context);
+    const void *context;
+};
+
+int ring_claim_searching(struct ring_view *ring, uint32_t span, const struct claim_notice *notice);
 
 /*
  * Claims `span` bytes, a multiple of CELL_UNIT, at cursor_cell(&ring->put).
- * After success, write the cells, commit, and call ring_put_done().
+ * After success, write the cells, commit, and call ring_put_done(). `notice` may be NULL.
  */
-ALWAYS_INLINE int ring_claim(struct ring_view *ring, uint32_t span)
+ALWAYS_INLINE int ring_claim(struct ring_view *ring, uint32_t span,
+                             const struct claim_notice *notice)
 {
-    return likely(ring_claim_at_cursor(ring, span, &(struct claim){0}))
+    return likely(notice == NULL && ring_claim_at_cursor(ring, span, &(struct claim){0}))
                ? 0
-               : ring_claim_searching(ring, span);
+               : ring_claim_searching(ring, span, notice);
 }
 
 /*
@@ -246,7 +253,7 @@ bool ring_describe_full(struct ring_view *ring, uint32_t *bytes, int64_t *create
 /* What a new segment's header is to say. */
 struct segment_start {
     uint64_t first_position;
-
+    uint64_t fixed_for_user[SEGMENT_FIXED_WORDS];
     uint64_t for_user[SEGMENT_USER_WORDS];
 };
 

@@ -33,6 +33,7 @@ enum {
     X(release_all, 0) X(check_lease, 0) X(fail, 0) X(bury, 0) X(reject, 0) X(kick, 0) \
     X(consume, 0) X(stop_consuming, 0) X(renew, 0) \
     X(peek, 0) X(peek_delayed, 0) X(delete, 0) X(delete_delayed, 0) X(move, 0) \
+    X(peek_missing, 0) X(peek_out_of_order, 0) \
     X(browse_first, 0) X(kick_all_one, 0) X(move_all_one, 0) X(purge_one, 0) \
     X(move_one_delayed, 0) X(browse_all, BACKLOG) X(purge_all, BACKLOG) \
     X(schedule, 0) X(list_schedules, 0) X(unschedule, 0) \

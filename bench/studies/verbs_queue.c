@@ -55,14 +55,33 @@ static void retake(rlq_queue *queue, rlq_message *message)
     expect("the id of a redelivery", message->id, id);
 }
 
-void verbs_fill_queue(struct stand *stand)
+static void put_many(struct stand *stand, size_t first, size_t end)
 {
-    for (size_t done = 0; done < stand->depth; done += BATCH) {
-        const size_t count = size_min(BATCH, stand->depth - done);
+    for (size_t done = first; done < end; done += BATCH) {
+        const size_t count = size_min(BATCH, end - done);
         MUST(rlq_put_batch(
             stand->deep.queue, owe_batch(stand, count), count,
             OPTIONS(rlq_put_options, .flags = RLQ_PUT_ASYNC, .ids = &stand->ids[done]), NULL));
     }
+}
+
+/* The first message is kicked into the middle. */
+void verbs_fill_queue(struct stand *stand)
+{
+    rlq_queue *queue = stand->deep.queue;
+
+    MUST(rlq_put(queue, owe(stand), STUDY_BODY_BYTES,
+                 OPTIONS(rlq_put_options, .delay_ns = HOUR_NS, .ids = &stand->ids[0])));
+    put_many(stand, 1, stand->depth / 2 + 1);
+    MUST(rlq_kick(queue, stand->ids[0]));
+    put_many(stand, stand->depth / 2 + 1, stand->depth);
+}
+
+static void try_out_of_order(struct stand *stand)
+{
+    rlq_details details = {.struct_size = sizeof details};
+
+    TIME(peek_out_of_order, rlq_peek(stand->deep.queue, stand->ids[0], &details));
 }
 
 static void try_ids(struct stand *stand)
@@ -74,6 +93,7 @@ static void try_ids(struct stand *stand)
     TIME(peek, rlq_peek(queue, *id, &details));
     pay(stand, details.data, details.size);
     TIME(delete, rlq_delete(queue, *id));
+    TIME(peek_missing, rlq_peek(queue, *id, &details) == -ENOENT ? 0 : -1);
     put_one(stand, queue, id);
 
     id = &stand->ids[random_below(stand->depth)];
@@ -322,9 +342,11 @@ static void try_new_publisher(struct stand *stand)
 }
 
 trial *const queue_trials[] = {
-    try_ids,       try_put_and_take, try_async,   try_drafts,        try_batches,    try_headers,
-    try_delays,    try_keys,         try_poller,  try_giving_back,   try_passing_on, try_by_state,
-    try_consumers, try_schedules,    try_publish, try_new_publisher, NULL,
+    try_out_of_order,  try_ids,       try_put_and_take, try_async,
+    try_drafts,        try_batches,   try_headers,      try_delays,
+    try_keys,          try_poller,    try_giving_back,  try_passing_on,
+    try_by_state,      try_consumers, try_schedules,    try_publish,
+    try_new_publisher, NULL,
 };
 
 static int pay_for_browsed(const rlq_details *message, void *stand)

@@ -277,8 +277,9 @@ RLQ_API int rlq_death_next(rlq_deaths *deaths, rlq_death *out);
 /* One message, by its id -------------------------------------------------- */
 
 /*
- * A delayed or buried message is found in constant time. Others take a search,
- * of some tens of microseconds in a long queue, and more among many redeliveries.
+ * A delayed or buried message is found in constant time. Any other id, present or not, takes a
+ * logarithmic search, of up to about 100 microseconds. Where delays or retries of varying length
+ * have shuffled the ids, it also reads the stretch of the queue in which that id could have landed.
  *
  * Each returns 0, or:
  *   -ENOENT  the queue has no such message

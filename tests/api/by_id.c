@@ -58,7 +58,7 @@ JOB_TEST(by_id, each_of_many_is_found_whichever_producer_and_lane_it_has)
     require_states(store, "jobs", 0);
 }
 
-/* A handle remembers the segments that it has searched, and those are freed and used again. */
+/* Segments link back to ones that have been freed and used again. */
 JOB_TEST(by_id, a_long_queue_is_searched_rightly_as_it_moves_on)
 {
     enum {

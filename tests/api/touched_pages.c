@@ -33,17 +33,22 @@ static void put_backlog(rlq_queue *queue, uint64_t ids[BACKLOG])
     require_ok(rlq_sync(queue, RLQ_EVERYTHING, PATIENCE_NS));
 }
 
+#define NO_TAG UINT64_MAX
+
 /* With a sweep, which any call may have to make. */
-static uint64_t faults_of_peek(const uint64_t ids[BACKLOG], uint64_t tag)
+static uint64_t faults_of_peek(uint64_t id, uint64_t tag)
 {
     rlq_store *store = store_open(0);
     rlq_queue *queue;
     require_ok(rlq_queue_open(store, "jobs", NULL, &queue));
     time_pass(SECOND);
     uint64_t before = faults();
-    rlq_details details = peek(queue, ids[tag]);
+    rlq_details details = {.struct_size = sizeof details};
+    int rc = rlq_peek(queue, id, &details);
     uint64_t count = faults() - before;
-    require_eq(tag_in(&details), tag);
+    require_eq(rc, tag == NO_TAG ? -ENOENT : 0);
+    if (rc == 0)
+        require_eq(tag_in(&details), tag);
     store_close(store);
     return count;
 }
@@ -52,9 +57,63 @@ static void require_cheap_peeks(const uint64_t ids[BACKLOG], uint64_t first)
 {
     /* These free the segments that were emptied, of the journal too, which is done only once. */
     for (int sweep = 0; sweep < 2; sweep++)
-        faults_of_peek(ids, first);
-    for (uint64_t probe = 0; probe <= PROBES; probe++)
-        require_le(faults_of_peek(ids, first + (BACKLOG - 1 - first) * probe / PROBES), 100);
+        faults_of_peek(ids[first], first);
+    for (uint64_t probe = 0; probe <= PROBES; probe++) {
+        uint64_t tag = first + (BACKLOG - 1 - first) * probe / PROBES;
+        require_le(faults_of_peek(ids[tag], tag), 100);
+    }
+    require_le(faults_of_peek(first > 0 ? ids[first - 1] : 1, NO_TAG), 100);
+    require_le(faults_of_peek(UINT64_C(1) << 60, NO_TAG), 100);
+}
+
+static void require_cheap_misses(rlq_queue *queue, const uint64_t ids[BACKLOG])
+{
+    for (uint64_t tag = 2; tag < BACKLOG; tag += BACKLOG / PROBES) {
+        require_ok(rlq_delete(queue, ids[tag]));
+        require_le(faults_of_peek(ids[tag], NO_TAG), 100);
+    }
+}
+
+/* Each tag that is a multiple of `period` comes `lag` puts late. */
+static void require_cheap_strays(rlq_queue *queue, uint64_t period, uint64_t lag)
+{
+    static uint64_t ids[BACKLOG];
+    for (uint64_t tag = 0; tag < BACKLOG + lag; tag++) {
+        if (tag < BACKLOG)
+            ids[tag] = PUT_ASYNC(queue, tag, KIB, .delay_ns = tag % period == 0 ? HOUR : 0);
+        if (tag >= lag && (tag - lag) % period == 0)
+            require_ok(rlq_kick(queue, ids[tag - lag]));
+    }
+    require_ok(rlq_sync(queue, RLQ_EVERYTHING, PATIENCE_NS));
+    require_cheap_peeks(ids, 0);
+    for (uint64_t tag = 0; tag < BACKLOG; tag += BACKLOG / PROBES)
+        require_le(faults_of_peek(ids[tag], tag), 100);
+    require_cheap_misses(queue, ids);
+}
+
+TEST(touched_pages, a_peek_skips_a_backlog_with_two_kicks_in_it)
+{
+    require_cheap_strays(queue_open(roomy_store(), "jobs"), BACKLOG / 2, BACKLOG / 3);
+}
+
+TEST(touched_pages, a_peek_skips_a_durable_backlog_of_which_a_tenth_came_late)
+{
+    require_cheap_strays(durable_open(roomy_store(), "jobs"), 10, BACKLOG / 10);
+}
+
+TEST(touched_pages, a_peek_skips_a_backlog_of_returned_messages)
+{
+    static uint64_t ids[BACKLOG];
+    rlq_queue *queue = queue_open(roomy_store(), "jobs");
+    for (uint64_t tag = 0; tag < BACKLOG; tag++) {
+        rlq_message message = put_taken(queue, tag, KIB);
+        ids[tag] = message.id;
+        require_ok(rlq_release_after(queue, &message, HOUR));
+    }
+    for (uint64_t tag = 0; tag < BACKLOG; tag++)
+        require_ok(rlq_kick(queue, ids[tag]));
+    require_cheap_peeks(ids, 0);
+    require_cheap_misses(queue, ids);
 }
 
 TEST(touched_pages, a_peek_skips_a_memory_queues_backlog)

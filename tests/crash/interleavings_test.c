@@ -159,3 +159,60 @@ Test(interleavings, an_index_that_was_left_half_shrunk_can_grow_again)
 {
     cr_assert(sandbox_run(refill_beside_a_dead_shrinker, NULL));
 }
+
+/* Of KIB each: enough segments for links of several lengths. */
+#define OVERTAKERS 200
+
+struct stall {
+    const char *point;
+    int signal_number;
+};
+
+static void overtake(rlq_queue *queue)
+{
+    static const char body[KIB];
+    for (int i = 0; i < OVERTAKERS; i++)
+        REQUIRE_OK(rlq_put(queue, body, sizeof body, NULL));
+}
+
+/* A kicker stalls, and later segments sum up the one in which it was about to write. */
+static void overtake_a_kicker(const void *argument)
+{
+    const struct stall *stall = argument;
+    begin();
+    rlq_store *store = tracked_store(2 * MIB);
+    rlq_queue *queue = tracked_open(store, 0, NULL)->queue;
+    uint64_t id;
+    rlq_put_options later = {.struct_size = sizeof later, .ids = &id, .delay_ns = RLQ_MAX_DELAY_NS};
+    REQUIRE_OK(rlq_put(queue, "", 0, &later));
+    overtake(queue);
+
+    trap_set(trap_point_named(stall->point), 1, stall->signal_number);
+    struct actor kicker = actor_fork();
+    if (kicker.pid == 0) {
+        rlq_queue *own = tracked_open(tracked_store(0), 0, NULL)->queue;
+        traps_expose();
+        REQUIRE_OK(rlq_kick(own, id));
+        _exit(0);
+    }
+    actor_await(kicker, stall->signal_number);
+    overtake(queue);
+    if (stall->signal_number == SIGSTOP)
+        actor_finish(kicker);
+    overtake(queue);
+
+    rlq_details details = {.struct_size = sizeof details};
+    REQUIRE_OK(rlq_peek(queue, id, &details));
+    REQUIRE(stall->signal_number == SIGKILL || details.state == RLQ_READY, "it was not kicked");
+    rlq_close(store);
+}
+
+Test(interleavings, a_message_is_found_however_far_its_kicker_was_overtaken)
+{
+    static const char *const points[] = {"signposts.noted", "ring.claim_noted", "ring.claimed",
+                                         "move.target_labelled", "move.committed"};
+    for (size_t i = 0; i < LENGTH(points); i++) {
+        cr_assert(sandbox_run(overtake_a_kicker, &(struct stall){points[i], SIGSTOP}));
+        cr_assert(sandbox_run(overtake_a_kicker, &(struct stall){points[i], SIGKILL}));
+    }
+}
