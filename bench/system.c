@@ -194,19 +194,37 @@ bool find_sibling_program(const char *name, char path[PATH_MAX])
     return access(path, X_OK) == 0;
 }
 
-pid_t fork_bound(void)
+static void bind_to(pid_t parent)
 {
-    pid_t parent = getpid();
-    pid_t child = fork();
-    if (child != 0)
-        return child;
-
     handle_interruptions(SIG_DFL);
     /* The parent may have died before the request took effect. */
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent)
         _exit(1);
-    return 0;
 }
+
+pid_t fork_bound(void)
+{
+    pid_t parent = getpid();
+    pid_t child = fork();
+    if (child == 0)
+        bind_to(parent);
+    return child;
+}
+
+/* NOLINTBEGIN(clang-analyzer-*fork): posix_spawn() cannot bind, and these are bare system calls. */
+pid_t spawn_bound(const char *program, char *const *words, int input_fd, int output_fd)
+{
+    pid_t parent = getpid();
+    pid_t child = vfork();
+    if (child != 0)
+        return child;
+
+    bind_to(parent);
+    if (dup2(input_fd, STDIN_FILENO) >= 0 && dup2(output_fd, STDOUT_FILENO) >= 0)
+        execvp(program, words);
+    _exit(127);
+}
+/* NOLINTEND(clang-analyzer-*fork) */
 
 bool child_has_ended(pid_t child)
 {

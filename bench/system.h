@@ -94,6 +94,9 @@ void show_progress(const char *format, ...) __attribute__((format(printf, 1, 2))
 /* As fork(), but the child is killed when this process ends, however it ends. */
 pid_t fork_bound(void);
 
+/* Runs a program as such a child, in a time that does not depend on the size of this process. */
+pid_t spawn_bound(const char *program, char *const *words, int input_fd, int output_fd);
+
 /* Leaves the child unreaped, so that its pid cannot come to name another process. */
 bool child_has_ended(pid_t child);
 

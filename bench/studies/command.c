@@ -1,4 +1,4 @@
-/* A command is forked and executed as a shell would do it, and that is part of its time. */
+/* A command is started with vfork() and exec, as dash does it, and that is part of its time. */
 #include "command.h"
 
 #include <errno.h>
@@ -14,6 +14,7 @@
 #define READ_BYTES (256 * KIB)
 
 static char program_path[PATH_MAX];
+static int empty_fd;
 static char *pending; /* What has been read and not yet checked. */
 
 static int must_call(long result, const char *call)
@@ -44,6 +45,7 @@ void command_prepare(const struct worker *worker)
     subject_store(worker);
     subject_close_store();
     pending = worker_alloc(MAX_PENDING_BYTES + 1);
+    empty_fd = must_call(open("/dev/null", O_RDONLY | O_CLOEXEC), "open");
     must_call(chdir(worker->run->dir), "chdir");
     must_call(setenv("RINGLANE_STORE", ".", true), "setenv");
 }
@@ -72,16 +74,19 @@ void command_fill_in(char line[COMMAND_LINE_BYTES], const char *pattern, const c
              *at ? at + 1 : "");
 }
 
-static __attribute__((noreturn)) void execute(char *line, const struct sheet *input, int output_fd)
+static pid_t spawn(const char *line, const struct sheet *input, int output_fd)
 {
+    char copy[COMMAND_LINE_BYTES];
+    snprintf(copy, sizeof copy, "%s", line);
     char *words[MAX_WORDS + 1] = {0};
-    for (size_t i = 0; i < MAX_WORDS && line; i++)
-        words[i] = strsep(&line, " ");
-    int input_fd = input ? fileno(input->stream) : open("/dev/null", O_RDONLY);
-    if (words[0] && input_fd >= 0 && lseek(input_fd, 0, SEEK_SET) == 0 &&
-        dup2(input_fd, STDIN_FILENO) >= 0 && dup2(output_fd, STDOUT_FILENO) >= 0)
-        execvp(strcmp(words[0], PROGRAM) == 0 ? program_path : words[0], words);
-    _exit(127);
+    char *rest = copy;
+    for (size_t i = 0; i < MAX_WORDS && rest; i++)
+        words[i] = strsep(&rest, " ");
+
+    int input_fd = input ? fileno(input->stream) : empty_fd;
+    must_call(lseek(input_fd, 0, SEEK_SET), "lseek");
+    const char *program = strcmp(copy, PROGRAM) == 0 ? program_path : copy;
+    return must_call(spawn_bound(program, words, input_fd, output_fd), "vfork");
 }
 
 struct command command_start(const char *line, const struct sheet *input)
@@ -91,9 +96,7 @@ struct command command_start(const char *line, const struct sheet *input)
     struct command command = {.output_fd = ends[0]};
     snprintf(command.line, sizeof command.line, "%s", line);
     command.start_ns = now_ns();
-    command.pid = must_call(fork_bound(), "fork");
-    if (command.pid == 0)
-        execute(command.line, input, ends[1]);
+    command.pid = spawn(line, input, ends[1]);
     close(ends[1]);
     return command;
 }
