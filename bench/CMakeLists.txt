@@ -36,6 +36,7 @@ target_sources(ringlane-bench PRIVATE studies/cli.c studies/cli_bulk.c studies/c
   studies/command.c)
 target_link_libraries(ringlane-bench PRIVATE bench-harness ringlane PkgConfig::JANSSON
   PkgConfig::BENCH_URING)
+set_target_properties(ringlane-bench PROPERTIES INSTALL_RPATH "$ORIGIN/../${CMAKE_INSTALL_LIBDIR}")
 install(TARGETS ringlane-bench)
 if(TARGET ringlane-broker)
   add_dependencies(ringlane-bench ringlane-broker ringlane_cli)
