@@ -1,4 +1,7 @@
-/* NUMA placement. Advisory: containers often deny these calls, and the store works regardless. */
+/*
+ * NUMA placement. Advisory: containers often deny these calls, and the store works regardless.
+ * They are made directly, since libnuma surveys the machine at the start of every program.
+ */
 #ifndef IPC_NUMA_H
 #define IPC_NUMA_H
 
