@@ -70,6 +70,27 @@ RINGLANE_QUEUE=jobs
 RINGLANE_STORE=$PWD/store"
 }
 
+test_of_two_variables_with_one_name_only_the_later_is_set() {
+    ringlane create jobs --memory
+    ringlane put jobs body --header a-b=first --header a_b=second --header a=shorter
+    RINGLANE_QUEUE=ours RINGLANE_QUEUE_2=kept exits 0 ringlane work jobs --until-empty -- env
+    equal "$(grep -E '^RINGLANE_(HEAD|QUEUE)' out | LC_ALL=C sort)" "RINGLANE_HEADER_A=shorter
+RINGLANE_HEADER_A_B=second
+RINGLANE_QUEUE=jobs
+RINGLANE_QUEUE_2=kept"
+}
+
+test_a_script_with_no_first_line_may_have_many_arguments() {
+    ringlane create jobs --memory
+    ringlane put jobs body
+    echo 'echo $#' >script
+    chmod +x script
+    local words
+    mapfile -t words < <(seq 30000)
+    exits 0 ringlane work jobs --until-empty -- ./script "${words[@]}"
+    equal "$(cat out)" 30000
+}
+
 test_a_handler_inherits_no_descriptor_or_signal_setting() {
     ringlane create jobs --memory
     ringlane put jobs body

@@ -37,7 +37,7 @@ struct worker {
     struct slot slots[MAX_SLOTS];
     size_t slot_count;
 
-    rlq_poller *poller;
+    rlq_poller *poller; /* Once we have had to wait for a job. */
     rlq_queue *watched; /* A free slot's handle, while we want a job. */
     int signal_fd;
     int64_t signalled_at_ns;
@@ -79,15 +79,17 @@ static rlq_queue *fill_slots(struct worker *worker)
 }
 
 /* A worker with no free slot must not be woken in place of one that has. */
-static void watch(struct worker *worker, rlq_queue *queue)
+static enum status watch(struct worker *worker, rlq_queue *queue)
 {
     if (queue == worker->watched)
-        return;
+        return STATUS_OK;
     if (worker->watched)
         rlq_poller_remove(worker->poller, worker->watched);
-    int rc = queue ? rlq_poller_add(worker->poller, queue, RLQ_POLL_MESSAGE, NULL) : 0;
+    int rc = worker->poller ? 0 : rlq_poller_open(worker->store, &worker->poller);
+    if (rc == 0 && queue)
+        rc = rlq_poller_add(worker->poller, queue, RLQ_POLL_MESSAGE, NULL);
     worker->watched = rc == 0 ? queue : NULL;
-    stop_if_failed(worker, report(rc));
+    return report(rc);
 }
 
 /* The poller's regular wake-ups bring us back here while others finish their jobs. */
@@ -168,7 +170,7 @@ static int open_handles(struct worker *worker, const struct attachment *attachme
         rc = open_existing_queue(worker->store, worker->source.queue_name, &worker->slots[i].queue);
     for (size_t i = 0; i < worker->slot_count && rc == 0; i++)
         rc = rlq_consume(worker->slots[i].queue, 1);
-    return rc < 0 ? rc : rlq_poller_open(worker->store, &worker->poller);
+    return rc;
 }
 
 static void work(struct worker *worker)
@@ -186,10 +188,13 @@ static void work(struct worker *worker)
     }
 
     while (!worker->second_signal) {
-        watch(worker, fill_slots(worker));
+        rlq_queue *hungry = fill_slots(worker);
         if (is_finished(worker))
             return;
-        serve_events(worker);
+        enum status status = watch(worker, hungry);
+        stop_if_failed(worker, status);
+        if (status == STATUS_OK)
+            serve_events(worker);
     }
     /* Hand it to stop.c, which has us die of it once everything is closed. */
     sigprocmask(SIG_UNBLOCK, &signals, NULL);
@@ -254,10 +259,12 @@ enum status command_work(struct call *call)
         work(&worker);
     }
     /* The handlers first: a job must not be given back while it is still running. */
+    slots_stop(worker.slots, worker.slot_count);
+    if (status == STATUS_OK)
+        detach(&attachment);
     slots_close(worker.slots, worker.slot_count);
     if (status != STATUS_OK)
         return status;
-    detach(&attachment);
     if (call->json)
         print_totals(&worker);
     return worker.status;

@@ -38,13 +38,27 @@ enum status slot_open(struct slot *slots, size_t index, const struct handler *ha
     return STATUS_OK;
 }
 
-void slots_close(struct slot *slots, size_t count)
+static void await_keeper(struct slot *slot)
+{
+    while (slot->keeper != 0 && waitpid(slot->keeper, NULL, 0) < 0 && errno == EINTR)
+        continue;
+    slot->keeper = 0;
+}
+
+void slots_stop(struct slot *slots, size_t count)
 {
     for (size_t i = 0; i < count; i++)
         close(slots[i].socket_fd);
     for (size_t i = 0; i < count; i++) {
-        while (waitpid(slots[i].keeper, NULL, 0) < 0 && errno == EINTR)
-            continue;
+        if (slots[i].is_busy)
+            await_keeper(&slots[i]);
+    }
+}
+
+void slots_close(struct slot *slots, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        await_keeper(&slots[i]);
         free(slots[i].variables);
     }
 }

@@ -36,7 +36,10 @@ struct slot {
 /* Start the keeper of slots[index], after those before it and before opening the store. */
 enum status slot_open(struct slot *slots, size_t index, const struct handler *handler);
 
-/* End the keepers, and wait until they have killed any handlers. The leases stay held. */
+/* Tell the keepers to end, and wait until they have killed any handlers. The leases stay held. */
+void slots_stop(struct slot *slots, size_t count);
+
+/* After that, wait for the keepers that were idle. */
 void slots_close(struct slot *slots, size_t count);
 
 /* Take a job and start it. Returns 0, or a library error that has not been reported. */
