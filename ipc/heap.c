@@ -1,5 +1,6 @@
 #include "ipc/heap.h"
 
+#include "ipc/crash_point.h"
 #include "ipc/disk_heap.h"
 #include "ipc/span.h"
 
@@ -209,6 +210,14 @@ bool heap_share(const struct heap *heap, block_ref from, uint32_t owner, _Atomic
     return false;
 }
 
+void heap_flag(const struct heap *heap, block_ref ref)
+{
+    if (block_is_on_disk(ref))
+        return;
+    atomic_fetch_or(&label_at(heap, block_page(ref))->flags, flag_of(block_place(ref)));
+    CRASH_POINT("heap.block_flagged");
+}
+
 bool heap_free_if(const struct heap *heap, block_ref ref, uint64_t word)
 {
     if (block_is_on_disk(ref))
@@ -338,8 +347,22 @@ void heap_scan_labelled(const struct heap *heap,
     }
 }
 
+static bool has_flagged_free_block(const struct heap *heap, uint32_t page)
+{
+    for (uint32_t left = span_flags(heap, page); left != 0; left &= left - 1) {
+        uint32_t place = (uint32_t)__builtin_ctz(left);
+        uint64_t word = atomic_load(span_block_word(heap, page, place));
+        if (is_free(word) && span_flags(heap, page) & flag_of(place) &&
+            atomic_load(span_block_word(heap, page, place)) == word)
+            return true;
+    }
+    return false;
+}
+
 static const char *verify_page(const struct heap *heap, uint32_t page, uint64_t word)
 {
+    if (has_flagged_free_block(heap, page))
+        return "has a free block that is flagged as in use";
     if (page_state(word) > PAGE_TAIL)
         return "has an unknown state";
     if (!is_span(word))
@@ -372,26 +395,30 @@ const char *heap_verify(const struct heap *heap, uint32_t *page)
     return NULL;
 }
 
-struct usage {
-    const struct heap *heap;
-    uint64_t bytes;
-    const char *last; /* A block's shares come one after another. */
-};
-
-static void add_block(block_ref ref, uint64_t word, void *context)
+static uint32_t count_blocks(const struct heap *heap, uint32_t page, uint64_t shape)
 {
-    (void)word;
-    struct usage *usage = context;
-    struct block block = heap_locate(usage->heap, ref);
-    usage->bytes += block.data != usage->last ? block.bytes : 0;
-    usage->last = block.data;
+    if (shape_is_shared(shape))
+        return !span_is_empty(heap, page, shape);
+    uint32_t flags = span_flags(heap, page);
+    uint32_t count = 0;
+    for (uint32_t place = 0; place < MIN(shape_blocks(shape), BLOCKS_PER_SPAN); place++)
+        count +=
+            flags & flag_of(place) || !is_free(atomic_load(span_block_word(heap, page, place)));
+    return count;
 }
 
 uint64_t heap_used_bytes(const struct heap *heap)
 {
-    struct usage usage = {heap, 0, NULL};
-    heap_scan_spans(heap, ALL_STRIPES, add_block, &usage);
-    return usage.bytes;
+    uint64_t bytes = 0;
+    uint32_t used = table_used(&heap->pages.table);
+    for (uint32_t page = 0; page < used;) {
+        uint64_t word = atomic_load(page_word(heap, page));
+        uint32_t pages = is_span(word) ? MAX(shape_pages(word), 1) : 1;
+        if (is_span(word) && page + pages <= table_used(&heap->pages.table))
+            bytes += (uint64_t)count_blocks(heap, page, word) * shape_block_bytes(word);
+        page += pages;
+    }
+    return bytes;
 }
 
 uint64_t heap_busy_bytes(const struct heap *heap)

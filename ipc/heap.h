@@ -19,6 +19,11 @@
  * form a shared span, and before that span's block is filled again. So bytes that were read with no
  * pin are the labelled ones if the span and the label are still there afterwards.
  *
+ * The table of words is a 128th of the heap, and to map it all costs a new process milliseconds. So
+ * a block in memory that is likely to last may be flagged beside its span's label. The flag goes up
+ * while the block is private and comes down before it is freed, so a flagged block is allocated. Of
+ * any other, only its word can tell.
+ *
  * An empty span stays as it is, ready for its size, until another size needs
  * its pages.
  *
@@ -63,7 +68,7 @@ struct span_label {
 struct stored_label {
     _Atomic uint64_t id;
     _Atomic uint32_t bytes;
-    uint32_t unused;
+    _Atomic uint32_t flags; /* For the first blocks of the span that starts here. */
 };
 
 enum heap_zone {
@@ -237,6 +242,9 @@ int heap_alloc(const struct heap *heap, uint64_t bytes, enum heap_zone zone, uin
 bool heap_share(const struct heap *heap, block_ref from, uint32_t owner, _Atomic uint64_t *claim,
                 struct block *out);
 
+/* For the allocator of a block that is not shared, before anyone else could free it. */
+void heap_flag(const struct heap *heap, block_ref ref);
+
 /* Frees the block if its word is still `word`. */
 bool heap_free_if(const struct heap *heap, block_ref ref, uint64_t word);
 
@@ -265,7 +273,7 @@ void heap_scan_labelled(const struct heap *heap,
 /* Returns NULL, or what is wrong with the page table and at which page. */
 const char *heap_verify(const struct heap *heap, uint32_t *page);
 
-/* Takes a scan. */
+/* Takes a scan, which is short where blocks are flagged. */
 uint64_t heap_used_bytes(const struct heap *heap);
 
 /* Of the spans that have any block in use, outside the reserve. A much shorter scan. */

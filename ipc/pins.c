@@ -197,6 +197,7 @@ static struct pin *confirm(struct pins *pins, struct pin *pin)
 void pin_share_block(struct pins *pins, struct pin *pin, uint32_t tag)
 {
     block_ref ref = pin->block.ref;
+    heap_flag(pins->heap, ref);
     atomic_store(block_word(pins->heap, ref), block_word_for(ref, BLOCK_LINKED, tag, pins->holder));
     CRASH_POINT("pin.block_shared");
     atomic_store(pin->slot, ref | PIN_HELD);

@@ -213,6 +213,7 @@ static int link_new_segment(struct ring_view *ring, _Atomic block_ref *link, uin
         int rc = pin_new_block(ring->pins, bytes, zone, &fresh);
         if (rc < 0)
             return rc;
+        heap_flag(ring->pins->heap, fresh->block.ref);
         format_segment(fresh->block, start);
         CRASH_POINT("ring.segment_formatted");
 

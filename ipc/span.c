@@ -39,6 +39,11 @@ bool span_dissolve(const struct heap *heap, uint32_t page, uint64_t word)
 
 bool span_free_block(const struct heap *heap, block_ref ref, uint64_t word)
 {
+    uint32_t flag = flag_of(block_place(ref));
+    if (span_flags(heap, block_page(ref)) & flag) {
+        atomic_fetch_and(&label_at(heap, block_page(ref))->flags, ~flag);
+        CRASH_POINT("heap.block_unflagged");
+    }
     if (!cas64(block_word(heap, ref), word, block_word_for(ref, BLOCK_FREE, 0, 0)))
         return false;
     CRASH_POINT("heap.block_freed");

@@ -104,6 +104,19 @@ static inline void wipe_label(const struct heap *heap, uint32_t page)
     atomic_exchange(&label_at(heap, page)->id, 0);
 }
 
+#define FLAGS_PER_SPAN 32
+
+static inline uint32_t span_flags(const struct heap *heap, uint32_t page)
+{
+    return heap_is_on_disk(heap) ? 0 : atomic_load(&label_at(heap, page)->flags);
+}
+
+/* 0 for a place that has none. */
+static inline uint32_t flag_of(uint32_t place)
+{
+    return place < FLAGS_PER_SPAN ? UINT32_C(1) << place : 0;
+}
+
 bool span_is_empty(const struct heap *heap, uint32_t page, uint64_t shape);
 
 /* Turns the span whose page word is `word` into free pages, if it is empty. */
