@@ -13,6 +13,7 @@
 #include "core/source.h"
 #include "core/stats.h"
 #include "core/stream/finger.h"
+#include "core/summary.h"
 #include "core/sweep.h"
 #include "core/wal/recovery.h"
 
@@ -27,7 +28,8 @@ struct audit {
     bool unused; /* Nobody had it open when we began. */
     struct queue_ref ref;
     struct totals before;
-    uint32_t attachments;
+    struct summary summary;
+    uint64_t attachments;
 
     struct tally found;
     uint64_t on_disk;
@@ -198,9 +200,10 @@ static void check_queue(struct checker *checker, struct queue_ref ref)
     struct queue *shared = store_queue(store, ref.index);
     struct audit *audit = &checker->audits[ref.index];
     audit->ref = ref;
-    audit->attachments = atomic_load(&shared->attachments) + 1; /* With our own. */
+    audit->attachments = summary_attachments(store, ref.index) + 1; /* With our own. */
     audit->unused = queue_totals(store, ref.index).handles == 0;
     audit->before = queue_totals(store, ref.index);
+    (void)summary_read(store, ref, &audit->summary);
 
     struct queue_settings settings;
     rlq_queue *queue;
@@ -255,8 +258,7 @@ static void judge(struct checker *checker, const struct audit *audit)
 {
     rlq_store *store = checker->store;
     struct queue_settings settings;
-    if (!audit->unused ||
-        atomic_load(&store_queue(store, audit->ref.index)->attachments) != audit->attachments ||
+    if (!audit->unused || summary_attachments(store, audit->ref.index) != audit->attachments ||
         !catalog_read_settings(store, audit->ref, &settings))
         return;
 
@@ -267,6 +269,8 @@ static void judge(struct checker *checker, const struct audit *audit)
         if (counted != (int64_t)audit->found.of[gauge])
             fault(checker, "queue '%s' counts %" PRId64 " %s but holds %" PRIu64, name, counted,
                   gauge_unit(gauge), audit->found.of[gauge]);
+        else if (audit->summary.held.of[gauge] != audit->found.of[gauge])
+            fault(checker, "queue '%s' has a wrong summary of its %s", name, gauge_unit(gauge));
     }
     if (memcmp(audit->parked, &audit->before.of[COUNT_PARKED], sizeof audit->parked) != 0)
         fault(checker, "queue '%s' miscounts its delayed or buried messages, keys or schedules",

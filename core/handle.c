@@ -10,6 +10,7 @@
 #include "core/recover.h"
 #include "core/roles.h"
 #include "core/segments.h"
+#include "core/summary.h"
 #include "core/wait.h"
 
 #include <stdlib.h>
@@ -154,7 +155,7 @@ int handle_attach(rlq_store *store, struct queue_ref ref, rlq_queue **out)
     }
 
     memset(queue + 1, 0, bytes - sizeof *queue);
-    atomic_fetch_add(&shared->attachments, 1);
+    summary_note_attachment(store, ref.index);
     atomic_store(&store_holder(store, id)->lease_notes, 0);
     *queue = (rlq_queue){
         .store = store,
@@ -223,6 +224,7 @@ static void give_up_holder(rlq_queue *queue)
         holder_abandon(store, id);
         recover_holder(store, id);
     }
+    summary_save(store, queue->ref);
     catalog_try_to_free(store, queue->ref.index);
 }
 

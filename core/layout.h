@@ -1,7 +1,8 @@
 /*
  * The store's memory file:
  *
- *   header | catalog words, queues | holder words, holders | page words, block words | pages
+ *   header | catalog words, summaries, queues | holder words, holders |
+ *   page words, labels, block words | pages
  *
  * Each table has room for its limit and is backed only as far as it is used.
  * Any change to this file, or to the structures that it takes from ipc/, needs a
@@ -267,8 +268,7 @@ struct queue {
     /* Written by producers and housekeeping. */
     alignas(2 * CACHE_LINE) _Atomic uint64_t credit[GAUGES]; /* See limits.h. */
     _Atomic uint32_t puts_when_tidied[RINGS_PER_LANE];       /* The low bits. */
-    _Atomic uint32_t attachments; /* Lets a check tell that nobody came while it looked. */
-    _Atomic uint32_t last_turn;   /* Where a weighted round stood when a handle last closed. */
+    _Atomic uint32_t last_turn; /* Where a weighted round stood when a handle last closed. */
     union {
         _Atomic uint64_t drops_swept; /* An exchange's: see exchange/state.h. */
         _Atomic uint64_t refusals;    /* A queue's: see overflow.h. */
@@ -283,6 +283,15 @@ struct queue {
     struct policy policies[2];
     struct queue_settings settings;
     _Atomic uint64_t full_puts; /* For statistics alone. */
+};
+
+/* One for each catalog entry, in an array of their own. See summary.h. */
+struct stored_summary {
+    _Atomic uint64_t attachments; /* Tells whether anybody has come since. Never reset. */
+    _Atomic uint64_t held[GAUGES];
+    _Atomic uint32_t idle_ring_bytes;
+    _Atomic uint32_t is_durable;
+    _Atomic uint64_t seal;
 };
 
 static inline int64_t queue_next_timer_ns(const struct queue *queue)
@@ -356,13 +365,15 @@ struct holder {
 
 static_assert(sizeof(struct store_header) == 61952, "this needs a new LAYOUT_VERSION");
 static_assert(sizeof(struct queue) == 1792, "this needs a new LAYOUT_VERSION");
+static_assert(sizeof(struct stored_summary) == 48, "this needs a new LAYOUT_VERSION");
 static_assert(sizeof(struct holder) == 1088, "this needs a new LAYOUT_VERSION");
 
 /* Offsets ----------------------------------------------------------------- */
 
 #define HEADER_BYTES (64 * KIB)
 #define QUEUE_WORDS_OFFSET HEADER_BYTES
-#define QUEUES_OFFSET (QUEUE_WORDS_OFFSET + MAX_QUEUES * sizeof(uint64_t))
+#define SUMMARIES_OFFSET (QUEUE_WORDS_OFFSET + MAX_QUEUES * sizeof(uint64_t))
+#define QUEUES_OFFSET (SUMMARIES_OFFSET + MAX_QUEUES * sizeof(struct stored_summary))
 #define HOLDER_WORDS_OFFSET (QUEUES_OFFSET + MAX_QUEUES * sizeof(struct queue))
 #define HOLDERS_OFFSET (HOLDER_WORDS_OFFSET + MAX_HOLDERS * sizeof(uint64_t))
 #define PAGE_WORDS_OFFSET (HOLDERS_OFFSET + MAX_HOLDERS * sizeof(struct holder))

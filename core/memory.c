@@ -118,6 +118,8 @@ static int map(rlq_store *store, uint32_t page_capacity)
     struct store_header *header = store->header = (struct store_header *)store->region.base;
     store->queues = table_at(store, QUEUE_WORDS_OFFSET, QUEUES_OFFSET, sizeof(struct queue),
                              MAX_QUEUES, &header->queues_used);
+    store->queues.labels = store->region.base + SUMMARIES_OFFSET;
+    store->queues.label_bytes = sizeof(struct stored_summary);
     store->holders = table_at(store, HOLDER_WORDS_OFFSET, HOLDERS_OFFSET, sizeof(struct holder),
                               MAX_HOLDERS, &header->holders_used);
     store->heap.state = &header->heap;

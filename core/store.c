@@ -5,8 +5,8 @@
 #include "core/catalog.h"
 #include "core/handle.h"
 #include "core/memory.h"
-#include "core/segments.h"
 #include "core/settings.h"
+#include "core/summary.h"
 #include "core/sweep.h"
 #include "core/wal/confirm.h"
 #include "core/wal/files.h"
@@ -183,7 +183,7 @@ static int attach(rlq_store *store, const struct wanted_settings *wanted, uint32
 
     /* So that a command run right after a kill sees its effects, where that is cheap. */
     if (atomic_load(&store->header->clients.used) <= FEW_CLIENTS)
-        sweep(store);
+        sweep_briefly(store);
     else
         sweep_if_due(store, coarse_now_ns());
 
@@ -327,12 +327,10 @@ uint64_t store_max_body_bytes(const rlq_store *store)
     uint64_t run_bytes = pages_largest_run_bytes(&store->heap.pages);
     uint64_t idle_ring_bytes = 0;
     for (uint32_t index = 0; index < table_used(&store->queues); index++) {
-        if (!catalog_read(store, index, &(struct queue_ref){0}))
-            continue;
-        for (int ring = 0; ring < FIRST_RINGS; ring++)
-            idle_ring_bytes +=
-                MIN(ring_tail_bytes(&store->heap, &store_queue(store, index)->rings[ring]),
-                    IDLE_SEGMENT_BYTES);
+        struct queue_ref ref;
+        struct summary summary;
+        if (catalog_read(store, index, &ref) && summary_read(store, ref, &summary))
+            idle_ring_bytes += summary.idle_ring_bytes;
     }
     uint64_t bytes = (run_bytes - MIN(idle_ring_bytes, run_bytes)) / PAGE_BYTES * PAGE_BYTES;
     return clamp(bytes, PAGE_BYTES, RLQ_MAX_BODY_BYTES);

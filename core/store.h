@@ -143,7 +143,7 @@ int store_new_id(rlq_store *store, uint64_t *id);
 /* Hands back positions that were not used, if nobody has taken any since. */
 void store_return_positions(rlq_store *store, uint64_t count, uint64_t first);
 
-/* What fits beside the tables, the reserve and idle rings. Visits every queue. */
+/* What fits beside the tables, the reserve and idle rings. Reads every queue's summary. */
 uint64_t store_max_body_bytes(const rlq_store *store);
 
 #endif

@@ -104,6 +104,11 @@ void sweep(rlq_store *store)
     sweep_and_tidy(store, TIDY_QUIET_QUEUES);
 }
 
+void sweep_briefly(rlq_store *store)
+{
+    sweep_and_tidy(store, TIDY_FEW_QUEUES);
+}
+
 void sweep_if_due(rlq_store *store, int64_t coarse_ns)
 {
     /* The last sweeper may be in another time namespace, and seem to be in our future. */

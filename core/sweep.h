@@ -12,6 +12,9 @@
  */
 void sweep(rlq_store *store);
 
+/* The same with fewer queues to tidy, for a process that may be about to make just one call. */
+void sweep_briefly(rlq_store *store);
+
 void sweep_if_due(rlq_store *store, int64_t coarse_ns);
 
 /* Sweeps and tidies every queue, for a producer that has found the store full. */

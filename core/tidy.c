@@ -10,6 +10,7 @@
 
 /* Bounds what one sweep costs the call that happens to run it. */
 #define QUEUES_PER_TURN 256
+#define QUEUES_PER_SHORT_TURN 32
 
 /* The barrier is slow, so the evictions of many queues share one. */
 #define EVICTIONS_PER_BARRIER 256
@@ -192,7 +193,8 @@ static bool tidy_queue(struct evictions *evictions, enum tidiness tidiness)
 bool tidy(rlq_store *store, enum tidiness tidiness)
 {
     uint32_t queues = table_used(&store->queues);
-    uint32_t count = tidiness == TIDY_ALL_QUEUES ? queues : MIN(queues, QUEUES_PER_TURN);
+    uint32_t turn = tidiness == TIDY_FEW_QUEUES ? QUEUES_PER_SHORT_TURN : QUEUES_PER_TURN;
+    uint32_t count = tidiness == TIDY_ALL_QUEUES ? queues : MIN(queues, turn);
     uint32_t first = atomic_fetch_add(&store->header->tidy_rover, count);
 
     struct evictions evictions = {.store = store};

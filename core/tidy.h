@@ -10,6 +10,7 @@
 
 enum tidiness {
     TIDY_QUIET_QUEUES, /* The next few in turn, if nothing was put since their last visit. */
+    TIDY_FEW_QUEUES,   /* The same, with a shorter turn. */
     TIDY_ALL_QUEUES,   /* Memory is short. */
 };
 

@@ -188,6 +188,56 @@ TEST(touched_pages, neither_a_durable_put_nor_a_brief_look_reads_the_other_queue
     require_le(faults() - before, 250);
 }
 
+/* As a new client, of a store that has just been swept. */
+static uint64_t faults_of_info(rlq_store_info *info)
+{
+    rlq_store *store = store_open(0);
+    (void)info_of(store);
+    store_close(store);
+
+    store = store_open(0);
+    uint64_t before = faults();
+    *info = info_of(store);
+    uint64_t count = faults() - before;
+    store_close(store);
+    return count;
+}
+
+TEST(touched_pages, counting_the_bytes_in_use_skips_a_backlogs_segments)
+{
+    rlq_store *store = roomy_store();
+    rlq_queue *queue = queue_open_greedy(store, "jobs");
+    rlq_store_info info;
+    uint64_t when_empty = faults_of_info(&info);
+
+    put_many(queue, 4 * BACKLOG, KIB);
+    require_le(faults_of_info(&info), when_empty + 25);
+    require_ge(info.used_bytes, 4 * BACKLOG * KIB);
+    require_eq(drain(queue), 4 * BACKLOG);
+    require_le(info_of(store).used_bytes, 2 * MIB);
+}
+
+static rlq_store *store_of_closed_queues(void)
+{
+    store_close(roomy_store());
+    rlq_store *store = store_open_at(fixture.store.text, NO_WAITS);
+    for (int i = 0; i < 10000; i++) {
+        rlq_queue *queue = durable_open(store, FORMAT("queue-%d", i));
+        put(queue, 0, SMALL);
+        rlq_queue_close(queue);
+    }
+    return store;
+}
+
+TEST(touched_pages, finding_the_largest_body_skips_the_records_of_closed_queues)
+{
+    store_close(store_of_closed_queues());
+    rlq_queue *queue = queue_open_greedy(store_open(0), "large");
+    uint64_t before = faults();
+    require_error(rlq_reserve(queue, GIB - MIB, NULL, &(rlq_draft){0}), EMSGSIZE, "budget");
+    require_le(faults() - before, 100);
+}
+
 TEST(touched_pages, among_many_queues_a_closing_client_still_compacts_after_a_drop)
 {
     rlq_store *store = store_open_at(fixture.store.text, NO_WAITS);
