@@ -31,11 +31,13 @@ struct log_client {
     _Atomic uint32_t files_made;
     _Atomic int64_t weighing_ns; /* How long it last took to tell what is live. */
     struct log_writer *_Atomic idle_writer;
+    _Atomic uint64_t open_segment; /* Its number above its descriptor, or 0: see wal/writer.h. */
 
     /* See wal/service.h. The last four are the thread's. */
     _Atomic bool uses_durable_queues;
     _Atomic bool is_serving_itself;
-    bool is_listed;
+    _Atomic bool is_listed;
+    _Atomic int64_t flushed_ns;
     _Atomic uint32_t wants;
     _Atomic uint64_t last_entry;
     _Atomic uint64_t last_urgent;

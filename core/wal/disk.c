@@ -7,8 +7,12 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+/* Beside so small a write there is nothing to do, and a plain one is confirmed a tenth sooner. */
+#define MAX_PLAIN_WRITE_BYTES (2 * DISK_BLOCK_BYTES)
+
 struct disk_writer {
     struct io_uring ring;
+    bool wants_ring; /* It is opened when first needed. */
     bool has_ring;
     bool is_submitted;
 
@@ -23,7 +27,7 @@ struct disk_writer *disk_writer_new(bool wants_io_uring)
 {
     struct disk_writer *writer = calloc(1, sizeof *writer);
     if (writer != NULL)
-        writer->has_ring = wants_io_uring && uring_open(&writer->ring, 1);
+        writer->wants_ring = wants_io_uring;
     return writer;
 }
 
@@ -41,8 +45,11 @@ void disk_writer_free(struct disk_writer *writer)
     free(writer);
 }
 
-bool disk_writer_has_io_uring(const struct disk_writer *writer)
+bool disk_writer_has_io_uring(struct disk_writer *writer)
 {
+    if (writer->wants_ring)
+        writer->has_ring = uring_open(&writer->ring, 1);
+    writer->wants_ring = false;
     return writer->has_ring;
 }
 
@@ -80,7 +87,7 @@ void disk_write_begin(struct disk_writer *writer, int fd, const void *data, uint
     writer->data = data;
     writer->bytes = bytes;
     writer->offset = offset;
-    if (!writer->has_ring)
+    if (bytes <= MAX_PLAIN_WRITE_BYTES || !disk_writer_has_io_uring(writer))
         return;
 
     io_uring_prep_write(io_uring_get_sqe(&writer->ring), fd, data, bytes, offset);

@@ -20,7 +20,7 @@ struct disk_writer;
 /* NULL if there is no memory. */
 struct disk_writer *disk_writer_new(bool wants_io_uring);
 void disk_writer_free(struct disk_writer *writer);
-bool disk_writer_has_io_uring(const struct disk_writer *writer);
+bool disk_writer_has_io_uring(struct disk_writer *writer);
 
 /*
  * Makes a file that reads as `bytes` of zeros, durably but for its name. Leaves nothing if it

@@ -8,7 +8,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-/* Segments start small, so that a store that is little used stays so, and then double. */
+/* Segments start small, so that a store that is little used stays so: see is_outgrown(). */
 #ifdef RLQ_TINY_LOG
 #define MIN_BYTES (32 * KIB)
 #define MAX_BYTES (64 * KIB)
@@ -20,6 +20,10 @@
 #endif
 
 #define SPARES 3
+
+/* Changing to the next segment takes as long as about ten small flushes. */
+#define MIN_FLUSHES_PER_SEGMENT 512
+
 #define SPARE_PREFIX "spare."
 #define NEW_PREFIX "new."
 #define RESERVE_FILE "reserve"
@@ -171,9 +175,21 @@ static uint64_t largest_segment_bytes(const rlq_store *store)
     return fit_to_disk(store, bytes);
 }
 
+/*
+ * A larger segment needs new files, and syncs are slow until those have been written once. So the
+ * size stays while compaction leaves so few segments that all of them come back as spares.
+ */
+static bool is_outgrown(const struct log_state *log, uint64_t segment_bytes)
+{
+    return segment_bytes < (uint64_t)load_relaxed(&log->flush_bytes) * MIN_FLUSHES_PER_SEGMENT ||
+           log_bytes_in_use(log) > SPARES * segment_bytes;
+}
+
 static uint64_t next_segment_bytes(const rlq_store *store)
 {
-    uint64_t bytes = MAX(2 * (uint64_t)atomic_load(&store->header->log.segment_bytes), MIN_BYTES);
+    const struct log_state *log = &store->header->log;
+    uint64_t bytes = atomic_load(&log->segment_bytes);
+    bytes = MAX(is_outgrown(log, bytes) ? 2 * bytes : bytes, MIN_BYTES);
     return MIN(UINT64_C(1) << log2_floor(bytes), largest_segment_bytes(store));
 }
 

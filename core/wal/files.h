@@ -35,6 +35,13 @@ int log_dir_create(const rlq_store *store);
 int log_dir_open(rlq_store *store);
 
 int log_dir_remove(const struct store_dir *dir);
+
+/* Of the segments that a recovery would read. */
+static inline uint64_t log_bytes_in_use(const struct log_state *log)
+{
+    return less(atomic_load(&log->started_bytes), atomic_load(&log->obsolete_bytes));
+}
+
 uint64_t log_dir_bytes(const rlq_store *store);
 uint64_t log_dir_room_bytes(const rlq_store *store);
 

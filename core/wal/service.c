@@ -3,6 +3,7 @@
 #include "core/backlog/advice.h"
 #include "core/wal/flush.h"
 #include "core/wal/upkeep.h"
+#include "core/wal/writer.h"
 
 #include <signal.h>
 
@@ -10,6 +11,9 @@
 
 /* Time for a producer to fill its window, and to flush that itself if it is going to wait. */
 #define SOON_NS (200 * MICROSECOND)
+
+/* Flushes that are further apart would lose more by waking the thread than they gain. */
+#define CLOSE_FLUSHES_NS (500 * MICROSECOND)
 
 #define UPKEEP_NS (20 * MILLISECOND)
 #define AILING_UPKEEP_NS (100 * MILLISECOND)
@@ -49,6 +53,9 @@ static void unlock(void)
 
 static void forget_in_child(void)
 {
+    rlq_store *store;
+    TAILQ_FOREACH (store, &service.stores, log.link)
+        writer_close_segment(store);
     TAILQ_INIT(&service.stores);
     service.serving = NULL;
     service.is_joinable = service.is_running = false;
@@ -98,6 +105,8 @@ static void run_timer(rlq_store *store, rlq_queue *journal, int index)
     struct log_state *log = &store->header->log;
     uint32_t want = 1U << index;
     atomic_fetch_and(&client->wants, ~want);
+    if (want == WANT_FLUSH_LATER)
+        writer_close_segment(store);
     uint64_t position =
         want == WANT_FLUSH_NOW ? atomic_load(&client->last_urgent) : client->timers[index].position;
     if (journal != NULL && atomic_load(&log->error) == 0 &&
@@ -205,11 +214,11 @@ void service_ask(rlq_store *store, uint32_t want)
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
     lock();
-    if (!client->is_listed && (service.is_running || start())) {
+    if (!atomic_load(&client->is_listed) && (service.is_running || start())) {
         TAILQ_INSERT_TAIL(&service.stores, store, log.link);
-        client->is_listed = true;
+        atomic_store(&client->is_listed, true);
     }
-    bool is_served = client->is_listed;
+    bool is_served = atomic_load(&client->is_listed);
     if (is_served)
         atomic_fetch_or(&client->wants, want);
     unlock();
@@ -219,11 +228,21 @@ void service_ask(rlq_store *store, uint32_t want)
         serve_at_once(store);
 }
 
+bool service_follows_flush(rlq_store *store)
+{
+    struct log_client *client = &store->log;
+    int64_t now = now_ns();
+    if (now - atomic_exchange(&client->flushed_ns, now) < CLOSE_FLUSHES_NS &&
+        atomic_load(&client->is_listed))
+        service_request(store, WANT_FLUSH_LATER, 0);
+    return atomic_load(&client->wants) & WANT_FLUSH_LATER;
+}
+
 void service_leave(rlq_store *store)
 {
     struct log_client *client = &store->log;
     atomic_store(&client->uses_durable_queues, false);
-    if (!store_is_inherited(store) && client->is_listed) {
+    if (!store_is_inherited(store) && atomic_load(&client->is_listed)) {
         lock();
         TAILQ_REMOVE(&service.stores, store, log.link);
         pthread_cond_broadcast(&service.changed);

@@ -42,6 +42,12 @@ static inline bool service_is_wanted(const rlq_store *store)
     return atomic_load(&store->log.last_entry) > atomic_load(&store->header->log.durable);
 }
 
+/*
+ * For the end of a flush: whether WANT_FLUSH_LATER is set, so that the thread will come by. If
+ * flushes follow each other closely and the thread is there already, this sees to it.
+ */
+bool service_follows_flush(rlq_store *store);
+
 bool service_is_this_thread(void);
 
 /* Returns once the thread is done with the store. */

@@ -38,11 +38,6 @@ static inline void upkeep_look_soon(struct log_state *log)
     atomic_store(&log->next_look_at, 0);
 }
 
-static inline uint64_t log_bytes_in_use(const struct log_state *log)
-{
-    return less(atomic_load(&log->started_bytes), atomic_load(&log->obsolete_bytes));
-}
-
 static inline uint64_t log_bytes_when_due(const struct log_state *log, uint64_t live_bytes)
 {
     return 2 * (live_bytes + atomic_load(&log->segment_bytes));

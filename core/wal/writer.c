@@ -2,6 +2,7 @@
 
 #include "core/backlog/file.h"
 #include "core/wal/files.h"
+#include "core/wal/service.h"
 
 #include <stdlib.h>
 
@@ -64,8 +65,38 @@ static void writer_give_back(rlq_store *store, struct log_writer *writer)
     writer_free(writer->is_kept ? atomic_exchange(&store->log.idle_writer, writer) : writer);
 }
 
+static void close_kept(uint64_t kept)
+{
+    if (kept != 0)
+        close((int)bit_field(kept, 0, 32));
+}
+
+void writer_close_segment(rlq_store *store)
+{
+    close_kept(atomic_exchange(&store->log.open_segment, 0));
+}
+
+/* The look comes last, so either we see the want cleared or its clearer sees the segment. */
+static void keep_segment(rlq_store *store, uint32_t number, int fd)
+{
+    close_kept(atomic_exchange(&store->log.open_segment, (uint64_t)number << 32 | (uint32_t)fd));
+    if (!service_follows_flush(store))
+        writer_close_segment(store);
+}
+
+/* A number stands for one file for as long as the store's memory lasts. */
+static int reopen_segment(rlq_store *store, uint32_t number)
+{
+    uint64_t kept = atomic_exchange(&store->log.open_segment, 0);
+    if (kept != 0 && bit_field(kept, 32, 32) == number)
+        return (int)bit_field(kept, 0, 32);
+    close_kept(kept);
+    return disk_open(store->log.dir_fd, segment_name(number).text);
+}
+
 void writer_forget(rlq_store *store)
 {
+    writer_close_segment(store);
     writer_free(atomic_exchange(&store->log.idle_writer, NULL));
 }
 
@@ -107,13 +138,11 @@ static int send_frame(struct stream *stream, uint32_t flags)
     return 0;
 }
 
-/* For each flush, or an idle client would keep a deleted segment on the disk. */
 static int open_segment(struct stream *stream)
 {
     if (stream->fd >= 0)
         close(stream->fd);
-    stream->fd =
-        disk_open(stream->store->log.dir_fd, segment_name(stream->writing->place.segment).text);
+    stream->fd = reopen_segment(stream->store, stream->writing->place.segment);
 
     /* Not fstat(): once a file's times have been read, the next write must update them exactly. */
     off_t bytes = stream->fd >= 0 ? lseek(stream->fd, 0, SEEK_END) : 0;
@@ -277,8 +306,11 @@ int writer_run(struct writing *writing)
     if (rc == 0 && stream.frame != NULL && (rc = backlog_check_writes(store)) == 0)
         rc = send_frame(&stream, FRAME_COMMITS);
     int ended = end_write(&stream);
-    if (stream.fd >= 0)
+    rc = rc < 0 ? rc : ended;
+    if (stream.fd >= 0 && rc == 0)
+        keep_segment(store, writing->place.segment, stream.fd);
+    else if (stream.fd >= 0)
         close(stream.fd);
     writer_give_back(store, stream.writer);
-    return rc < 0 ? rc : ended;
+    return rc;
 }

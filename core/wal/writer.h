@@ -4,7 +4,14 @@
 
 #include "core/wal/journal.h"
 
-/* Frees the buffers and the io_uring that a store keeps between flushes. */
+/*
+ * A flush leaves its segment open for the next, which saves a tenth of a small one's time. An idle
+ * client must not keep a deleted file on the disk, so it does that only while the client has
+ * WANT_FLUSH_LATER. Whoever clears that want calls this afterwards.
+ */
+void writer_close_segment(rlq_store *store);
+
+/* Frees all that a store keeps between flushes. */
 void writer_forget(rlq_store *store);
 
 /* One flush. */

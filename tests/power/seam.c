@@ -181,7 +181,7 @@ void disk_writer_free(struct disk_writer *writer)
     free(writer);
 }
 
-bool disk_writer_has_io_uring(const struct disk_writer *writer)
+bool disk_writer_has_io_uring(struct disk_writer *writer)
 {
     (void)writer;
     return false;
