@@ -13,10 +13,12 @@
 #define MIN_BYTES (32 * KIB)
 #define MAX_BYTES (64 * KIB)
 #define RESERVE_BYTES (256 * KIB)
+#define ZEROS_BYTES (16 * KIB)
 #else
 #define MIN_BYTES (256 * KIB)
 #define MAX_BYTES ((uint64_t)MAX_LOG_SEGMENT_BYTES)
 #define RESERVE_BYTES (4 * MIB)
+#define ZEROS_BYTES (256 * KIB) /* In one write to a new spare, for which a sync may have to wait. */
 #endif
 
 #define SPARES 3
@@ -309,7 +311,7 @@ bool files_has_spare(const rlq_store *store)
 
 static int write_zeros(int fd, uint64_t bytes, void (*pause)(void *context), void *context)
 {
-    uint32_t step = (uint32_t)MIN(bytes, (uint64_t)MAX_FRAME_BYTES);
+    uint32_t step = (uint32_t)MIN(bytes, ZEROS_BYTES);
     struct disk_writer *writer = disk_writer_new(true);
     void *zeros = aligned_alloc(DISK_BLOCK_BYTES, step);
     int rc = writer != NULL && zeros != NULL ? 0 : -ENOMEM;

@@ -3,7 +3,6 @@
 #include "core/wait.h"
 #include "core/wal/files.h"
 #include "core/wal/writer.h"
-#include "ipc/futex.h"
 
 #include <ringlane/admin.h>
 
@@ -165,15 +164,6 @@ static void write_journal(struct flush *flush)
         undo(flush, tail_place(tail), rc);
 }
 
-static void wake_waiters_for_disk(rlq_queue *journal)
-{
-    struct log_state *log = log_of(journal);
-    atomic_fetch_add(&log->flushes, 1);
-    if (atomic_load(&log->has_sleepers) && atomic_exchange(&log->has_sleepers, false))
-        futex_wake(&log->flushes);
-    announce_messages(journal, UINT32_MAX); /* To pollers. */
-}
-
 /* A description cannot see its own locks, but then we are that client. */
 static bool flusher_has_died(rlq_store *store)
 {
@@ -216,10 +206,12 @@ static int64_t try_flush(struct flush *flush)
         flush_seal(log);
     }
 
+    sleepers_let_rise(&log->sleepers);
     write_journal(flush);
     cas64(&log->turn, flush->turn, next_turn(flush->turn, false));
     CRASH_POINT("flush.turn_given_up");
-    wake_waiters_for_disk(journal);
+    sleepers_wake(&log->sleepers);
+    announce_messages(journal, UINT32_MAX); /* To pollers. */
     journal_trim(journal, atomic_load(&log->durable));
     return 0;
 }
@@ -258,7 +250,7 @@ int flush_wait(rlq_queue *journal, uint64_t position, int64_t timeout_ns, _Atomi
     struct log_state *log = log_of(journal);
     uint32_t failures = atomic_load(&log->failures);
     for (int64_t deadline_ns = deadline_after(timeout_ns > 0 ? now_ns() : 0, timeout_ns);;) {
-        uint32_t flushes = atomic_load(&log->flushes);
+        uint32_t flushes = atomic_load(&log->sleepers.flushes);
         if (atomic_load(&log->durable) >= position)
             return 0;
         if (atomic_load(&log->failures) != failures ||
@@ -276,11 +268,9 @@ int flush_wait(rlq_queue *journal, uint64_t position, int64_t timeout_ns, _Atomi
         int64_t sleep_ns = MIN(try_flush(&flush), left_ns);
         if (flush.has_succeeded && flush.writing.to < position)
             return ring_fail_damaged();
-        if (sleep_ns > 0) {
-            atomic_store(&log->has_sleepers, true);
-            futex_wait(&log->flushes, flushes,
-                       MIN(sleep_ns, cancelled != NULL ? CANCEL_CHECK_NS : MAX_SLEEP_NS));
-        }
+        if (sleep_ns > 0)
+            sleepers_join(&log->sleepers, flushes,
+                          MIN(sleep_ns, cancelled != NULL ? CANCEL_CHECK_NS : MAX_SLEEP_NS));
     }
 }
 

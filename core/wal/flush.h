@@ -4,7 +4,8 @@
  * Flushers take turns by one word, which also hands out segment numbers. A second word,
  * the tail, says where the last whole flush ended. A flush goes:
  *
- *   1. take the turn, read the tail, and check that the turn is still ours
+ *   1. take the turn, let the last flush's waiters run (sleepers.h), read the tail, and check
+ *      that the turn is still ours
  *   2. write frames, changing the turn before each to show that we are alive
  *   3. exchange the tail for the new end
  *   4. raise the durable position, give up the turn, and wake the waiters

@@ -3,6 +3,7 @@
 #define CORE_WAL_STATE_H
 
 #include "core/samples.h"
+#include "core/wal/sleepers.h"
 
 struct log_state {
     /* Read for each durable message. */
@@ -17,8 +18,7 @@ struct log_state {
     _Atomic int64_t beat_ns;  /* When the turn last changed. */
     _Atomic int64_t patience_ns;
     _Atomic uint32_t flusher; /* The client that took the turn last, or nearly. */
-    _Atomic uint32_t flushes; /* A futex. */
-    _Atomic uint32_t has_sleepers;
+    struct sleepers sleepers;
     _Atomic uint32_t failures;
     _Atomic uint32_t last_tainted; /* A late write may yet land in segments up to this one. */
 
