@@ -2,11 +2,7 @@
 
 #include "core/wal/files.h"
 
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 /* For the newest segment, whose end nothing records. */
 #define UNKNOWN_END UINT32_MAX
@@ -14,83 +10,18 @@
 /* It takes two million reboots to get there, and leaves room for as many more. */
 #define MAX_LIKELY_ID (UINT64_C(1) << 61)
 
-/* A segment, in the survey's buffer. */
-struct file {
-    struct survey *survey;
-    uint32_t number;
-    uint32_t bytes;
-    bool is_missing;
-};
-
-/* Makes the buffer hold *bytes, having lowered that to the file's size. */
-static int fit_buffer(struct survey *survey, int fd, uint32_t *bytes)
+static struct frames frames_for(const struct survey *survey, enum reading reading)
 {
-    struct stat status;
-    if (fstat(fd, &status) == 0)
-        *bytes = (uint32_t)MIN(*bytes, (uint64_t)status.st_size);
-    if (*bytes <= survey->buffer_bytes)
-        return 0;
-    free(survey->buffer);
-    survey->buffer = malloc(*bytes);
-    survey->buffer_bytes = survey->buffer != NULL ? *bytes : 0;
-    return survey->buffer != NULL ? 0 : fail(ENOMEM, "out of memory for reading the log");
-}
-
-/*
- * Pages that were cached while the file was being written around the cache may be stale, so they
- * are dropped before the first reading. After the last, they are better used for the messages.
- */
-static int read_file(struct survey *survey, struct log_place end, enum reading reading,
-                     struct file *out)
-{
-    rlq_store *store = survey->store;
-    struct file_name name = segment_name(end.segment);
-    *out = (struct file){survey, end.segment, 0, false};
-    int fd =
-        fd_above_stdio(openat(store->log.dir_fd, name.text, O_RDONLY | O_NOFOLLOW | O_CLOEXEC));
-    out->is_missing = fd < 0 && errno == ENOENT;
-    if (fd < 0)
-        return out->is_missing ? 0 : fail_errno("cannot open %s/%s", store->log.path, name.text);
-    if (reading == READING_FIRST)
-        (void)posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
-
-    uint32_t wanted = MIN(end.offset, MAX_LOG_SEGMENT_BYTES);
-    int rc = fit_buffer(survey, fd, &wanted);
-    for (ssize_t step = 1; rc == 0 && step > 0 && out->bytes < wanted;
-         out->bytes += (uint32_t)step) {
-        step = pread(fd, survey->buffer + out->bytes, wanted - out->bytes, out->bytes);
-        if (step < 0 && errno == EIO && survey->salvage != NULL)
-            memset(survey->buffer + out->bytes, 0,
-                   (size_t)(step = MIN(wanted - out->bytes, DISK_BLOCK_BYTES)));
-        else if (step < 0)
-            rc = fail_errno("cannot read %s/%s at offset %u", store->log.path, name.text,
-                            out->bytes);
-    }
-    if (reading == READING_LAST)
-        (void)posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
-    close(fd);
-    if (store->log.is_loading)
-        store_dir_show_progress(&store->dir);
-    return rc;
-}
-
-/* The first whole frame from `offset` on. NULL if there is none. */
-static struct frame *next_frame(const struct file *file, uint32_t offset)
-{
-    for (; offset < file->bytes; offset += DISK_BLOCK_BYTES) {
-        struct frame *frame = (struct frame *)(file->survey->buffer + offset);
-        if (frame_is_whole(frame, file->bytes - offset, (struct log_place){file->number, offset}) &&
-            frame->salt == file->survey->store->identity.log_secret + file->number)
-            return frame;
-    }
-    return NULL;
+    return (struct frames){
+        .store = survey->store, .reading = reading, .is_salvaging = survey->salvage != NULL};
 }
 
 /* Returns 0 in a repair. */
-static int found_damage(const struct file *file, uint32_t offset, uint32_t end)
+static int found_damage(const struct survey *survey, const struct frames *file, uint32_t offset,
+                        uint32_t end)
 {
-    struct salvage *salvage = file->survey->salvage;
-    const char *path = file->survey->store->log.path;
+    struct salvage *salvage = survey->salvage;
+    const char *path = survey->store->log.path;
     struct file_name name = segment_name(file->number);
     const char *how = file->is_missing        ? "is missing"
                       : offset >= file->bytes ? "is cut short"
@@ -165,21 +96,22 @@ static void note_entries(struct survey *survey, struct frame *frame, struct find
     }
 }
 
-static int examine(const struct file *file, uint32_t end, struct findings *out)
+static int examine_frames(struct survey *survey, struct frames *file, uint32_t end,
+                          struct findings *out)
 {
-    *out = (struct findings){0};
     for (uint32_t offset = 0; offset < end;) {
-        struct frame *frame = next_frame(file, offset);
+        struct frame *frame;
+        int rc = frames_find(file, offset, &frame);
         if (frame == NULL)
-            return end == UNKNOWN_END ? 0 : found_damage(file, offset, end);
+            return rc != 0 || end == UNKNOWN_END ? rc : found_damage(survey, file, offset, end);
 
-        int rc =
-            frame->place.offset != offset ? found_damage(file, offset, frame->place.offset) : 0;
+        rc = frame->place.offset != offset ? found_damage(survey, file, offset, frame->place.offset)
+                                           : 0;
         offset = frame->place.offset + frame_span(frame);
         if (rc == 0 && (rc = frame_check_entries(frame)) == 0)
-            note_entries(file->survey, frame, out);
+            note_entries(survey, frame, out);
         else if (rc == -EUCLEAN && frame_check_entries(frame) == -EUCLEAN)
-            rc = found_damage(file, frame->place.offset, offset);
+            rc = found_damage(survey, file, frame->place.offset, offset);
         if (rc != 0)
             return rc;
 
@@ -189,6 +121,17 @@ static int examine(const struct file *file, uint32_t end, struct findings *out)
         }
     }
     return 0;
+}
+
+static int examine(struct survey *survey, struct log_place end, struct findings *out)
+{
+    *out = (struct findings){0};
+    struct frames file = frames_for(survey, READING_FIRST);
+    int rc = frames_open(&file, end);
+    if (rc == 0)
+        rc = examine_frames(survey, &file, end.offset, out);
+    frames_close(&file);
+    return rc;
 }
 
 /* Leads to the highest segment below a number, whose end is unknown. */
@@ -222,14 +165,6 @@ static int add_findings(struct survey *survey, struct log_place end,
     return 0;
 }
 
-/* A flush that never ended still shows that what it follows was whole. */
-static int require_whole(struct survey *survey, struct log_place end)
-{
-    struct file file;
-    int rc = read_file(survey, end, READING_FIRST, &file);
-    return rc != 0 ? rc : examine(&file, end.offset, &(struct findings){0});
-}
-
 int survey_make(rlq_store *store, const struct log_place *end, struct salvage *salvage,
                 struct survey *out)
 {
@@ -242,10 +177,8 @@ int survey_make(rlq_store *store, const struct log_place *end, struct salvage *s
 
     uint32_t vouched = UINT32_MAX; /* Above it are only segments that a later flusher passed by. */
     while (rc == 0 && next.segment != 0 && next.segment >= out->start.segment) {
-        struct file file;
         struct findings findings;
-        if ((rc = read_file(out, next, READING_FIRST, &file)) != 0 ||
-            (rc = examine(&file, next.offset, &findings)) != 0 ||
+        if ((rc = examine(out, next, &findings)) != 0 ||
             (rc = add_findings(out, next, &findings)) != 0)
             break;
 
@@ -255,17 +188,21 @@ int survey_make(rlq_store *store, const struct log_place *end, struct salvage *s
             next = findings.previous;
             continue;
         }
+
+        /* A flush that never ended still shows that what it follows was whole. */
         if (is_linked && findings.previous.segment != 0 && next.segment <= vouched &&
             salvage == NULL) {
             vouched = findings.previous.segment;
-            rc = require_whole(out, findings.previous);
+            rc = examine(out, findings.previous, &(struct findings){0});
         }
         if (rc == 0)
             rc = look_below(out, next.segment, &next);
     }
+    struct frames highest = {.number = MAX(out->highest, 1U),
+                             .bytes = DISK_BLOCK_BYTES,
+                             .is_missing = out->highest == 0};
     if (rc == 0 && out->count == 0) /* Even a new log has a flush. */
-        rc = found_damage(
-            &(struct file){out, MAX(out->highest, 1U), out->highest, out->highest == 0}, 0, 0);
+        rc = found_damage(out, &highest, 0, 0);
     out->highest = MAX(out->highest, 1U); /* Or a repair would set its own first segment aside. */
     return rc;
 }
@@ -280,21 +217,23 @@ int survey_remove_unused(const struct survey *survey)
 
 void survey_free(struct survey *survey)
 {
-    free(survey->buffer);
     free(survey->ends);
 }
 
 /* Reading ----------------------------------------------------------------- */
 
-static int read_entries(const struct file *file, uint32_t offset, uint32_t end,
+static int read_entries(struct survey *survey, struct frames *file, uint32_t offset, uint32_t end,
                         int (*visit)(struct log_entry *entry, void *context), void *context)
 {
-    bool skips_damage = file->survey->salvage != NULL;
+    bool skips_damage = survey->salvage != NULL;
     while (offset < end) {
-        struct frame *frame = next_frame(file, offset);
+        struct frame *frame;
+        int rc = frames_find(file, offset, &frame);
+        if (rc != 0)
+            return rc;
         bool is_sound = frame != NULL && frame_check_entries(frame) == 0;
         if (!skips_damage && (!is_sound || frame->place.offset != offset))
-            return found_damage(file, offset, end);
+            return found_damage(survey, file, offset, end);
         if (frame == NULL)
             break;
 
@@ -302,8 +241,7 @@ static int read_entries(const struct file *file, uint32_t offset, uint32_t end,
         if (!is_sound)
             continue;
         FOR_EACH_ENTRY (entry, frame) {
-            int rc = visit(entry, context);
-            if (rc != 0)
+            if ((rc = visit(entry, context)) != 0)
                 return rc;
         }
     }
@@ -317,9 +255,10 @@ int survey_read(struct survey *survey, enum reading reading,
     for (size_t i = survey->count; rc == 0 && i-- > 0;) {
         struct log_place end = survey->ends[i];
         uint32_t start = end.segment == survey->start.segment ? survey->start.offset : 0;
-        struct file file;
-        if ((rc = read_file(survey, end, reading, &file)) == 0)
-            rc = read_entries(&file, start, end.offset, visit, context);
+        struct frames file = frames_for(survey, reading);
+        if ((rc = frames_open(&file, end)) == 0)
+            rc = read_entries(survey, &file, start, end.offset, visit, context);
+        frames_close(&file);
     }
     return rc;
 }

@@ -2,8 +2,7 @@
 #ifndef CORE_WAL_SURVEY_H
 #define CORE_WAL_SURVEY_H
 
-#include "core/store.h"
-#include "core/wal/format.h"
+#include "core/wal/frames.h"
 
 /* For a repair, which goes on past damage. */
 struct salvage {
@@ -18,8 +17,6 @@ struct salvage {
 struct survey {
     rlq_store *store;
     struct salvage *salvage; /* Or NULL. */
-    char *buffer;            /* For one segment. */
-    uint32_t buffer_bytes;
 
     struct log_place *ends; /* Of the segments that count, newest first. */
     size_t count;
@@ -47,12 +44,6 @@ static inline struct log_place survey_end(const struct survey *survey)
 
 /* Removes the segments on either side of those that count. Nobody else may be using the log. */
 int survey_remove_unused(const struct survey *survey);
-
-enum reading {
-    READING_FIRST,
-    READING_AGAIN,
-    READING_LAST
-};
 
 /* Calls `visit` for each entry in order, until it returns non-zero. It may write to a record. */
 int survey_read(struct survey *survey, enum reading reading,
