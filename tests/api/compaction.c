@@ -4,7 +4,9 @@
 #include "support/sample.h"
 #include "support/suite.h"
 
+#include <glob.h>
 #include <stdlib.h>
+#include <string.h>
 
 TEST(compaction, it_changes_nothing_that_a_reboot_restores)
 {
@@ -157,4 +159,74 @@ TEST(compaction, brief_clients_and_reboots_do_not_make_the_log_grow)
     }
     require_le(log_file_bytes(), 3 * MAX_LOG_SEGMENT_BYTES);
     consume_all(durable_jobs_open(), 100, SMALL);
+}
+
+/* Each client finishes what is due as it closes, so this does not depend on the thread's pace. */
+TEST(compaction, a_queue_that_keeps_up_one_sync_at_a_time_keeps_small_segments)
+{
+    for (int client = 0; client < 100; client++) {
+        rlq_queue *queue = durable_jobs_open();
+        for (uint64_t tag = 0; tag < 100; tag++) {
+            put(queue, tag, SMALL);
+            consume(queue, tag, SMALL);
+        }
+        stores_close_all();
+    }
+    require_le(log_file_bytes(), MAX_LOG_SEGMENT_BYTES);
+}
+
+TEST(compaction, a_queue_that_grows_gets_larger_segments)
+{
+    rlq_queue *queue = durable_open(store_open(48 * MIB), "jobs");
+    put_async(queue, 0, 500, 64 * KIB);
+    stores_close_all();
+    require_le(directory_count(LOG_DIR), 20);
+}
+
+static bool has_a_segment_open(void)
+{
+    glob_t links;
+    require_eq(glob("/proc/self/fd/*", 0, NULL, &links), 0);
+    bool found = false;
+    for (size_t i = 0; i < links.gl_pathc; i++) {
+        char target[PATH_MAX] = "";
+        found |= readlink(links.gl_pathv[i], target, sizeof target - 1) > 0 &&
+                 strstr(target, "/log/0") != NULL;
+    }
+    globfree(&links);
+    return found;
+}
+
+/* An ack calls for the thread, so the sync after it leaves its segment open for a moment. */
+static void ack_and_sync(rlq_queue *queue)
+{
+    put(queue, 0, SMALL);
+    consume(queue, 0, SMALL);
+    sync_everything(queue);
+}
+
+TEST(compaction, an_idle_client_keeps_no_old_segment_on_the_disk)
+{
+    rlq_queue *queue = durable_jobs_open();
+    for (int burst = 0; burst < 20; burst++) {
+        ack_and_sync(queue);
+        await(!has_a_segment_open());
+    }
+}
+
+/* The thread may be flushing as we fork, and then its descriptor is inherited. That is rare. */
+TEST(compaction, a_forked_child_keeps_no_segment_that_was_open_between_flushes)
+{
+    _Atomic int *clean_children = shared_memory(sizeof *clean_children);
+    rlq_queue *queue = durable_jobs_open();
+    for (int i = 0; i < 40; i++) {
+        ack_and_sync(queue);
+        pid_t child = child_fork();
+        if (child == 0) {
+            *clean_children += !has_a_segment_open();
+            _exit(0);
+        }
+        child_join(child);
+    }
+    require_between(*clean_children, 30, 40);
 }
