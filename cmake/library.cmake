@@ -1,5 +1,6 @@
 # libringlane, shared and static, and what installs it.
 
+find_library(RINGLANE_NUMA_LIBRARY numa REQUIRED)
 find_library(RINGLANE_URING_LIBRARY uring REQUIRED)
 find_package(Threads REQUIRED)
 include(CMakePackageConfigHelpers)
@@ -7,7 +8,7 @@ include(CMakePackageConfigHelpers)
 file(GLOB RINGLANE_SOURCES CONFIGURE_DEPENDS
      ${PROJECT_SOURCE_DIR}/ipc/*.c ${PROJECT_SOURCE_DIR}/core/*.c
      ${PROJECT_SOURCE_DIR}/core/*/*.c)
-set(RINGLANE_DEPENDENCIES uring Threads::Threads)
+set(RINGLANE_DEPENDENCIES numa uring Threads::Threads)
 
 add_library(ringlane_objects OBJECT ${RINGLANE_SOURCES})
 target_include_directories(ringlane_objects PRIVATE ${PROJECT_SOURCE_DIR} include)

@@ -17,13 +17,12 @@ static_assert(MAX_NODES == RLQ_MAX_NUMA_NODES, "rlq_store_info has a figure for 
 static void sample_placement(const struct pages *pages, uint64_t node_bytes[MAX_NODES])
 {
     uint32_t used = table_used(&pages->table);
-    bool has_choice = placement_has_choice();
     int node = -1;
     uint32_t stride = MAX(used / NUMA_SAMPLES, 1);
     for (uint32_t page = 0; page < used; page += stride) {
         if (!(atomic_load(&pages->table.words[page]) & PAGE_BACKED))
             continue;
-        if (node < 0 || has_choice)
+        if (node < 0 || placement_has_choice())
             node = placement_of(page_address(pages, page));
         if (node >= 0)
             node_bytes[node] += MIN(stride, used - page) * PAGE_BYTES;

@@ -1,29 +1,15 @@
 #include "ipc/numa.h"
 
 #include "ipc/error.h"
-#include "ipc/files.h"
 
-#include <ctype.h>
-#include <fcntl.h>
-#include <linux/mempolicy.h>
+#include <numa.h>
+#include <numaif.h>
 #include <stdlib.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
-/* The file has a list in rising order. A kernel with no NUMA has no such file. */
-static unsigned long find_last_node(void)
-{
-    char list[1024] = {0};
-    ssize_t end = file_read(AT_FDCWD, "/sys/devices/system/node/online", list, sizeof list - 1);
-    ssize_t start = MAX(end - 1, 0); /* At the newline. */
-    while (start > 0 && isdigit((unsigned char)list[start - 1]))
-        start--;
-    return MIN(strtoul(list + start, NULL, 10), MAX_NODES - 1);
-}
-
+/* By hand, since numa_parse_nodestring() prints its complaints. */
 int placement_parse(const char *nodes, uint64_t *node_mask)
 {
-    unsigned long last_node = find_last_node();
+    unsigned long last_node = (unsigned long)MIN(MAX(numa_max_node(), 0), MAX_NODES - 1);
     if (nodes == NULL) {
         *node_mask = UINT64_MAX >> (MAX_NODES - 1 - last_node);
         return 0;
@@ -53,20 +39,18 @@ int placement_parse(const char *nodes, uint64_t *node_mask)
 void placement_set(void *start, uint64_t bytes, bool interleave, uint64_t node_mask)
 {
     unsigned long mask = node_mask;
-    long mode = interleave ? MPOL_INTERLEAVE : MPOL_BIND;
-    syscall(SYS_mbind, start, bytes, mode, &mask, MAX_NODES + 1UL, 0UL);
+    mbind(start, bytes, interleave ? MPOL_INTERLEAVE : MPOL_BIND, &mask, MAX_NODES + 1, 0);
 }
 
 bool placement_has_choice(void)
 {
-    return find_last_node() > 0;
+    return numa_max_node() > 0;
 }
 
 int placement_of(void *address)
 {
     int node;
-    unsigned long flags = MPOL_F_NODE | MPOL_F_ADDR;
-    if (syscall(SYS_get_mempolicy, &node, NULL, 0UL, address, flags) < 0 || node >= MAX_NODES)
+    if (get_mempolicy(&node, NULL, 0, address, MPOL_F_NODE | MPOL_F_ADDR) < 0 || node >= MAX_NODES)
         return -1;
     return node;
 }

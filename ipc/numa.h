@@ -1,7 +1,4 @@
-/*
- * NUMA placement. Advisory: containers often deny these calls, and the store works regardless.
- * They are made directly, since libnuma surveys the machine at the start of every program.
- */
+/* NUMA placement. Advisory: containers often deny these calls, and the store works regardless. */
 #ifndef IPC_NUMA_H
 #define IPC_NUMA_H
 
