@@ -82,11 +82,10 @@ static pid_t start_job(struct keeper *keeper)
         pid = launcher_start(&keeper->launcher, body_fd, stderr_fd, variables,
                              request.variables_bytes);
         close(stderr_fd);
-    } else {
-        free(variables);
     }
     if (body_fd >= 0)
         close(body_fd);
+    free(variables);
     return pid;
 }
 

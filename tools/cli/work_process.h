@@ -10,11 +10,6 @@ struct launcher {
     char **command;
     int tripwire[2];
     int *exec_error; /* Shared with the handler: its errno, if it could not be executed. */
-
-    /* The latest handler's, which reads them here until its exec. */
-    int stdin_fd, stderr_fd;
-    char *variables;
-    char **environment;
 };
 
 /* Makes the caller adopt its orphaned descendants. Returns 0 or a negative errno. */
@@ -23,9 +18,6 @@ int launcher_init(struct launcher *launcher, char **command);
 /*
  * Start the command in a new process group, with `variables`, which are NAME=value
  * strings end to end, added to its environment. Returns its pid or a negative errno.
- *
- * Takes over `variables`, which is from malloc(). The last handler must have ended, and while this
- * one may still be starting, the caller must not set errno.
  */
 pid_t launcher_start(struct launcher *launcher, int stdin_fd, int stderr_fd, char *variables,
                      size_t variables_bytes);
