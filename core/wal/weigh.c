@@ -1,7 +1,7 @@
 #include "core/wal/weigh.h"
 
 #include "core/catalog.h"
-#include "core/stats.h"
+#include "core/summary.h"
 #include "core/wal/bodies.h"
 #include "core/wal/format.h"
 
@@ -17,15 +17,12 @@ struct holding {
 
 static struct holding holding_of(rlq_store *store, struct queue_ref ref)
 {
-    stats_prefetch_after(store, ref.index);
-    struct queue_settings settings;
-    if (!catalog_read_settings(store, ref, &settings))
+    struct summary summary;
+    if (!summary_read(store, ref, &summary) || !summary.is_durable)
         return (struct holding){0};
-    struct totals totals =
-        settings.is_durable ? queue_totals(store, ref.index) : (struct totals){0};
-    return (struct holding){totals_held(&totals, GAUGE_MESSAGES) * sizeof(struct record_entry),
-                            totals_held(&totals, GAUGE_BYTES), totals_held(&totals, GAUGE_MEMORY),
-                            totals.draft_bytes};
+    return (struct holding){summary.held.of[GAUGE_MESSAGES] * sizeof(struct record_entry),
+                            summary.held.of[GAUGE_BYTES], summary.held.of[GAUGE_MEMORY],
+                            summary.draft_bytes};
 }
 
 /* Headers and notes are in the memory's count alone, but that rounds blocks up. */

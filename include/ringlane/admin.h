@@ -250,8 +250,8 @@ typedef struct rlq_store_info {
 } rlq_store_info;
 
 /**
- * Adds up every queue and all of the memory: about 1 ms for each 1,000 queues, and for each GiB
- * of bodies over 2 KiB. Smaller messages cost less than half of that.
+ * Adds up every queue and all of the memory: about 1 ms for each 1,000 open queues, and for each
+ * GiB of bodies over 2 KiB. Smaller messages cost less than half of that.
  */
 RLQ_API int rlq_info(rlq_store *store, rlq_store_info *out);
 

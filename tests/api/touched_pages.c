@@ -238,6 +238,13 @@ TEST(touched_pages, finding_the_largest_body_skips_the_records_of_closed_queues)
     require_le(faults() - before, 100);
 }
 
+TEST(touched_pages, weighing_the_log_skips_the_records_of_closed_queues)
+{
+    store_close(store_of_closed_queues());
+    rlq_store_info info;
+    require_le(faults_of_info(&info), 300);
+}
+
 TEST(touched_pages, among_many_queues_a_closing_client_still_compacts_after_a_drop)
 {
     rlq_store *store = store_open_at(fixture.store.text, NO_WAITS);
