@@ -39,7 +39,9 @@ static int slide_window(struct frames *frames, uint32_t offset, uint32_t bytes)
     frames->window_start = offset;
     frames->window_end = MAX(offset, frames->window_end);
 
-    uint32_t end = MIN(offset + MAX(bytes, MIN_READ_BYTES), frames->bytes);
+    /* In whole blocks, or the zeros for one that cannot be read would reach into the next. */
+    uint32_t ahead = (uint32_t)round_up(MAX(bytes, MIN_READ_BYTES), DISK_BLOCK_BYTES);
+    uint32_t end = MIN(offset + ahead, frames->bytes);
     while (frames->window_end < end) {
         char *to = frames->window + (frames->window_end - offset);
         uint32_t wanted = end - frames->window_end;

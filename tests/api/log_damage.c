@@ -3,6 +3,8 @@
 #include "support/log_files.h"
 #include "support/suite.h"
 
+#include <sys/uio.h>
+
 #define BODY_BYTES (40 * KIB)
 
 /* Segment 1 is made with the store, and has no entry. */
@@ -188,6 +190,50 @@ TEST(log_damage, a_zeroed_block_is_not_taken_for_the_end)
     struct frame_site site = frame_inside(LAST_SEGMENT);
     file_write_at(site.file.text, site.offset, zeros, sizeof zeros);
     require_one_frame_is_lost(count, &site);
+}
+
+static struct {
+    _Atomic ino_t inode; /* 0 for none. */
+    off_t offset;
+} bad_block;
+
+/* Stands in front of the C library's. As on a disk, a read stops short of the block, then fails. */
+ssize_t pread(int fd, void *buf, size_t nbytes, off_t offset)
+{
+    struct stat status;
+    if (bad_block.inode != 0 && fstat(fd, &status) == 0 && status.st_ino == bad_block.inode &&
+        offset < bad_block.offset + DISK_BLOCK_BYTES) {
+        if (offset >= bad_block.offset) {
+            errno = EIO;
+            return -1;
+        }
+        nbytes = MIN(nbytes, (size_t)(bad_block.offset - offset));
+    }
+    return preadv(fd, &(struct iovec){buf, nbytes}, 1, offset);
+}
+
+TEST(log_damage, an_unreadable_block_that_a_large_frame_barely_reaches_costs_only_that_frame)
+{
+    const uint64_t count = 20;
+    const uint32_t block_offset = 300 * KIB;
+    rlq_queue *queue = durable_open(store_open(48 * MIB), "jobs");
+    put(queue, 0, BODY_BYTES);
+    size_t overhead = last_frame().bytes - BODY_BYTES;
+    for (uint64_t tag = 1; tag < count; tag++)
+        put(queue, tag, block_offset + 8 - overhead);
+    power_off();
+
+    struct frames frames = log_frames();
+    const struct frame_site *site = &frames.sites[frames.count - 2];
+    while (site[0].bytes != block_offset + 8 || site[0].segment != site[1].segment)
+        require(site-- != frames.sites);
+    bad_block.offset = site->offset + block_offset;
+    bad_block.inode = file_status(site->file.text).st_ino;
+
+    require_error(store_try(fixture.store.text, NULL), EIO, name_of(site));
+    repair_mentioning(name_of(site));
+    bad_block.inode = 0;
+    require_all_but(1, count);
 }
 
 TEST(log_damage, a_segment_whose_first_frame_is_bad_is_not_taken_for_a_new_one)
