@@ -19,13 +19,16 @@ void sleepers_join(struct sleepers *sleepers, uint32_t flushes, int64_t timeout_
         futex_wake(&sleepers->rising);
 }
 
-/* A sleeper is counted before it reads `flushes` again, so it is either woken or does not sleep. */
+/*
+ * A sleeper is counted before it reads `flushes` again, so it is either woken or does not sleep.
+ * The count is cleared first, since one who joins after the change needs the next flush's wake-up.
+ */
 void sleepers_wake(struct sleepers *sleepers)
 {
-    uint32_t count = atomic_load(&sleepers->count);
+    uint32_t count = atomic_exchange(&sleepers->count, 0);
     atomic_store(&sleepers->rising, count >= MIN_CROWD ? count : 0);
     atomic_fetch_add(&sleepers->flushes, 1);
-    if (atomic_exchange(&sleepers->count, 0) != 0)
+    if (count != 0 || atomic_load(&sleepers->count) != 0)
         futex_wake(&sleepers->flushes);
 }
 
