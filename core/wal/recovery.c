@@ -27,7 +27,7 @@ static int make_durable(const struct survey *survey, struct log_state *log)
         int rc = i == 0 ? disk_sync(fd) : 0;
         if (fstat(fd, &status) == 0) {
             atomic_fetch_add(&log->started_bytes, (uint64_t)status.st_size);
-            if (i == 0) /* Each reboot starts a segment, which is no reason for them to grow. */
+            if (i == 0) /* The next need be no larger than what was used of this one. */
                 atomic_store(&log->segment_bytes, survey->ends[0].offset / 2);
         }
         close(fd);
