@@ -10,6 +10,7 @@
 #include "core/catalog.h"
 #include "core/holder.h"
 #include "core/lanes.h"
+#include "core/signposts.h"
 #include "core/source.h"
 #include "core/stats.h"
 #include "core/stream/finger.h"
@@ -23,6 +24,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+
+#define MISLEADING "its segments would mislead a search by id"
 
 struct audit {
     bool unused; /* Nobody had it open when we began. */
@@ -82,17 +85,20 @@ static void count_record(const struct heap *heap, const struct parcel *parcel,
                           heap_locate(heap, parcel->block).bytes != parcel->block_bytes;
 }
 
+/* `signposts` is NULL in a stream. */
 static const char *check_record(const struct heap *heap, const struct cursor *at, uint32_t span,
-                                struct audit *audit)
+                                struct signposts_audit *signposts, struct audit *audit)
 {
     if (!cursor_fits(at, span))
         return "a message does not fit its cell";
     struct parcel parcel;
-    parcel_read(heap, cursor_cell(at), 0, 0, &parcel);
+    parcel_read(heap, cursor_cell(at), position_of(cursor_segment(at), at->offset), 0, &parcel);
     if (parcel.block != 0 && !block_is_in_range(heap, parcel.block))
         return "a message's body is outside the heap";
     if (!parcel_is_sound(heap, &parcel, cursor_cell(at)))
         return "a message does not fit its cell";
+    if (signposts != NULL && !signposts_check_id(signposts, at->pin, parcel.extra.id))
+        return MISLEADING;
     count_record(heap, &parcel, at->pin, false, true, audit);
     return NULL;
 }
@@ -132,7 +138,8 @@ static int check_bay(const struct bay *bay, void *context)
 }
 
 /* Sets *sealed if the segment has ended. */
-static const char *check_segment(const struct heap *heap, struct pin *pin, struct audit *audit,
+static const char *check_segment(const struct heap *heap, struct pin *pin,
+                                 struct signposts_audit *signposts, struct audit *audit,
                                  bool *sealed)
 {
     if (pin->block.bytes < MIN_BLOCK_BYTES || pin->block.bytes > MAX_SEGMENT_BYTES)
@@ -142,7 +149,7 @@ static const char *check_segment(const struct heap *heap, struct pin *pin, struc
         uint64_t word = atomic_load(cursor_word(&at));
         *sealed = word == CELL_SEALED;
         if (word == CELL_EMPTY || *sealed)
-            return NULL;
+            return signposts == NULL || signposts_check_segment(signposts, pin) ? NULL : MISLEADING;
         if (cell_state(word) == CELL_EMPTY || cell_state(word) > CELL_LOST ||
             cell_state(word) == CELL_SEALED || cell_span(word) == 0 ||
             !cursor_fits(&at, cell_span(word)))
@@ -151,7 +158,7 @@ static const char *check_segment(const struct heap *heap, struct pin *pin, struc
         uint32_t span = label_span(cell_ready_label(cursor_cell(&at), word));
         if (span == 0 && cell_state(word) == CELL_READY)
             return "a message has no length";
-        const char *problem = span != 0 ? check_record(heap, &at, span, audit) : NULL;
+        const char *problem = span != 0 ? check_record(heap, &at, span, signposts, audit) : NULL;
         if (problem != NULL)
             return problem;
         at.offset += span != 0 ? span : cell_span(word);
@@ -163,6 +170,8 @@ static const char *check_ring(rlq_queue *queue, struct ring *ring, struct audit 
     struct pins *pins = &queue->pins;
     block_ref head = atomic_load(&ring->head);
     uint64_t position = 0;
+    struct signposts_audit seen = {0};
+    struct signposts_audit *signposts = queue->role != ROLE_STREAM ? &seen : NULL;
 
     for (block_ref segment = head; segment != 0;) {
         /* It is no fault if consumers have overtaken us, or a link is still being made. */
@@ -181,7 +190,7 @@ static const char *check_ring(rlq_queue *queue, struct ring *ring, struct audit 
         else if (paging_fetch_segment(queue, pin) != 0)
             problem = "a segment on disk cannot be read";
         else
-            problem = check_segment(pins->heap, pin, audit, &sealed);
+            problem = check_segment(pins->heap, pin, signposts, audit, &sealed);
         if (problem == NULL && header->first_position < position)
             problem = "its segments are out of order";
         position = problem == NULL ? header->first_position + 1 : 0;

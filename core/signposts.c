@@ -4,12 +4,6 @@
 
 #define BITS_PER_LEVEL 3
 
-/* The lowest is inverted, so that zeros hold no id and both ends only rise. */
-struct bounds {
-    uint64_t not_lowest;
-    uint64_t highest;
-};
-
 /* Level 0 skips nothing, so it has none. */
 static_assert((SEGMENT_LINK_LEVELS - 1) * 2 <= SEGMENT_FIXED_WORDS, "each link's bounds must fit");
 
@@ -23,19 +17,19 @@ static uint64_t word_of(const struct pin *segment, int index)
     return atomic_load(&header_of(segment)->for_user[index]);
 }
 
-static struct bounds strays_in(const struct pin *segment)
+static struct id_bounds strays_in(const struct pin *segment)
 {
-    return (struct bounds){word_of(segment, SEGMENT_LOWEST_STRAY),
-                           word_of(segment, SEGMENT_HIGHEST_STRAY)};
+    return (struct id_bounds){word_of(segment, SEGMENT_LOWEST_STRAY),
+                              word_of(segment, SEGMENT_HIGHEST_STRAY)};
 }
 
-static struct bounds strays_skipped(const struct pin *segment, int level)
+static struct id_bounds strays_skipped(const struct pin *segment, int level)
 {
     const uint64_t *words = header_of(segment)->fixed_for_user;
-    return (struct bounds){words[2 * level - 2], words[2 * level - 1]};
+    return (struct id_bounds){words[2 * level - 2], words[2 * level - 1]};
 }
 
-static bool is_within(struct bounds bounds, uint64_t id)
+static bool is_within(struct id_bounds bounds, uint64_t id)
 {
     return id >= ~bounds.not_lowest && id <= bounds.highest;
 }
@@ -57,17 +51,16 @@ static uint64_t highest_id_up_to(const rlq_queue *queue, const struct pin *segme
     return queue->shared->settings.is_durable ? id : MAX(id, last_position);
 }
 
-static void write_links(const struct pin *last, struct segment_start *start)
+static void write_links(const struct pin *last, struct id_bounds own, struct segment_start *start)
 {
     uint64_t serial = word_of(last, SEGMENT_SERIAL);
-    struct bounds own = strays_in(last);
     start->for_user[SEGMENT_SERIAL] = serial + 1;
     for (int level = 0; level < SEGMENT_LINK_LEVELS; level++) {
         if (linked_serial(serial + 1, level) == serial) {
             start->for_user[SEGMENT_LINKS + level] = last->block.ref;
             continue;
         }
-        struct bounds skipped = strays_skipped(last, level);
+        struct id_bounds skipped = strays_skipped(last, level);
         start->for_user[SEGMENT_LINKS + level] = word_of(last, SEGMENT_LINKS + level);
         start->fixed_for_user[2 * level - 2] = MAX(skipped.not_lowest, own.not_lowest);
         start->fixed_for_user[2 * level - 1] = MAX(skipped.highest, own.highest);
@@ -83,7 +76,7 @@ void signposts_write(const rlq_queue *queue, struct ring_view *ring, struct segm
     /* If it is no longer the tail, no segment will be added. */
     if (cursor_wake(&ring->put, &ring->shared->tail)) {
         start->for_user[SEGMENT_HIGHEST_BEFORE] = highest_id_up_to(queue, last);
-        write_links(last, start);
+        write_links(last, strays_in(last), start);
     }
     pin_unuse(ring->pins, last);
 }
@@ -198,4 +191,41 @@ int signposts_visit_strays(struct pins *pins, struct ring *ring, uint64_t id,
         at = earlier;
     }
     return trail.is_damaged ? ring_fail_damaged() : rc;
+}
+
+/* Checking ---------------------------------------------------------------- */
+
+bool signposts_check_id(struct signposts_audit *audit, const struct pin *segment, uint64_t id)
+{
+    audit->highest = MAX(audit->highest, id);
+    if (is_too_late(segment, id))
+        audit->strays =
+            (struct id_bounds){MAX(audit->strays.not_lowest, ~id), MAX(audit->strays.highest, id)};
+    return signposts_may_hold(segment, id);
+}
+
+/* Bounds may be wider than the messages that are left need, but no narrower. */
+static bool starts_as(const struct pin *segment, const struct segment_start *least)
+{
+    for (int i = SEGMENT_SERIAL; i < SEGMENT_LINKS + SEGMENT_LINK_LEVELS; i++) {
+        if (word_of(segment, i) != least->for_user[i])
+            return false;
+    }
+    for (int i = 0; i < SEGMENT_FIXED_WORDS; i++) {
+        if (header_of(segment)->fixed_for_user[i] < least->fixed_for_user[i])
+            return false;
+    }
+    return word_of(segment, SEGMENT_HIGHEST_BEFORE) >= least->for_user[SEGMENT_HIGHEST_BEFORE];
+}
+
+bool signposts_check_segment(struct signposts_audit *audit, const struct pin *segment)
+{
+    bool is_first = audit->least.for_user[SEGMENT_SERIAL] == 0;
+    bool is_sound = is_first || starts_as(segment, &audit->least);
+    struct segment_start next = {0};
+    next.for_user[SEGMENT_HIGHEST_BEFORE] =
+        MAX(word_of(segment, SEGMENT_HIGHEST_BEFORE), audit->highest);
+    write_links(segment, audit->strays, &next);
+    *audit = (struct signposts_audit){.least = next};
+    return is_sound;
 }

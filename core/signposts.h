@@ -27,6 +27,12 @@ struct id_range {
     uint64_t highest;
 };
 
+/* The lowest is inverted, so that zeros hold no id and both ends only rise. */
+struct id_bounds {
+    uint64_t not_lowest;
+    uint64_t highest;
+};
+
 /* Fills them in for the segment that is to follow ring_full_segment(). */
 void signposts_write(const rlq_queue *queue, struct ring_view *ring, struct segment_start *start);
 
@@ -44,5 +50,16 @@ typedef int signposts_tour(struct pins *pins, struct ring *ring, uint64_t id,
 
 /* Each covers one of the two ways in which a segment can hold it. */
 signposts_tour signposts_visit_in_order, signposts_visit_strays;
+
+/* A check of one ring from its head. It starts as zeros. */
+struct signposts_audit {
+    struct segment_start least; /* What the segments before call for in this one. */
+    struct id_bounds strays;    /* These two are of the ids that this one has shown. */
+    uint64_t highest;
+};
+
+/* Call the first for each message in a segment, and then the second. False means damage. */
+bool signposts_check_id(struct signposts_audit *audit, const struct pin *segment, uint64_t id);
+bool signposts_check_segment(struct signposts_audit *audit, const struct pin *segment);
 
 #endif

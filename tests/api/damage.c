@@ -259,6 +259,46 @@ TEST(damage, check_finds_a_missing_segment)
     require_finding(&parts, "missing");
 }
 
+/* Any but the head, which is the store's first block. */
+static struct segment *segment_numbered(const struct anatomy *parts, uint64_t serial)
+{
+    for (char *at = (char *)parts->segment;; at += MIN_BLOCK_BYTES) {
+        struct segment *segment = (struct segment *)at;
+        if (segment->for_user[SEGMENT_SERIAL] == serial &&
+            segment->for_user[SEGMENT_LINKS + 1] == parts->queue->rings[RING_FRESH].head)
+            return segment;
+    }
+}
+
+TEST(damage, check_finds_signposts_that_hide_a_message)
+{
+    rlq_store *store = store_open(4 * MIB);
+    rlq_queue *queue = queue_open(store, "jobs");
+    put(queue, 0, SMALL);
+    uint64_t id = PUT(queue, 1, SMALL, .delay_ns = HOUR);
+    put_many(queue, 30, KIB);
+    require_ok(rlq_kick(queue, id));
+    put_many(queue, 20, KIB);
+    rlq_queue_close(queue);
+    struct anatomy parts = open_up(store);
+
+    uint64_t serial = 1;
+    while (segment_numbered(&parts, serial)->for_user[SEGMENT_HIGHEST_STRAY] != id)
+        serial++;
+    struct segment *home = segment_numbered(&parts, serial);
+    struct segment *next = segment_numbered(&parts, serial + 1);
+    _Atomic uint64_t *const words[] = {
+        &home->for_user[SEGMENT_HIGHEST_STRAY], &next->for_user[SEGMENT_HIGHEST_BEFORE],
+        &next->for_user[SEGMENT_SERIAL], &next->for_user[SEGMENT_LINKS],
+        (_Atomic uint64_t *)&next->fixed_for_user[1]};
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        uint64_t sound = atomic_exchange(words[i], 0);
+        require_finding(&parts, "search by id");
+        *words[i] = sound;
+        require_sound(store);
+    }
+}
+
 TEST(damage, check_finds_a_damaged_page_table)
 {
     struct anatomy parts = dissect();
