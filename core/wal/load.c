@@ -21,6 +21,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+/* Enough for the headroom, and for a new queue and its handle to make both their tables grow. */
+#define QUEUE_ROOM_BYTES (320 * KIB)
+
 /*
  * After a try that found no room. What was in the store must fit again, though it may be
  * packed less tightly, so a recovery raises the budget if it has to.
@@ -112,11 +115,9 @@ static int add_queue(struct loader *loader, const struct queue_entry *entry)
     if (rc != 0)
         return rc;
 
-    /* A queue and its first handle take a few kilobytes. */
-    uint64_t least_bytes =
-        MIN_BUDGET_BYTES / 2 + count * (sizeof(struct queue) + sizeof(struct holder) + 16);
     if (store->log.is_loading && count > 0)
-        raise_to64(&store->header->heap.budget.bytes, round_up(least_bytes, PAGE_BYTES));
+        raise_to64(&store->header->heap.budget.bytes,
+                   round_up(pages_backed_bytes(&store->heap.pages) + QUEUE_ROOM_BYTES, PAGE_BYTES));
 
     rlq_queue *queue;
     if ((rc = create_queue(loader, entry, &queue)) != 0)

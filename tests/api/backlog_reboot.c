@@ -90,6 +90,23 @@ TEST(backlog_reboot, a_lower_budget_takes_effect_at_the_next_rebuild_and_for_goo
     free(portrait);
 }
 
+TEST(backlog_reboot, a_budget_that_is_too_low_for_the_queues_is_raised)
+{
+    const int count = 5000;
+    store_close(store_open(64 * MIB));
+    rlq_store *store = store_open_at(fixture.store.text, NO_WAITS);
+    for (int i = 0; i < count; i++)
+        rlq_queue_close(durable_open(store, FORMAT("queue-%d", i)));
+    require_ok(rlq_store_sync(store));
+
+    /* The first has a larger reserve. */
+    const uint64_t budgets[] = {12 * MIB, MIB};
+    for (size_t i = 0; i < COUNT_OF(budgets); i++) {
+        power_off();
+        require_eq(info_of(open_lowering(budgets[i])).queues, count);
+    }
+}
+
 TEST(backlog_reboot, without_the_flag_no_budget_is_lowered)
 {
     store_open(4 * MIB);
