@@ -128,6 +128,8 @@ struct anatomy {
     struct cell *large;
     _Atomic uint64_t *page_words;
     _Atomic uint64_t *block_words;
+    struct stored_label *labels;
+    struct stored_summary *summary;
 };
 
 /* For a store with one queue or stream. It finds no cells. */
@@ -148,6 +150,8 @@ static struct anatomy open_up(rlq_store *store)
         .queue = (struct queue *)(base + QUEUES_OFFSET) + JOURNAL_INDEX + 1,
         .page_words = (_Atomic uint64_t *)(base + PAGE_WORDS_OFFSET),
         .block_words = (_Atomic uint64_t *)(base + block_words_offset(PAGE_WORDS_OFFSET, capacity)),
+        .labels = (struct stored_label *)(base + labels_offset(PAGE_WORDS_OFFSET, capacity)),
+        .summary = (struct stored_summary *)(base + SUMMARIES_OFFSET) + JOURNAL_INDEX + 1,
     };
     parts.holder = (struct holder *)(base + HOLDERS_OFFSET) + parts.queue->first_holder;
 
@@ -209,6 +213,29 @@ TEST(damage, check_finds_a_wrong_count)
     require_finding(&parts, "counts 3 messages but holds 2");
 }
 
+/* As if a message had come with no attachment to break the seal. */
+TEST(damage, check_finds_a_stale_summary)
+{
+    struct anatomy parts = dissect();
+    struct stored_summary old = *parts.summary;
+    rlq_queue *queue = queue_open(parts.store, "jobs");
+    put(queue, 2, SMALL);
+    rlq_queue_close(queue);
+    *parts.summary = old;
+
+    const char *words = "wrong summary of its messages";
+    require_error(rlq_check(parts.store, match_fault, &words), EUCLEAN, "store");
+    require(words == NULL);
+    require_sound(parts.store); /* The check's own handle has left a new one. */
+}
+
+TEST(damage, a_half_written_summary_is_ignored)
+{
+    struct anatomy parts = dissect();
+    parts.summary->held[GAUGE_MESSAGES]++;
+    require_sound(parts.store);
+}
+
 TEST(damage, check_finds_a_message_that_overflows_its_cell)
 {
     struct anatomy parts = dissect();
@@ -250,6 +277,13 @@ TEST(damage, check_finds_a_leaked_block)
     struct anatomy parts = dissect();
     word_of_large_body(&parts)[1] = *word_of_large_body(&parts);
     require_finding(&parts, "blocks");
+}
+
+TEST(damage, check_finds_a_flag_on_a_free_block)
+{
+    struct anatomy parts = dissect();
+    parts.labels[block_page(parts.queue->rings[RING_FRESH].head)].flags = UINT32_MAX;
+    require_finding(&parts, "flagged");
 }
 
 TEST(damage, check_finds_a_missing_segment)
