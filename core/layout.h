@@ -22,7 +22,7 @@
 #include <ringlane/ringlane.h>
 
 #define LAYOUT_MAGIC "RINGLANE"
-#define LAYOUT_VERSION 4
+#define LAYOUT_VERSION 5
 
 #define MAX_QUEUES (UINT32_C(1) << 16)
 #define MAX_ALIGNMENT 4096

@@ -13,7 +13,7 @@
 #include "ipc/crash_point.h"
 #include "ipc/heap.h"
 
-#define BADGE_WORDS 4
+#define BADGE_WORDS 3
 
 /* The rest of a word is its mark: 0, or a holder plus 1. */
 #define BADGE_BITS (63 - OWNER_BITS)

@@ -249,6 +249,7 @@ bool parking_lock_target(const struct lot *lot, struct move *move, const struct 
 
     struct node *slab = node_of(bay->slab);
     int64_t rank = NEVER;
+    int64_t negated_rank = NEVER;
     int64_t earliest_ns = NEVER;
     FOR_EACH_BIT (further, bay->row | 1) {
         const struct bay one = bay_in_row(bay, further);
@@ -256,12 +257,13 @@ bool parking_lock_target(const struct lot *lot, struct move *move, const struct 
         int64_t due_ns = load_relaxed(&slab->due_ns[place]);
         int64_t own_rank = rank_of(lot, &one);
         rank = MIN(own_rank, rank);
+        negated_rank = MIN(negate_rank(lot, own_rank), negated_rank);
         earliest_ns = MIN(due_ns, earliest_ns);
         if (due_ns < FAR_NS)
             due_lower(&slab->group_due_ns[place / GROUP_ENTRIES], due_ns);
     }
     const struct bay first = {bay->slab, bay->address, ready, bay->due_ns, 0};
-    route_note_record(&route, slab, rank, start_of(lot, &first), badge);
+    route_note_record(&route, slab, rank, negated_rank, start_of(lot, &first), badge);
     if (badge_is_digested(badge))
         digests_spoil(lot->pins, &route);
     return earliest_ns < FAR_NS && route_lower(&route, lot->next_due_ns, earliest_ns);

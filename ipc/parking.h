@@ -17,9 +17,10 @@
  * other. The side wing has those that are never due, and those whose key has KEY_ASIDE.
  *
  * A record's rank is its place in the order that its user lists them in: its time, or what the user
- * makes of its key. The lowest few are found without a look at the rest, and so are those with one
- * badge (badges.h), and those whose start is early enough. That is a time that the user reads from
- * a record, and that never falls. In a row, the first has the earliest.
+ * makes of its key. The lowest few are found without a look at the rest, and by key so are the next
+ * few from any rank. So are those with one badge (badges.h), and those whose start is early enough.
+ * That is a time that the user reads from a record, and that never falls. In a row, the first has
+ * the earliest.
  *
  * A row is some bays of one slab that have the same word, so that one part of a move serves for all
  * (move.h). Those that are claimed together get one generation, which is new to each of them.
@@ -43,7 +44,10 @@ struct parking {
     struct index index;
 };
 
-/* Returns an even number. */
+/* Of a record that may belong anywhere in the order, so that no sift passes it over for that. */
+#define ANY_RANK 0
+
+/* Returns an even number from ANY_RANK to FAR_NS, or NEVER for a record that is not listed. */
 typedef int64_t ranking(uint64_t key);
 
 /* The start of a record that no sift may pass over. */
@@ -204,6 +208,7 @@ struct mesh {
     const int64_t *ceiling;       /* The highest rank. It may fall during the sift. */
     uint32_t badge;               /* 0 for any. */
     const int64_t *started_by_ns; /* NULL for any. It may let some later ones through. */
+    int64_t floor;                /* The lowest rank, or 0. Only for ranks that go by key. */
 };
 
 /* As parking_visit_in(), but only for those that pass the mesh, whose ceiling `visit` may lower. */

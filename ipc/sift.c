@@ -3,18 +3,25 @@
 
 /* What may be in some part of a tree. */
 struct traces {
-    int64_t lowest_rank;       /* Even. */
-    int64_t earliest_start_ns; /* Even. */
-    uint64_t badges;           /* The word that one badge is in. */
+    int64_t lowest_rank;         /* Even. */
+    int64_t lowest_negated_rank; /* Even. */
+    int64_t earliest_start_ns;   /* Even. */
+    uint64_t badges;             /* The word that one badge is in. */
 };
 
-#define NO_TRACES ((struct traces){NEVER, NEVER, 0})
+#define NO_TRACES ((struct traces){NEVER, NEVER, NEVER, 0})
 
 static struct traces node_traces(const struct node *node, uint32_t badge)
 {
     return (struct traces){atomic_load(&node->lowest_rank) & ~INT64_C(1),
+                           atomic_load(&node->lowest_negated_rank) & ~INT64_C(1),
                            atomic_load(&node->earliest_start_ns) & ~INT64_C(1),
                            badges_read(&node->badges, badge)};
+}
+
+static bool mesh_passes_floor(struct mesh mesh, int64_t negated_rank)
+{
+    return mesh.floor == 0 || negated_rank <= -MIN(mesh.floor, FAR_NS);
 }
 
 static bool mesh_passes_start(struct mesh mesh, int64_t start_ns)
@@ -25,6 +32,7 @@ static bool mesh_passes_start(struct mesh mesh, int64_t start_ns)
 static bool mesh_may_pass(struct mesh mesh, struct traces traces)
 {
     return traces.lowest_rank <= *mesh.ceiling &&
+           mesh_passes_floor(mesh, traces.lowest_negated_rank) &&
            mesh_passes_start(mesh, traces.earliest_start_ns) &&
            (mesh.badge == 0 || badge_is_among(mesh.badge, traces.badges));
 }
@@ -37,26 +45,39 @@ struct sifting {
     int rc;
 };
 
-/* A bay counts from when it is locked as a target, which is before the hints are lowered. */
-static int64_t sift_bays(struct sifting *sifting, const struct route *route, struct pin *slab)
+/*
+ * Corrects the ranks in the slab's hints and in *traces. A bay counts from when it is locked as a
+ * target, which is before the hints are lowered.
+ */
+static void sift_bays(struct sifting *sifting, const struct route *route, struct pin *slab,
+                      struct traces *traces)
 {
     const struct lot *lot = sifting->lot;
     const struct mesh mesh = sifting->mesh;
-    int64_t mark = due_mark(&node_of(slab)->lowest_rank, lot->pins->holder);
+    struct node *node = node_of(slab);
+    int64_t mark = due_mark(&node->lowest_rank, lot->pins->holder);
+    int64_t negated_mark =
+        mesh.floor != 0 ? due_mark(&node->lowest_negated_rank, lot->pins->holder) : 0;
     int64_t lowest = NEVER;
+    int64_t lowest_negated = NEVER;
     uint64_t address = route_address(route);
     for (uint32_t i = 0; i < shapes[route->size].bays; i++) {
         struct bay bay = {slab, address | i, 0, 0, 0};
-        if (cell_state(atomic_load(&node_of(slab)->entries[i])) <= CELL_CLAIMED)
+        if (cell_state(atomic_load(&node->entries[i])) <= CELL_CLAIMED)
             continue;
         int64_t rank = rank_of(lot, &bay);
         lowest = MIN(rank, lowest);
-        if (sifting->rc == 0 && rank <= *mesh.ceiling && bay_look(lot, &bay) &&
+        lowest_negated = MIN(negate_rank(lot, rank), lowest_negated);
+        if (sifting->rc == 0 && rank <= *mesh.ceiling &&
+            mesh_passes_floor(mesh, negate_rank(lot, rank)) && bay_look(lot, &bay) &&
             (mesh.badge == 0 || mesh.badge == bay_badge(bay.word)))
             sifting->rc = sifting->visit(&bay, sifting->context);
     }
-    due_raise(&node_of(slab)->lowest_rank, mark, lowest);
-    return lowest;
+    due_raise(&node->lowest_rank, mark, lowest);
+    if (mesh.floor != 0)
+        due_raise(&node->lowest_negated_rank, negated_mark, lowest_negated);
+    traces->lowest_rank = lowest;
+    traces->lowest_negated_rank = lowest_negated;
 }
 
 /* Returns whether a bay may have the badge. A locked word does not show its own. */
@@ -106,7 +127,7 @@ static struct traces sift_slab(struct sifting *sifting, const struct route *rout
         traces.earliest_start_ns = sift_starts(lot, route, slab);
     if (sifting->rc == 0 && mesh_may_pass(sifting->mesh, traces) &&
         (badge == 0 || sift_badges(lot, node_of(slab), badge, &traces.badges)))
-        traces.lowest_rank = sift_bays(sifting, route, slab);
+        sift_bays(sifting, route, slab, &traces);
     pin_unuse(lot->pins, slab);
     return traces;
 }
@@ -128,6 +149,8 @@ static struct traces sift_below(struct sifting *sifting, struct route *route)
         return all;
 
     int64_t rank_mark = due_mark(&node->lowest_rank, pins->holder);
+    const bool has_floor = sifting->mesh.floor != 0;
+    int64_t negated_mark = has_floor ? due_mark(&node->lowest_negated_rank, pins->holder) : 0;
     const bool goes_by_start = sifting->mesh.started_by_ns != NULL;
     int64_t start_mark = goes_by_start ? due_mark(&node->earliest_start_ns, pins->holder) : 0;
     uint64_t badge_mark = badge != 0 ? badges_mark(&node->badges, badge, pins->holder) : 0;
@@ -136,10 +159,13 @@ static struct traces sift_below(struct sifting *sifting, struct route *route)
         route_step(route, node, entry);
         struct traces below = sift_below(sifting, route);
         all = (struct traces){MIN(below.lowest_rank, all.lowest_rank),
+                              MIN(below.lowest_negated_rank, all.lowest_negated_rank),
                               MIN(below.earliest_start_ns, all.earliest_start_ns),
                               below.badges | all.badges};
     }
     due_raise(&node->lowest_rank, rank_mark, all.lowest_rank);
+    if (has_floor)
+        due_raise(&node->lowest_negated_rank, negated_mark, all.lowest_negated_rank);
     if (goes_by_start)
         due_raise(&node->earliest_start_ns, start_mark, all.earliest_start_ns);
     if (badge != 0)
@@ -168,8 +194,9 @@ bool parking_is_siftable(const struct lot *lot, const struct bay *bay)
     struct route route;
     if (!route_to_address(lot->pins->heap, &lot->parking->forest, bay->address, &route))
         return false;
-    const struct mesh mesh = {&(int64_t){rank_of(lot, bay)}, bay_badge(bay->word),
-                              &(int64_t){start_of(lot, bay)}};
+    const int64_t rank = rank_of(lot, bay);
+    const struct mesh mesh = {&rank, bay_badge(bay->word), &(int64_t){start_of(lot, bay)},
+                              MAX(-negate_rank(lot, rank), 0)};
     bool passes = mesh_may_pass(mesh, node_traces(node_of(bay->slab), mesh.badge));
     for (uint32_t level = 1; level < route.depth; level++)
         passes &= mesh_may_pass(mesh, node_traces(route.nodes[level], mesh.badge));

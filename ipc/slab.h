@@ -59,6 +59,12 @@ static inline int64_t rank_of(const struct lot *lot, const struct bay *bay)
                : atomic_load(&node_of(bay->slab)->due_ns[address_bay(bay->address)]);
 }
 
+/* As a floor sees it: NEVER if none lets it through, and -FAR_NS if all do. */
+static inline int64_t negate_rank(const struct lot *lot, int64_t rank)
+{
+    return lot->rank_of_key == NULL || rank == NEVER ? NEVER : rank == ANY_RANK ? -FAR_NS : -rank;
+}
+
 /* Even. A locked word does not show the record's sort, which its start may depend on. */
 static inline int64_t start_of(const struct lot *lot, const struct bay *bay)
 {

@@ -92,6 +92,7 @@ void node_format(struct node *node)
 {
     memset(node, 0, sizeof *node);
     store_relaxed(&node->lowest_rank, NEVER);
+    store_relaxed(&node->lowest_negated_rank, NEVER);
     store_relaxed(&node->earliest_start_ns, NEVER);
     for (int group = 0; group < NODE_GROUPS; group++)
         store_relaxed(&node->group_due_ns[group], NEVER);
@@ -271,12 +272,14 @@ int forest_visit(const struct heap *heap, struct forest *forest, uint64_t wings,
     return 0;
 }
 
-void route_note_record(const struct route *route, struct node *slab, int64_t rank, int64_t start_ns,
-                       uint32_t badge)
+void route_note_record(const struct route *route, struct node *slab, int64_t rank,
+                       int64_t negated_rank, int64_t start_ns, uint32_t badge)
 {
     for (uint32_t level = route->depth; level > 0; level--) {
         struct node *node = level == route->depth ? slab : route->nodes[level];
         due_lower(&node->lowest_rank, rank);
+        if (negated_rank != NEVER)
+            due_lower(&node->lowest_negated_rank, negated_rank);
         if (start_ns != NEVER)
             due_lower(&node->earliest_start_ns, start_ns);
         if (badge != 0)

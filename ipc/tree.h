@@ -6,10 +6,10 @@
  * above those, so finding the earliest record reads one cache line at each level.
  * A slab starts with a node too, whose entries are its bays' words.
  *
- * Each node but a root also has due hints for the lowest rank and the earliest start (parking.h)
- * below it, and a hint of the badges there (badges.h). Whoever adds a record sees to those from the
- * slab upwards. A removal leaves them, for the next sift to correct. Each node but a slab's may
- * have a digest (digest.h).
+ * Each node but a root also has due hints for the lowest and highest ranks and the earliest start
+ * (parking.h) below it, and a hint of the badges there (badges.h). Whoever adds a record sees to
+ * those from the slab upwards. A removal leaves them, for the next sift to correct. Each node but a
+ * slab's may have a digest (digest.h).
  *
  * A root's first 48 entries are the main wing and its last 8 the side wing (see parking.h). Each
  * wing's last 4 are subtrees 1 to 4 nodes high, and the rest are slabs, so a small parking has one
@@ -51,6 +51,7 @@ struct node {
         uint64_t slab_address;
     };
     _Atomic int64_t lowest_rank;
+    _Atomic int64_t lowest_negated_rank; /* So that the highest is a due hint too. */
     _Atomic int64_t earliest_start_ns;
     struct badge_hint badges;
 };
@@ -166,7 +167,7 @@ int forest_visit(const struct heap *heap, struct forest *forest, uint64_t wings,
                  uint64_t *blocks);
 
 /* Sees to the hints of rank, start and badge, in the slab and above it. */
-void route_note_record(const struct route *route, struct node *slab, int64_t rank, int64_t start_ns,
-                       uint32_t badge);
+void route_note_record(const struct route *route, struct node *slab, int64_t rank,
+                       int64_t negated_rank, int64_t start_ns, uint32_t badge);
 
 #endif

@@ -147,7 +147,7 @@ int rlq_list_consumers(rlq_group *group,
 
     struct roll roll = {.queue = &group->queue};
     rc = parking_sift(&group->queue.lot, SIDE_WING,
-                      (struct mesh){&(int64_t){NEVER}, BADGE_APART, NULL}, add_to_roll, &roll);
+                      (struct mesh){&(int64_t){NEVER}, BADGE_APART, NULL, 0}, add_to_roll, &roll);
     if (rc == 0)
         rc = count_taken(&roll);
     if (roll.count > 0)

@@ -33,7 +33,7 @@ static uint64_t message_id_for(rlq_entry_id id)
 int64_t pending_rank_of_key(uint64_t key)
 {
     uint64_t sort = key >> (MS_BITS + SEQUENCE_BITS);
-    return sort == 0 ? (int64_t)key & ~INT64_C(1) : sort == 1 ? 0 : NEVER;
+    return sort == 0 ? (int64_t)key & ~INT64_C(1) : sort == 1 ? ANY_RANK : NEVER;
 }
 
 int64_t pending_ceiling_for(rlq_entry_id id)
@@ -237,7 +237,8 @@ static int visit_message(struct source *source, void *context)
 int pending_each(rlq_group *group, const rlq_pending_filter *filter, const int64_t *ceiling,
                  pending_visitor *visit, void *context)
 {
-    struct mesh mesh = {ceiling, 0, NULL};
+    /* Ranks rise with ids, and are even. */
+    struct mesh mesh = {ceiling, 0, NULL, pending_ceiling_for(filter->min_id) & ~INT64_C(1)};
     const int64_t started_by_ns = filter->min_idle_ns > 0 ? now_ns() - filter->min_idle_ns : 0;
     if (filter->min_idle_ns > 0)
         mesh.started_by_ns = &started_by_ns;

@@ -83,8 +83,8 @@ uint32_t pending_badge_of(const rlq_queue *group, const struct target *target);
 
 /*
  * Calls `visit` for each pending entry, in no set order, until it returns non-zero. It may pass
- * over those above *ceiling, and those that the filter would refuse for their state, consumer or
- * idle time.
+ * over those above *ceiling or below the filter's min_id, and those that it would refuse for their
+ * state, consumer or idle time.
  */
 int pending_each(rlq_group *group, const rlq_pending_filter *filter, const int64_t *ceiling,
                  pending_visitor *visit, void *context);

@@ -1,11 +1,10 @@
 /*
  * Going through a group's pending entries by rising id.
  *
- * The parking can pass over high ids but not low ones, so finding the next few takes a look at all
- * up to them (with a consumer or an idle time, at those that may match), and at all the ready ones
- * if those are wanted. Each look notes twice as many ids as the one before, and a long list of them
- * is kept for a moment, for a call that goes on from there. So paging through a pending list is not
- * quadratic.
+ * The parking passes over the slabs whose ids are all too low or all too high. But claims can leave
+ * far-apart ids in every slab, and a look takes in all the ready entries if those are wanted. So
+ * each look notes twice as many ids as the one before, and a long list of them is kept for a
+ * moment, for a call that goes on from there. Then paging through a pending list is not quadratic.
  */
 #ifndef CORE_STREAM_SCAN_H
 #define CORE_STREAM_SCAN_H

@@ -231,10 +231,10 @@ typedef struct rlq_pending_filter {
 
 /**
  * Call `visit` for each pending entry that passes `filter`, by rising id. One that changes
- * meanwhile may be missed. It looks at the list from its start, whatever min_id is; but calls that
- * page through thousands, each from where the last ended, share a look for up to a second. With a
- * consumer, it passes over the others' entries, except those that are ready. With a min_idle_ns, it
- * passes over the taken ones that have not been idle so long, but not over those in other states.
+ * meanwhile may be missed. It looks at all the ready ones, if they are wanted. Of the rest, it
+ * passes over those before min_id and those of other consumers. With a min_idle_ns, it passes over
+ * the taken ones that have not been idle so long, but not over those in other states. Calls that
+ * page through thousands, each from where the last ended, share a look for up to a second.
  */
 RLQ_API int rlq_list_pending(rlq_group *group, const rlq_pending_filter *filter,
                              int (*visit)(const rlq_pending *pending, void *context),

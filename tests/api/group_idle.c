@@ -24,6 +24,7 @@ static uint64_t next_match(struct model *model)
     const rlq_pending_filter *filter = &model->filter;
     while (++model->last <= MANY) {
         if (model->of[model->last].state & filter->states &&
+            !id_precedes(NTH(model->last), filter->min_id) &&
             HOURS(model->hour - model->of[model->last].since_hour) >= filter->min_idle_ns &&
             (filter->consumer == NULL || filter->consumer == model->of[model->last].consumer))
             break;
@@ -113,6 +114,9 @@ STREAM_TEST(group_idle, lists_and_claims_find_just_the_idle_whatever_their_ttr)
         require_matches(watcher, &model,
                         PENDING_FILTER(.states = RLQ_TAKEN | RLQ_BURIED, .min_idle_ns = min_idle_ns,
                                        .consumer = round % 3 == 0 ? consumer : NULL));
+        require_matches(watcher, &model,
+                        PENDING_FILTER(.states = RLQ_TAKEN | RLQ_BURIED, .min_id = NTH(n),
+                                       .min_idle_ns = HOUR / 2 + HOURS(12)));
         if (round % 4 == 0)
             claim_the_idlest(watcher, &model, min_idle_ns);
     }

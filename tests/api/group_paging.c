@@ -151,3 +151,37 @@ TEST(group_paging, a_sweep_leaves_an_entry_that_was_buried_since_its_last_page)
     claim_by_pages(bury_next);
     require_eq(group_stats_of(pager.group).buried, ENTRIES / (PAGE + 1));
 }
+
+static int note_id(const rlq_pending *pending, void *id)
+{
+    *(rlq_entry_id *)id = pending->id;
+    return 0;
+}
+
+static rlq_entry_id first_pending_from(rlq_group *group, rlq_entry_id from)
+{
+    rlq_entry_id id = NO_ID;
+    require_ok(rlq_list_pending(group, PENDING_FILTER(.min_id = from, .limit = 1), note_id, &id));
+    return id;
+}
+
+/* The parking has only a hash of an id with a sequence from 2^20, or an `ms` from 2^42. */
+STREAM_TEST(group_paging, a_list_from_any_id_finds_the_next_however_large_their_parts)
+{
+    const uint64_t many = UINT64_C(1) << 20;
+    const uint64_t late = UINT64_C(1) << 42;
+    const rlq_entry_id ids[] = {
+        ID(0, 1),           ID(0, 2),          ID(0, 3),  ID(1, many - 1),
+        ID(1, many),        ID(1, UINT64_MAX), ID(2, 0),  ID(late - 1, many - 1),
+        ID(late - 1, many), ID(late, 0),       LARGEST_ID};
+    rlq_group *group = WORKERS(store);
+    for (size_t i = 0; i < COUNT_OF(ids); i++) {
+        size_t count;
+        APPEND(stream, i, 8, .flags = RLQ_APPEND_GIVEN_ID, .id = ids[i]);
+        require_ok(rlq_group_take(group, "ann", 0, &(rlq_entry){0}, 1, &count));
+    }
+    for (size_t i = COUNT_OF(ids); i-- > 0;)
+        require_id(first_pending_from(group, ids[i]), ids[i]);
+    require_id(first_pending_from(group, ID(1, many + 1)), ID(1, UINT64_MAX));
+    require_id(first_pending_from(group, ID(late, 1)), LARGEST_ID);
+}

@@ -302,6 +302,43 @@ TEST(touched_pages, a_claim_of_the_idle_skips_the_other_pending_entries)
     require_le(faults_of_idle_claim(1), 200);
 }
 
+static uint64_t faults_of_page(uint64_t from)
+{
+    rlq_store *store = store_open(0);
+    rlq_group *group = WORKERS(store);
+    rlq_entry_id cursor = NTH(from);
+    rlq_entry entry;
+    size_t count;
+    uint64_t before = faults();
+    require_ok(rlq_group_claim_idle(
+        group, "bob", CLAIM_OPTIONS(.min_idle_ns = HOUR, .looks_left = &(uint64_t){10}), &cursor,
+        &entry, 1, &count));
+    uint64_t spent = faults() - before;
+    require_id(cursor, NTH(from + 10));
+    store_close(store);
+    return spent;
+}
+
+TEST(touched_pages, a_page_of_pending_entries_skips_those_before_its_cursor)
+{
+    const uint64_t pending = 4 * (uint64_t)BACKLOG;
+    rlq_store *store = roomy_store();
+    long_stream(store, pending, 8);
+    rlq_group *group = WORKERS(store);
+    take_range(group, "ann", 1, pending - 100);
+    require_le(faults_of_page(pending - 200), 100);
+
+    /* A high id passes through many early slabs, and leaves hints that one look corrects. */
+    for (uint64_t n = 1; n < pending - 200; n += 100) {
+        ack_range(group, "ann", n, n);
+        CLAIM(group, "ann", pending, .flags = RLQ_CLAIM_FORCE);
+        ack_range(group, "ann", pending, pending);
+        CLAIM(group, "ann", n, .flags = RLQ_CLAIM_FORCE);
+    }
+    faults_of_page(pending - 200);
+    require_le(faults_of_page(pending - 200), 100);
+}
+
 static uint64_t faults_of_lag(uint64_t expected)
 {
     rlq_store *store = store_open(0);

@@ -74,6 +74,19 @@ uint64_t clerk_count_taken(const struct clerk *clerk)
     return taken;
 }
 
+static int ignore_pending(const rlq_pending *pending, void *context)
+{
+    (void)pending;
+    (void)context;
+    return 0;
+}
+
+void clerk_list_from_a_cursor(const struct clerk *clerk)
+{
+    const rlq_pending_filter filter = {.struct_size = sizeof filter, .min_id = {0, 2}};
+    REQUIRE_OK(rlq_list_pending(clerk->group, &filter, ignore_pending, NULL));
+}
+
 rlq_group_stats clerk_stat(const struct clerk *clerk)
 {
     rlq_group_stats stats = {.struct_size = sizeof stats};

@@ -55,6 +55,9 @@ bool clerks_create_and_drop(rlq_store *store);
 /* By the list of consumers. */
 uint64_t clerk_count_taken(const struct clerk *clerk);
 
+/* Lists the pending entries from an id that is below any, but is not the lowest. */
+void clerk_list_from_a_cursor(const struct clerk *clerk);
+
 rlq_group_stats clerk_stat(const struct clerk *clerk);
 
 #endif

@@ -83,6 +83,7 @@ ACT(ack_and_list, ack_for_anyone(stage), clerk_count_taken(CLERK), true)
 ACT(take_and_list, take(stage), list_consumers(stage))
 ACT(look_for_its_entries, clerk_remove_consumer(CLERK, CONSUMER), true)
 ACT(look_for_the_idle, clerk_claim_idle(CLERK, IDLE_NS, 1) == 0)
+ACT(list_from_a_cursor, clerk_list_from_a_cursor(CLERK), true)
 ACT(count_lag, clerk_stat(CLERK).lag > 0)
 ACT(delete_an_early_one, scribe_delete(SCRIBE, annals_begin() + EARLY_ENTRY))
 ACT(delete_its_neighbour, scribe_delete(SCRIBE, annals_begin() + EARLY_ENTRY + 1))
@@ -158,6 +159,7 @@ const struct scenario group_scenarios[] = {
     ONE(groups, listed, ack, SMALL, UNTIMED),
     ONE(groups, listed, take, SMALL, TIMED),
     ONE(groups, once_idle, look_for_the_idle, SMALL, UNTIMED),
+    ONE(groups, all_acked, list_from_a_cursor, SMALL, UNTIMED),
     ONE(groups, with_a_gap, count_lag, SMALL, UNTIMED),
     ONE(groups, gap_counted, delete_its_neighbour, SMALL, UNTIMED),
 
@@ -194,6 +196,8 @@ const struct scenario group_scenarios[] = {
     CONTEST(group_contests, listed, take, list_consumers, SMALL, UNTIMED),
     CONTEST(group_contests, once_idle, look_for_the_idle, take, SMALL, UNTIMED),
     CONTEST(group_contests, once_idle, take, look_for_the_idle, SMALL, UNTIMED),
+    CONTEST(group_contests, all_acked, list_from_a_cursor, take, SMALL, UNTIMED),
+    CONTEST(group_contests, all_acked, take, list_from_a_cursor, SMALL, UNTIMED),
     CONTEST(group_contests, with_a_gap, count_lag, delete_its_neighbour, SMALL, UNTIMED),
     CONTEST(group_contests, gap_counted, delete_its_neighbour, count_lag, SMALL, UNTIMED),
     CONTEST(group_contests, gap_counted, delete_its_neighbour, grow_and_count, SMALL, UNTIMED),
