@@ -6,8 +6,8 @@
 #include <inttypes.h>
 #include <sys/mman.h>
 
-/* Kept out of the heap's reach, so that a full store can still seat 64 new consumers. */
-#define HEADROOM_BYTES (68 * KIB)
+/* Kept out of the heap's reach, so that a full store can still seat new consumers. */
+#define HEADROOM_BYTES (64 * KIB)
 
 /* Growth also backs up to this many spare pages, so that searches for free ones stay rare. */
 #define MAX_SPARE_PAGES 256

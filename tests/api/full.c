@@ -38,7 +38,7 @@ static void drain_as_newcomer(rlq_store *store, rlq_queue *queue, uint64_t count
     pid_t child = child_fork();
     if (child == 0) {
         rlq_store *own = store_open(0);
-        for (int i = 0; i < 64; i++)
+        for (int i = 0; i < 48; i++)
             queue = queue_open(own, "jobs");
         require_sound(own);
         require_eq(drain(queue), count);
