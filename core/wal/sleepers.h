@@ -16,7 +16,7 @@
 
 struct sleepers {
     _Atomic uint32_t flushes; /* A futex. */
-    _Atomic uint32_t count;   /* Since `flushes` last changed. */
+    _Atomic uint32_t count;   /* Who have joined since the last wake-up began. */
     _Atomic uint32_t rising;  /* A futex: how many of those before that have yet to run. */
 };
 
