@@ -18,7 +18,7 @@
 #define MIN_BYTES (256 * KIB)
 #define MAX_BYTES ((uint64_t)MAX_LOG_SEGMENT_BYTES)
 #define RESERVE_BYTES (4 * MIB)
-#define ZEROS_BYTES (256 * KIB) /* In one write to a new spare, for which a sync may have to wait. */
+#define ZEROS_BYTES (256 * KIB) /* In one write to a spare, for which a sync may have to wait. */
 #endif
 
 #define SPARES 3
