@@ -127,7 +127,10 @@ static int add_queue(struct loader *loader, const struct queue_entry *entry)
     queue->policy.limits[GAUGE_MESSAGES] = queue->policy.limits[GAUGE_BYTES] = 0;
     queue->is_loaders = true;
     loader->queues[loader->queue_count++] = (struct loaded_queue){entry->id, queue};
-    return 0;
+    if (!queue->is_logged)
+        return 0;
+    queue->journal = loader->lent_journal;
+    return journal_of(queue, &loader->lent_journal);
 }
 
 /* Records ----------------------------------------------------------------- */
@@ -483,8 +486,11 @@ void loader_end(struct loader *loader, bool undo)
         lifetime_restart(queue);
         if (undo)
             drop_with_handle(queue);
+        if (queue->journal == loader->lent_journal)
+            queue->journal = NULL;
         handle_detach(queue);
     }
+    handle_detach(loader->lent_journal);
     free(loader->queues);
     map_each(&loader->shared_bodies, let_go_of_body, loader->journal);
     map_clear(&loader->shared_bodies);

@@ -24,6 +24,9 @@ struct loader {
     uint64_t shared_bytes;
     rlq_queue *journal; /* Owns a share of each; NULL until there is one. */
 
+    /* An import's queues all log through this: each handle on the journal slows the others. */
+    rlq_queue *lent_journal;
+
     /* A record whose parts are coming. */
     rlq_queue *queue;
     struct pin *block;

@@ -4,6 +4,8 @@
 #include "support/sample.h"
 #include "support/suite.h"
 
+#include "core/layout.h"
+
 #include <fcntl.h>
 #include <stdlib.h>
 
@@ -83,6 +85,30 @@ TEST(backup, an_empty_store_makes_an_export_that_imports)
     rlq_store *other = open_other(0);
     require_ok(try_import(other, NULL));
     require_other_has_no_queue(other);
+}
+
+/* Each handle on the journal makes the others' work longer, so one for each would be quadratic. */
+TEST(backup, an_import_of_many_queues_logs_through_one_handle)
+{
+    enum {
+        QUEUES = 300
+    };
+    rlq_store *store = store_open_at(fixture.store.text, STORE_OPTIONS(.flags = RLQ_STORE_ASYNC));
+    for (int i = 0; i < QUEUES; i++)
+        put(durable_open(store, FORMAT("q%d", i)), 0, SMALL);
+    require_ok(rlq_store_sync(store));
+    require_eq(export_to_file(store), QUEUES);
+
+    rlq_store *other = open_other(0);
+    require_ok(try_import(other, NULL));
+    uint32_t holders;
+    int fd = require_system(open(info_of(other).memory_file, O_RDONLY));
+    require_eq(pread(fd, &holders, sizeof holders, offsetof(struct store_header, holders_used)),
+               sizeof holders);
+    require_system(close(fd));
+    require_le(holders, QUEUES + 50);
+    power_off();
+    consume(durable_open(open_other(0), "q299"), 0, SMALL);
 }
 
 TEST(backup, it_holds_what_a_power_loss_would_leave)
