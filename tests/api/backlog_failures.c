@@ -35,8 +35,8 @@ TEST(backlog_failures, the_default_budget_follows_what_others_take)
     rlq_store *store = store_open(SMALL_STORE_BYTES);
     rlq_queue *queue = durable_open(store, "jobs");
     fill_with_ballast();
-    require_system(truncate(IN_FIXTURE("ballast"), 56 * MIB));
-    require_le(info_of(store).disk_budget_bytes, 8 * MIB);
+    require_system(truncate(IN_FIXTURE("ballast"), 52 * MIB)); /* The reserves have 8 more. */
+    require_le(info_of(store).disk_budget_bytes, 12 * MIB);
 
     uint64_t count;
     require_error(put_until_refused(queue, LARGE, &count), EAGAIN, "disk");
