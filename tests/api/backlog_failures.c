@@ -13,6 +13,7 @@ TEST(backlog_failures, when_others_fill_the_disk_puts_fail_then_wait_and_nothing
     const uint64_t count = DEEP_BYTES / LARGE;
     rlq_store *store = store_open(SMALL_STORE_BYTES);
     rlq_queue *queue = deep_jobs(store, count, LARGE);
+    rlq_queue *in_memory = queue_open(store, "memory"); /* Its creation needs the log. */
     fill_with_ballast();
 
     uint64_t end = count;
@@ -20,7 +21,7 @@ TEST(backlog_failures, when_others_fill_the_disk_puts_fail_then_wait_and_nothing
     while ((rc = try_put(queue, end, LARGE, NO_WAIT)) == 0)
         end++;
     require_error(rc, rc == -EAGAIN ? EAGAIN : ENOSPC, "disk");
-    require_working(queue_open(store, "memory"));
+    require_working(in_memory);
     consume_range(queue, 0, count / 2, LARGE);
 
     require_system(unlink(IN_FIXTURE("ballast")));
