@@ -314,9 +314,16 @@ static void time_takeover(struct client *client, uint32_t round)
     rival_finish(&rival);
 }
 
+/* A rival that is forked while the log's thread is in ASan's allocator finds that locked. */
+#ifdef __SANITIZE_ADDRESS__
+#define REAL_TAKEOVERS 0
+#else
+#define REAL_TAKEOVERS 4
+#endif
+
 Test(faults, a_stalled_flusher_delays_a_put_by_at_most_250_ms)
 {
-    PLAY(.acts = {time_takeover}, .rounds = 24, .real_rounds = 4);
+    PLAY(.acts = {time_takeover}, .rounds = 24, .real_rounds = REAL_TAKEOVERS);
 }
 
 static void land_late(struct client *client, uint32_t round)
